@@ -1,0 +1,83 @@
+// The inline-PTX loads and stores. An instruction has to be a string literal, hence the macros.
+//
+// Each takes a predicate instead of sitting under an `if`, which keeps a round of accesses in one basic block.
+// ptxas folds the predicate away where it is constant.
+#pragma once
+
+#include "integers.h"
+
+#define CP_WHEN(operand, instruction) \
+  "{ .reg .pred active; setp.ne.u32 active, " operand ", 0; @active " instruction "; }"
+
+#define CP_LOAD_1(op, r) asm volatile(CP_WHEN("%2", op " %0, [%1]") : "+" r(v[0]) : "l"(address), "r"(active))
+#define CP_LOAD_2(op, r) \
+  asm volatile(CP_WHEN("%3", op " {%0, %1}, [%2]") : "+" r(v[0]), "+" r(v[1]) : "l"(address), "r"(active))
+#define CP_LOAD_4(op, r)                                            \
+  asm volatile(CP_WHEN("%5", op " {%0, %1, %2, %3}, [%4]")          \
+               : "+" r(v[0]), "+" r(v[1]), "+" r(v[2]), "+" r(v[3]) \
+               : "l"(address), "r"(active))
+
+#define CP_STORE_1(op, r) asm volatile(CP_WHEN("%1", op " [%0], %2") : : "l"(address), "r"(active), r(v[0]))
+#define CP_STORE_2(op, r) \
+  asm volatile(CP_WHEN("%1", op " [%0], {%2, %3}") : : "l"(address), "r"(active), r(v[0]), r(v[1]))
+#define CP_STORE_4(op, r)                                  \
+  asm volatile(CP_WHEN("%1", op " [%0], {%2, %3, %4, %5}") \
+               :                                           \
+               : "l"(address), "r"(active), r(v[0]), r(v[1]), r(v[2]), r(v[3]))
+
+#define CP_LOADS_LOAD true
+#define CP_LOADS_STORE false
+#define CP_REGISTER_u32 "r"
+#define CP_REGISTER_u64 "l"
+
+// Declares the access `Name`: a LOAD or STORE of `count` lanes of `bytes` each, held in registers of type u32 or u64.
+#define CP_ACCESS(Name, kind, instruction, count, bytes, Register)           \
+  struct Name {                                                              \
+    using Lane = Register;                                                   \
+    static constexpr bool loads = CP_LOADS_##kind;                           \
+    static constexpr int lanes = count;                                      \
+    static constexpr int lane_bytes = bytes;                                 \
+    static CP_SHARED void issue(u64 address, u32 active, Lane (&v)[count]) { \
+      CP_##kind##_##count(instruction, CP_REGISTER_##Register);              \
+    }                                                                        \
+  }
+
+namespace cacheprobe::ptx {
+
+// The bytes of one access of any type, padded with zeros.
+struct Value {
+  static constexpr int words = 8;
+  u32 word[words];
+};
+
+template <class Access>
+CP_SHARED void xor_into(Value& value, const typename Access::Lane (&lanes)[Access::lanes]) {
+#pragma unroll
+  for (int i = 0; i < Access::lanes; ++i) {
+    const int byte = i * Access::lane_bytes;
+    value.word[byte / 4] ^= static_cast<u32>(lanes[i]) << (8 * (byte % 4));
+    if constexpr (Access::lane_bytes == 8) value.word[byte / 4 + 1] ^= static_cast<u32>(lanes[i] >> 32);
+  }
+}
+
+template <class Access>
+CP_SHARED typename Access::Lane lane_of(const Value& value, int lane) {
+  const int byte = lane * Access::lane_bytes;
+  if constexpr (Access::lane_bytes == 8) {
+    return value.word[byte / 4] | static_cast<u64>(value.word[byte / 4 + 1]) << 32;
+  } else {
+    return value.word[byte / 4] >> (8 * (byte % 4));
+  }
+}
+
+template <class Access>
+CP_SHARED u32 sum_of_words(const typename Access::Lane (&lanes)[Access::lanes]) {
+  Value value{};
+  xor_into<Access>(value, lanes);
+  u32 sum = 0;
+#pragma unroll
+  for (int i = 0; 4 * i < Access::lanes * Access::lane_bytes; ++i) sum += value.word[i];
+  return sum;
+}
+
+}  // namespace cacheprobe::ptx
