@@ -1,0 +1,131 @@
+#include "config/keys.h"
+
+#include <cmath>
+
+#include "config/quantity.h"
+#include "policy/access.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+using Kind = Key::Kind;
+
+constexpr std::uint64_t most_int = 0x7fffffff;
+constexpr std::uint64_t most_bytes = std::uint64_t{1} << 40U;
+
+template <class Enum>
+Key word_key(const char* name) {
+  return {name, Kind::word, 0, 0, all_names<Enum>()};
+}
+
+std::uint64_t parse_number(const Key& key, const std::string& text, const Target& target) {
+  const Quantity quantity = parse_quantity(text, target);
+  if (!quantity.scaled && quantity.value != std::floor(quantity.value)) {
+    throw InputError(formatted("`{}` is not a whole number", text));
+  }
+  const double whole = std::floor(quantity.value + 1e-6);
+  if (whole < static_cast<double>(key.least) || whole > static_cast<double>(key.most)) {
+    const auto limit = key.kind == Kind::bytes ? bytes_text : count_text;
+    throw InputError(formatted("`{}` is out of range: it must be from {} to {}", text,
+                               limit(static_cast<double>(key.least)), limit(static_cast<double>(key.most))));
+  }
+  return static_cast<std::uint64_t>(whole);
+}
+
+Value parse_as(const Key& key, const std::string& text, const Target& target) {
+  if (key.kind == Kind::policy) return parse_policy(text).name();
+  if (key.kind == Kind::type) return parse_data_type(text).name;
+  std::string word = lowercase(trimmed(text));
+  if (contains(key.words, word)) return word;
+  const bool has_digits = word.find_first_of("0123456789") != std::string::npos;
+  if (key.kind == Kind::word || (!key.words.empty() && !has_digits && word != "sm")) {
+    throw InputError(formatted("unknown value `{}`: {}", text, suggestion(word, key.words)));
+  }
+  return parse_number(key, text, target);
+}
+
+}  // namespace
+
+const std::vector<Key>& launch_keys() {
+  static const std::vector<Key> keys{
+      {"blocks", Kind::count, 1, most_int, {"fill", "cover"}},
+      {"threads", Kind::count, 1, 1024},
+      {"passes", Kind::count, 1, most_int},
+      {"warmup", Kind::count, 0, most_int},
+      word_key<Scope>("scope"),
+      word_key<CacheState>("cache"),
+      {"in_flight", Kind::count, 1, 64},
+      word_key<Sink>("sink"),
+  };
+  return keys;
+}
+
+const std::vector<Key>& stream_keys() {
+  static const std::vector<Key> keys{
+      word_key<Op>("op"),
+      {"policy", Kind::policy},
+      word_key<Addressing>("addressing"),
+      {"type", Kind::type},
+      {"size", Kind::bytes, 1, most_bytes},
+      {"stride", Kind::bytes, 1, most_bytes},
+      {"offset", Kind::bytes, 0, most_bytes},
+      {"accesses", Kind::count, 1, most_bytes},
+      word_key<Pattern>("pattern"),
+      {"record", Kind::bytes, 1, most_bytes},
+      {"window", Kind::bytes, 1, most_bytes},
+      {"seed", Kind::count, 0, 0xffffffff},
+  };
+  return keys;
+}
+
+const Key* find_key(std::string_view dotted) {
+  const std::size_t dot = dotted.find('.');
+  if (dot == std::string_view::npos) return nullptr;
+  for (const Key& key : dotted.substr(0, dot) == "launch" ? launch_keys() : stream_keys()) {
+    if (key.name == dotted.substr(dot + 1)) return &key;
+  }
+  return nullptr;
+}
+
+std::vector<std::string> dotted_keys(const Config& config) {
+  std::vector<std::string> keys;
+  for (const Key& key : launch_keys()) keys.push_back("launch." + key.name);
+  for (const StreamEntry& stream : config.streams) {
+    for (const Key& key : stream_keys()) keys.push_back(stream.name + "." + key.name);
+  }
+  return keys;
+}
+
+void check_key(const Config& config, const std::string& dotted, const Location& where) {
+  const std::vector<std::string> known = dotted_keys(config);
+  if (contains(known, dotted)) return;
+  const std::size_t dot = dotted.find('.');
+  const std::string owner = dotted.substr(0, dot);
+  const std::vector<std::string> streams = names_in(config.streams);
+  if (dot != std::string::npos && owner != "launch" && !contains(streams, owner) && find_key(dotted) != nullptr) {
+    throw InputError(where, formatted("`{}`: there is no stream named `{}`; the streams are: {}", dotted, owner,
+                                      joined(streams, ", ")));
+  }
+  throw InputError(where, formatted("unknown key `{}`: {}", dotted, suggestion(dotted, known)));
+}
+
+Value parse_value(const std::string& dotted, const Literal& literal, const Target& target) {
+  try {
+    return parse_as(*find_key(dotted), literal.text, target);
+  } catch (const InputError& error) {
+    throw InputError(literal.where, formatted("{}: {}", dotted, error.what()));
+  }
+}
+
+std::string value_text(std::string_view dotted, const Value& value) {
+  if (const auto* word = std::get_if<std::string>(&value)) return *word;
+  const auto number = static_cast<double>(std::get<std::uint64_t>(value));
+  const Key* key = find_key(dotted);
+  if (key == nullptr || key->kind != Kind::bytes) return count_text(number);
+  std::string brief = bytes_text(number);
+  if (parse_quantity(brief, {}).value == number) return brief;
+  return std::fmod(number, 1024) == 0 ? count_text(number / 1024) + " KiB" : count_text(number) + " B";
+}
+
+}  // namespace cacheprobe

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "policy/access.h"
+#include "support/names.h"
+
+namespace cacheprobe {
+
+enum class Unit { count, bytes, rate, microseconds, gigabytes_per_second, cycles, other };
+
+struct MetricKind {
+  const char* name;
+  Unit unit;
+  std::optional<Op> about;  // Set where it concerns only loads, or only stores.
+  const char* heading;
+};
+
+// In the order that results list them.
+inline constexpr std::array metric_kinds{
+    MetricKind{"load_instructions", Unit::count, Op::load, "loads"},
+    MetricKind{"store_instructions", Unit::count, Op::store, "stores"},
+    MetricKind{"requested_bytes", Unit::bytes, {}, "requested"},
+    MetricKind{"l1_sectors", Unit::count, Op::load, "L1 sectors"},
+    MetricKind{"l1_hit_rate", Unit::rate, Op::load, "L1 hit"},
+    MetricKind{"l2_read_sectors", Unit::count, Op::load, "L2 sectors"},
+    MetricKind{"l2_hit_rate", Unit::rate, Op::load, "L2 hit"},
+    MetricKind{"dram_read_bytes", Unit::bytes, {}, "DRAM read"},
+    MetricKind{"dram_write_bytes", Unit::bytes, {}, "DRAM write"},
+    MetricKind{"load_efficiency", Unit::rate, Op::load, "load eff."},
+    MetricKind{"store_efficiency", Unit::rate, Op::store, "store eff."},
+    MetricKind{"time_us", Unit::microseconds, {}, "time us"},
+    MetricKind{"bandwidth_gbs", Unit::gigabytes_per_second, {}, "GB/s"},
+    MetricKind{"latency_cycles", Unit::cycles, Op::load, "cycles"},
+};
+
+// Takes "l1_hit_rate" or "a.l1_hit_rate". Null for anything else, such as a further counter.
+[[nodiscard]] inline const MetricKind* find_metric(std::string_view name) {
+  const std::string_view bare = name.substr(name.find('.') + 1);
+  for (const MetricKind& kind : metric_kinds) {
+    if (bare == kind.name) return &kind;
+  }
+  return nullptr;
+}
+
+[[nodiscard]] inline Unit unit_of(std::string_view metric) {
+  const MetricKind* kind = find_metric(metric);
+  return kind != nullptr ? kind->unit : Unit::other;
+}
+
+// What became of an access in the SASS. A later one outranks an earlier one as a kernel's verdict.
+enum class Verdict { ok, unchecked, modifier_lost, hoisted, merged, narrowed, guarded, removed };
+template <>
+struct Names<Verdict> {
+  static constexpr std::array list{"ok",     "unchecked", "modifier_lost", "hoisted",
+                                   "merged", "narrowed",  "guarded",       "removed"};
+};
+
+}  // namespace cacheprobe

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "plan/expectation.h"
+#include "plan/point.h"
+#include "target/target.h"
+
+namespace cacheprobe {
+
+struct PlannedPoint {
+  Point point;
+  std::vector<Expectation> expectations;
+  std::string unsupported;  // Why the target cannot run it; empty if it can.
+};
+
+// A function of a config and a target, and of nothing else.
+struct Plan {
+  std::string name;
+  std::string description;
+  std::string config_text;
+  Target target;
+  std::vector<std::string> axes;
+  std::vector<std::string> counters;
+  std::vector<PlannedPoint> points;
+};
+
+// Throws InputError.
+[[nodiscard]] Plan make_plan(const Config& config, const Target& target);
+
+}  // namespace cacheprobe

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "plan/point.h"
+
+namespace cacheprobe {
+
+constexpr std::size_t most_points = 100'000;
+
+struct Sweep {
+  std::vector<std::string> axes;  // The keys that were swept and do vary, slowest first.
+  std::vector<Point> points;
+};
+
+// Cases vary slowest, then the keys in the order that they were typed. Throws InputError.
+[[nodiscard]] Sweep expand_sweep(const Config& config, const Target& target);
+
+}  // namespace cacheprobe

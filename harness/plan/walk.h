@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+
+#include "plan/point.h"
+#include "ptx/arguments.h"
+
+namespace cacheprobe {
+
+// How a launch shares out a pass. Access k belongs to thread k mod `threads`, in step k / `threads`.
+struct Schedule {
+  std::uint64_t block_threads = 0;
+  std::uint64_t threads = 0;   // In scope.
+  std::uint64_t accesses = 0;  // In a pass: those of the longest stream.
+  std::uint64_t copies = 0;    // Scopes in the grid: 1, or every block.
+
+  auto operator<=>(const Schedule&) const = default;
+};
+
+[[nodiscard]] Schedule make_schedule(const Point& point);
+
+// Steps that the kernel makes between two branches: in_flight, unless every load waits for the one before.
+[[nodiscard]] std::uint64_t steps_per_round(const Point& point);
+
+[[nodiscard]] ptx::Divisor make_divisor(std::uint64_t value);
+
+// One stream under one schedule: the arguments of its pattern, and the host's way to evaluate it.
+class Walk {
+ public:
+  Walk(const Addresses& addresses, const Schedule& schedule);
+
+  [[nodiscard]] const ptx::Layout& layout() const { return layout_; }
+
+  // Whether the stream wraps twice: at its own count of accesses, and round a buffer that is shorter still.
+  [[nodiscard]] bool folds() const { return folds_; }
+
+  // Whether a chase ends a pass away from where it began.
+  [[nodiscard]] bool restarts() const;
+
+  [[nodiscard]] std::uint64_t position(std::uint64_t access) const;
+
+  // Bytes from the start of the buffer.
+  [[nodiscard]] std::uint64_t offset_at(std::uint64_t position) const {
+    return offset_ + ptx::byte_offset(layout_, ptx::element_at<ptx::u64>(layout_, pattern_, position));
+  }
+
+ private:
+  Pattern pattern_;
+  std::uint64_t offset_;
+  Schedule schedule_;
+  ptx::Layout layout_{};
+  bool folds_ = false;
+};
+
+}  // namespace cacheprobe

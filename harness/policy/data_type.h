@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace cacheprobe {
+
+struct DataType {
+  std::string name;  // As PTX writes it: "v4.f32".
+  int lanes = 1;
+  int lane_bytes = 4;
+
+  [[nodiscard]] int bytes() const { return lanes * lane_bytes; }
+  [[nodiscard]] int least_arch() const { return bytes() > 16 ? 100 : 0; }
+};
+
+// Takes PTX's names and CUDA's, in any letter case. Throws InputError.
+[[nodiscard]] DataType parse_data_type(std::string_view text);
+
+}  // namespace cacheprobe

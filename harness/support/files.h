@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace cacheprobe {
+
+// These throw std::system_error, with the path in the message.
+[[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t most_bytes = std::string::npos);
+
+// A reader sees the old content or the new, never a part. A pipe or a device is written in place.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+// Throws what replace_file() would, and changes nothing.
+void check_writable(const std::filesystem::path& path);
+
+// Changes when the file is replaced by another version.
+[[nodiscard]] std::string file_identity(const std::filesystem::path& path);
+
+// Empty if unset.
+[[nodiscard]] std::string environment_variable(const char* name);
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace cacheprobe
