@@ -1,0 +1,149 @@
+#include "audit/data_flow.h"
+
+#include <array>
+#include <map>
+#include <set>
+
+namespace cacheprobe {
+namespace {
+
+using Registers = std::array<Origins, register_count + 8>;  // A wide operand can run past the last register.
+
+// Runs one basic block over the origins of the registers.
+class BlockTracer {
+ public:
+  BlockTracer(const Registers& entry, std::function<Origins(std::size_t)> constant)
+      : registers_(entry), constant_(std::move(constant)) {}
+
+  [[nodiscard]] const Registers& registers() const { return registers_; }
+
+  [[nodiscard]] Origins guard(const Instruction& instruction) const {
+    const std::optional<Register> predicate = parse_register(instruction.guard);
+    return predicate ? registers_.at(*predicate) : 0;
+  }
+
+  [[nodiscard]] Origins read(const Instruction& instruction, const Inputs& inputs) const {
+    return read_where(inputs, [&](const GuardedWrite& write) {
+      return !write.guard.empty() && write.guard == instruction.guard && write.negated == instruction.guard_negated;
+    });
+  }
+
+  // Short of predicate registers, ptxas sets up a predicated access's address under a copy of its predicate.
+  [[nodiscard]] Origins read_address(const Instruction& instruction, const Inputs& inputs) const {
+    return read_where(inputs, [&](const GuardedWrite&) { return !instruction.guard.empty(); });
+  }
+
+  void execute(const Instruction& instruction, const std::vector<Write>& writes) {
+    const Origins extra = guard(instruction) | (memory_access(instruction) ? from_memory : 0);
+    std::vector<Origins> results;
+    results.reserve(writes.size());
+    for (const Write& write : writes) results.push_back(read(instruction, write.inputs) | extra);
+    for (std::size_t i = 0; i < writes.size(); ++i) assign(instruction, writes[i].target, results[i]);
+    for (const Write& write : writes) {
+      for (auto& [target, guarded] : guarded_) {
+        if (parse_register(guarded.guard) == write.target) guarded.guard.clear();
+      }
+    }
+  }
+
+ private:
+  // A predicated write may not happen, so the register keeps its old origins too. But an instruction under the same
+  // predicate sees only the new value, and a write under the opposite predicate ends the old value for good.
+  struct GuardedWrite {
+    std::string guard;  // Empty once that predicate has been overwritten.
+    bool negated;
+    Origins origins;
+  };
+
+  template <class Predicate>
+  [[nodiscard]] Origins read_where(const Inputs& inputs, const Predicate& has_happened) const {
+    Origins origins = 0;
+    for (const std::size_t offset : inputs.constants) origins |= constant_(offset);
+    for (const Register source : inputs.registers) {
+      const auto recent = guarded_.find(source);
+      origins |=
+          recent != guarded_.end() && has_happened(recent->second) ? recent->second.origins : registers_.at(source);
+    }
+    return origins;
+  }
+
+  void assign(const Instruction& instruction, Register target, Origins origins) {
+    const auto recent = guarded_.find(target);
+    const bool completes = recent != guarded_.end() && !instruction.guard.empty() &&
+                           recent->second.guard == instruction.guard &&
+                           recent->second.negated != instruction.guard_negated;
+    if (instruction.guard.empty() || completes) {
+      registers_.at(target) = origins | (completes ? recent->second.origins : 0);
+      guarded_.erase(target);
+    } else {
+      registers_.at(target) |= origins;
+      guarded_[target] = {instruction.guard, instruction.guard_negated, origins};
+    }
+  }
+
+  Registers registers_;
+  std::function<Origins(std::size_t)> constant_;
+  std::map<Register, GuardedWrite> guarded_;
+};
+
+bool merge_into(Registers& into, const Registers& from) {
+  const Registers before = into;
+  for (std::size_t i = 0; i < into.size(); ++i) into[i] |= from[i];
+  return into != before;
+}
+
+bool never_executes(const Instruction& instruction) {
+  return instruction.guard_negated && instruction.guard.ends_with("PT");
+}
+
+}  // namespace
+
+std::vector<AccessSite> trace_accesses(const SassFunction& function,
+                                       const std::function<Origins(std::size_t)>& argument) {
+  if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
+  const std::size_t base = *function.parameter_base;
+  const auto constant = [&](std::size_t offset) { return offset >= base ? argument(offset - base) : 0; };
+  const std::vector<BasicBlock> blocks = analyse_control_flow(function);
+  std::vector<std::vector<Write>> writes;
+  writes.reserve(function.code.size());
+  for (const Instruction& instruction : function.code) writes.push_back(writes_of(instruction));
+
+  // Origins only grow, so what the last visit to a block saw is the fixed point.
+  std::vector<Registers> entries(blocks.size(), Registers{});
+  std::vector<Origins> decisions(blocks.size());
+  std::vector<std::vector<AccessSite>> sites(blocks.size());
+  std::set<std::size_t> pending;
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    if (blocks[b].reachable) pending.insert(b);
+  }
+  while (!pending.empty()) {
+    const std::size_t b = pending.extract(pending.begin()).value();
+    BlockTracer tracer(entries[b], constant);
+    sites[b].clear();
+    for (std::size_t i = blocks[b].begin; i < blocks[b].end; ++i) {
+      const Instruction& instruction = function.code[i];
+      if (never_executes(instruction)) continue;
+      if (const std::optional<MemoryAccess> access = memory_access(instruction)) {
+        sites[b].push_back({i, *access, blocks[b].loop_depth, tracer.read_address(instruction, access->address),
+                            tracer.guard(instruction)});
+      }
+      if (i + 1 == blocks[b].end)
+        decisions[b] = tracer.guard(instruction) | tracer.read(instruction, inputs_of(instruction));
+      tracer.execute(instruction, writes[i]);
+    }
+    for (const std::size_t next : blocks[b].successors) {
+      if (merge_into(entries[next], tracer.registers())) pending.insert(next);
+    }
+  }
+
+  std::vector<AccessSite> result;
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    for (AccessSite& site : sites[b]) {
+      for (const std::size_t decider : blocks[b].deciders) site.conditions |= decisions[decider];
+      result.push_back(std::move(site));
+    }
+  }
+  return result;
+}
+
+}  // namespace cacheprobe

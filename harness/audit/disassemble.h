@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "compile/disk_cache.h"
+
+namespace cacheprobe {
+
+// Both throw Unavailable if nvdisasm is missing or refuses the cubin.
+[[nodiscard]] std::filesystem::path find_nvdisasm();
+[[nodiscard]] std::string disassemble(const std::string& cubin, const DiskCache& cache);
+
+}  // namespace cacheprobe

@@ -1,0 +1,77 @@
+#include "audit/listing.h"
+
+#include <cstdlib>
+
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+std::string_view take_word(std::string_view& text) {
+  const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+  text = trimmed(text.substr(word.size()));
+  return word;
+}
+
+Instruction parse_instruction(std::string_view text) {
+  Instruction instruction;
+  if (text.starts_with('@')) {
+    const std::string_view guard = take_word(text).substr(1);
+    instruction.guard_negated = guard.starts_with('!');
+    instruction.guard = guard.substr(instruction.guard_negated ? 1 : 0);
+  }
+  instruction.mnemonic = take_word(text);
+  instruction.modifiers = split(instruction.mnemonic, '.');
+  instruction.opcode = instruction.modifiers.front();
+  instruction.modifiers.erase(instruction.modifiers.begin());
+  if (!text.empty()) instruction.operands = split(text, ',');
+  return instruction;
+}
+
+// What follows the address comment of a line such as "/*0050*/ .short 0x0210".
+std::string_view after_address(std::string_view line) {
+  const std::size_t end = line.find("*/");
+  return line.starts_with("/*") && end != std::string_view::npos ? trimmed(line.substr(end + 2)) : std::string_view();
+}
+
+void read_code_line(std::string_view line, SassFunction& function) {
+  const std::string_view statement = after_address(line);
+  if (const std::size_t end = statement.find(';'); end != std::string_view::npos) {
+    function.code.push_back(parse_instruction(trimmed(statement.substr(0, end))));
+    function.text += formatted("  {} {}\n", line.substr(0, line.find("*/") + 2), statement);
+  } else if (line.ends_with(':')) {
+    function.labels.emplace(line.substr(0, line.size() - 1), function.code.size());
+    function.text += formatted("{}\n", line);
+  }
+}
+
+}  // namespace
+
+std::map<std::string, SassFunction> parse_listing(std::string_view listing) {
+  constexpr std::string_view code_prefix = ".text.";
+  constexpr std::string_view info_prefix = ".nv.info.";
+  std::map<std::string, SassFunction> functions;
+  std::string section;
+  bool in_parameter_bank = false;
+  for (const std::string& text : split(listing, '\n')) {
+    std::string_view line = text;
+    if (line.starts_with(".section\t") || line.starts_with(".section ")) {
+      take_word(line);
+      section = line.substr(0, line.find(','));
+    } else if (section.starts_with(code_prefix)) {
+      read_code_line(line, functions[section.substr(code_prefix.size())]);
+    } else if (section.starts_with(info_prefix)) {
+      // The attribute's payload is a section index, then the offset and the size of the arguments.
+      if (line.find("EIATTR_") != std::string_view::npos) in_parameter_bank = line.ends_with("EIATTR_PARAM_CBANK");
+      std::string_view datum = after_address(line);
+      if (in_parameter_bank && take_word(datum) == ".short" && datum.starts_with("0x")) {
+        functions[section.substr(info_prefix.size())].parameter_base =
+            std::strtoul(std::string(datum).c_str(), nullptr, 16);
+        in_parameter_bank = false;
+      }
+    }
+  }
+  return functions;
+}
+
+}  // namespace cacheprobe

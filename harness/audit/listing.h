@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cacheprobe {
+
+// "@!P0 LDG.E.64 R2, desc[UR4][R6.64]".
+struct Instruction {
+  std::string guard;  // "P0"; empty if it always executes.
+  bool guard_negated = false;
+  std::string mnemonic;                // "LDG.E.64".
+  std::string opcode;                  // "LDG".
+  std::vector<std::string> modifiers;  // "E", "64".
+  std::vector<std::string> operands;
+};
+
+struct SassFunction {
+  std::vector<Instruction> code;
+  std::map<std::string, std::size_t> labels;  // To the index of the instruction after each.
+  std::optional<std::size_t> parameter_base;  // Where the arguments start in constant bank 0.
+  std::string text;
+};
+
+// The functions of nvdisasm's text output, by name.
+[[nodiscard]] std::map<std::string, SassFunction> parse_listing(std::string_view listing);
+
+}  // namespace cacheprobe

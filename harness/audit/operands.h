@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "audit/listing.h"
+
+namespace cacheprobe {
+
+// R, UR, P and UP registers share one numbering, in banks of 256. RZ, PT and their kin have no number.
+using Register = std::size_t;
+constexpr std::size_t register_count = 1024;
+
+[[nodiscard]] std::optional<Register> parse_register(std::string_view name);
+
+// Something that an instruction reads: registers, and words of constant bank 0.
+struct Inputs {
+  std::vector<Register> registers;
+  std::vector<std::size_t> constants;
+};
+
+struct Write {
+  Register target;
+  Inputs inputs;
+};
+
+// What the instruction writes and from what, leaving its guard aside. SASS has no public specification: this rests on
+// the order that nvdisasm prints operands in, destinations first.
+[[nodiscard]] std::vector<Write> writes_of(const Instruction& instruction);
+
+// The inputs of every operand from `first` on.
+[[nodiscard]] Inputs inputs_of(const Instruction& instruction, std::size_t first = 0);
+
+// A load or a store of global or generic memory.
+struct MemoryAccess {
+  bool loads = false;
+  int bytes = 0;
+  std::set<std::string> policy;  // The modifiers that say neither the width nor the form of the address.
+  Inputs address;
+};
+
+[[nodiscard]] std::optional<MemoryAccess> memory_access(const Instruction& instruction);
+
+}  // namespace cacheprobe

@@ -1,0 +1,77 @@
+#include "compile/compile.h"
+
+#include "support/error.h"
+#include "support/files.h"
+#include "support/parallel.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+void check_arch(int arch) {
+  const NvrtcInfo& nvrtc = nvrtc_info();
+  if (contains(nvrtc.archs, arch)) return;
+  std::vector<std::string> known;
+  std::transform(nvrtc.archs.begin(), nvrtc.archs.end(), std::back_inserter(known), arch_name);
+  throw Unavailable(
+      formatted("NVRTC {} cannot compile for {}; it knows {}", nvrtc.version, arch_name(arch), joined(known, ", ")));
+}
+
+// Each program pays for parsing ptx/ and for starting nvdisasm, so a core gets a fair number of kernels or none.
+std::size_t kernels_per_program(std::size_t kernels) {
+  constexpr std::size_t fewest = 4;
+  constexpr std::size_t most = 64;
+  return std::clamp((kernels + worker_count() - 1) / worker_count(), fewest, most);
+}
+
+Program compile_program(std::vector<const Kernel*> kernels, int arch, const DiskCache& cache) {
+  Program program{std::move(kernels), {}, {}};
+  try {
+    program.binary = compile_source(program_source(program.kernels), arch, cache);
+  } catch (const CompileError& error) {
+    program.error = error.what();
+  }
+  return program;
+}
+
+}  // namespace
+
+Binary compile_source(const std::string& source, int arch, const DiskCache& cache) {
+  check_arch(arch);
+  const std::vector<std::string> options{"--gpu-architecture=" + arch_name(arch), "--std=c++17", "--minimal"};
+  std::string key =
+      formatted("NVRTC {} {}\n{}\n", nvrtc_info().version, file_identity(nvrtc_info().file), joined(options, " "));
+  for (const DeviceSource& header : device_sources()) key += formatted("{}\n{}\n", header.name, header.text);
+  key += source;
+
+  // PTX is text, so a zero byte can end it.
+  if (const std::optional<std::string> entry = cache.find(key)) {
+    const std::size_t end = entry->find('\0');
+    return {entry->substr(0, end), entry->substr(end + 1)};
+  }
+  Binary binary = nvrtc_compile(source, device_sources(), options);
+  cache.store(key, binary.ptx + '\0' + binary.cubin);
+  return binary;
+}
+
+std::vector<Program> compile_kernels(const std::vector<const Kernel*>& kernels, int arch, const DiskCache& cache) {
+  check_arch(arch);
+  const std::size_t size = kernels_per_program(kernels.size());
+  std::vector<std::vector<const Kernel*>> batches((kernels.size() + size - 1) / size);
+  for (std::size_t i = 0; i < kernels.size(); ++i) batches[i / size].push_back(kernels[i]);
+
+  std::vector<std::vector<Program>> compiled(batches.size());
+  parallel_for(batches.size(), [&](std::size_t i) {
+    Program whole = compile_program(batches[i], arch, cache);
+    if (whole.error.empty() || whole.kernels.size() == 1) {
+      compiled[i].push_back(std::move(whole));
+      return;
+    }
+    for (const Kernel* kernel : batches[i]) compiled[i].push_back(compile_program({kernel}, arch, cache));
+  });
+  std::vector<Program> programs;
+  for (std::vector<Program>& part : compiled) std::move(part.begin(), part.end(), std::back_inserter(programs));
+  return programs;
+}
+
+}  // namespace cacheprobe

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cupti_profiler_host.h>
+#include <cupti_range_profiler.h>
+#include <cupti_target.h>
+
+#include <filesystem>
+
+#include "cuda/toolkit.h"
+
+namespace cacheprobe {
+
+#define CACHEPROBE_CUPTI_FUNCTIONS(X)             \
+  X(cuptiGetResultString)                         \
+  X(cuptiProfilerInitialize)                      \
+  X(cuptiDeviceGetChipName)                       \
+  X(cuptiProfilerGetCounterAvailability)          \
+  X(cuptiProfilerHostInitialize)                  \
+  X(cuptiProfilerHostDeinitialize)                \
+  X(cuptiProfilerHostGetBaseMetrics)              \
+  X(cuptiProfilerHostConfigAddMetrics)            \
+  X(cuptiProfilerHostGetConfigImageSize)          \
+  X(cuptiProfilerHostGetConfigImage)              \
+  X(cuptiProfilerHostEvaluateToGpuValues)         \
+  X(cuptiRangeProfilerEnable)                     \
+  X(cuptiRangeProfilerDisable)                    \
+  X(cuptiRangeProfilerGetCounterDataSize)         \
+  X(cuptiRangeProfilerCounterDataImageInitialize) \
+  X(cuptiRangeProfilerSetConfig)                  \
+  X(cuptiRangeProfilerStart)                      \
+  X(cuptiRangeProfilerStop)                       \
+  X(cuptiRangeProfilerPushRange)                  \
+  X(cuptiRangeProfilerPopRange)                   \
+  X(cuptiRangeProfilerDecodeData)                 \
+  X(cuptiRangeProfilerGetCounterDataInfo)
+
+struct Cupti {
+  CACHEPROBE_CUPTI_FUNCTIONS(CACHEPROBE_DECLARE_FUNCTION)
+  std::filesystem::path file;
+};
+
+// Loads CUPTI on first use. Both throw Unavailable: a refusal is how a machine says that it lends no counters.
+[[nodiscard]] const Cupti& cupti();
+void check_cupti(CUptiResult result, const char* call);
+
+}  // namespace cacheprobe
+
+#define CACHEPROBE_CUPTI(function, parameters) \
+  ::cacheprobe::check_cupti(::cacheprobe::cupti().function(&(parameters)), #function)
+
+// Declares a zeroed CUpti_<Type>_Params that knows its size.
+#define CACHEPROBE_CUPTI_PARAMETERS(Type, name) \
+  CUpti_##Type##_Params name{};                 \
+  (name).structSize = CUpti_##Type##_Params_STRUCT_SIZE

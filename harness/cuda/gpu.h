@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "target/target.h"
+
+namespace cacheprobe {
+
+struct Gpu {
+  int index = 0;
+  Target target;
+  double clock_mhz = 0;        // The SMs' highest.
+  std::string driver_version;  // The newest CUDA that the driver supports: "13.0".
+};
+
+// Needs no context, so it is quick. Throws Unavailable.
+[[nodiscard]] Gpu query_gpu(int index);
+
+}  // namespace cacheprobe

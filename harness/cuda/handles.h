@@ -1,0 +1,96 @@
+// Owners of the driver's handles. All work goes to the default stream. Every call throws CudaError, except that a
+// destructor cannot report: a release fails only after a fault, which the call that met it has reported.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "cuda/driver.h"
+
+namespace cacheprobe {
+
+// The device's primary context, made current on the calling thread.
+class Context {
+ public:
+  explicit Context(int device_index);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  [[nodiscard]] CUcontext get() const { return context_; }
+  void make_current() const;
+
+ private:
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+};
+
+class DeviceMemory {
+ public:
+  DeviceMemory() = default;
+  explicit DeviceMemory(std::uint64_t bytes);
+  ~DeviceMemory();
+  DeviceMemory(DeviceMemory&& other) noexcept
+      : address_(std::exchange(other.address_, 0)), bytes_(std::exchange(other.bytes_, 0)) {}
+  DeviceMemory& operator=(DeviceMemory&& other) noexcept {
+    std::swap(address_, other.address_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+
+  [[nodiscard]] std::uint64_t address() const { return address_; }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+
+ private:
+  CUdeviceptr address_ = 0;
+  std::uint64_t bytes_ = 0;
+};
+
+class Module {
+ public:
+  explicit Module(const std::string& cubin);
+
+  // Set to leave as much of the SM's memory to L1 as it can.
+  [[nodiscard]] CUfunction function(const std::string& name) const;
+
+ private:
+  struct Unloader {
+    void operator()(CUmodule module) const;
+  };
+  std::unique_ptr<CUmod_st, Unloader> module_;
+};
+
+class Event {
+ public:
+  Event();
+
+  void record() const;
+  [[nodiscard]] double microseconds_since(const Event& start) const;
+
+ private:
+  struct Destroyer {
+    void operator()(CUevent event) const;
+  };
+  std::unique_ptr<CUevent_st, Destroyer> event_;
+};
+
+struct Grid {
+  std::uint64_t blocks = 1;
+  std::uint64_t threads = 1;
+};
+
+void launch_kernel(CUfunction function, Grid grid, void** arguments);
+
+// The arguments must have exactly the types of the kernel's parameters.
+template <class... Arguments>
+void launch_with(CUfunction function, Grid grid, Arguments... arguments) {
+  std::array<void*, sizeof...(Arguments)> pointers{&arguments...};
+  launch_kernel(function, grid, pointers.data());
+}
+
+void synchronize();
+
+}  // namespace cacheprobe

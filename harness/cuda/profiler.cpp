@@ -1,0 +1,262 @@
+#include "cuda/profiler.h"
+
+#include <algorithm>
+
+#include "cuda/cupti.h"
+#include "support/error.h"
+#include "support/memo.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+
+// Some counters as CUPTI's host side knows them: how to schedule them, and how to read them out of collected data.
+class Profiler::CounterSet {
+ public:
+  CounterSet(const std::string& chip, const std::vector<std::uint8_t>& availability) {
+    CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_Initialize, start);
+    start.profilerType = CUPTI_PROFILER_TYPE_RANGE_PROFILER;
+    start.pChipName = chip.c_str();
+    start.pCounterAvailabilityImage = availability.data();
+    CACHEPROBE_CUPTI(cuptiProfilerHostInitialize, start);
+    host_.reset(start.pHostObject);
+  }
+
+  // Counters share a replay pass only if they are added in one call.
+  [[nodiscard]] bool add(const std::vector<std::string>& counters) {
+    counters_ = counters;
+    std::vector<const char*> pointers = names();
+    CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_ConfigAddMetrics, request);
+    request.pHostObject = host_.get();
+    request.ppMetricNames = pointers.data();
+    request.numMetrics = pointers.size();
+    return cupti().cuptiProfilerHostConfigAddMetrics(&request) == CUPTI_SUCCESS;
+  }
+
+  // Without their endings, such as ".sum".
+  [[nodiscard]] std::vector<std::string> known_names() const {
+    std::vector<std::string> names;
+    for (const CUpti_MetricType type :
+         {CUPTI_METRIC_TYPE_COUNTER, CUPTI_METRIC_TYPE_RATIO, CUPTI_METRIC_TYPE_THROUGHPUT}) {
+      CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_GetBaseMetrics, query);
+      query.pHostObject = host_.get();
+      query.metricType = type;
+      CACHEPROBE_CUPTI(cuptiProfilerHostGetBaseMetrics, query);
+      names.insert(names.end(), query.ppMetricNames, query.ppMetricNames + query.numMetrics);
+    }
+    return names;
+  }
+
+  [[nodiscard]] std::vector<const char*> names() const {
+    std::vector<const char*> pointers(counters_.size());
+    std::transform(counters_.begin(), counters_.end(), pointers.begin(),
+                   [](const std::string& s) { return s.c_str(); });
+    return pointers;
+  }
+
+  [[nodiscard]] const std::vector<std::uint8_t>& schedule() {
+    if (!schedule_.empty()) return schedule_;
+    CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_GetConfigImageSize, size);
+    size.pHostObject = host_.get();
+    CACHEPROBE_CUPTI(cuptiProfilerHostGetConfigImageSize, size);
+    std::vector<std::uint8_t> bytes(size.configImageSize);
+    CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_GetConfigImage, image);
+    image.pHostObject = host_.get();
+    image.configImageSize = bytes.size();
+    image.pConfigImage = bytes.data();
+    CACHEPROBE_CUPTI(cuptiProfilerHostGetConfigImage, image);
+    return schedule_ = std::move(bytes);
+  }
+
+  [[nodiscard]] std::vector<double> evaluate(const std::vector<std::uint8_t>& data, std::size_t range) const {
+    std::vector<const char*> counters = names();
+    std::vector<double> values(counters.size());
+    CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_EvaluateToGpuValues, request);
+    request.pHostObject = host_.get();
+    request.pCounterDataImage = data.data();
+    request.counterDataImageSize = data.size();
+    request.rangeIndex = range;
+    request.ppMetricNames = counters.data();
+    request.numMetrics = counters.size();
+    request.pMetricValues = values.data();
+    CACHEPROBE_CUPTI(cuptiProfilerHostEvaluateToGpuValues, request);
+    return values;
+  }
+
+ private:
+  struct Closer {
+    void operator()(CUpti_Profiler_Host_Object* host) const {
+      CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_Deinitialize, end);
+      end.pHostObject = host;
+      static_cast<void>(cupti().cuptiProfilerHostDeinitialize(&end));
+    }
+  };
+
+  std::unique_ptr<CUpti_Profiler_Host_Object, Closer> host_;
+  std::vector<std::string> counters_;
+  std::vector<std::uint8_t> schedule_;
+};
+
+// The profiler, switched on. Its first batch fixes the counters and, at about a millisecond a range, the size of its
+// buffers. CUPTI accepts a later batch that differs, and returns NaN. So a session has one set of counters, and every
+// batch is set up for the same number of ranges.
+class Profiler::Session {
+ public:
+  static constexpr std::size_t batch_ranges = 128;
+
+  Session(CUcontext context, CounterSet& counters) : counters_(counters) {
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Enable, enable);
+    enable.ctx = context;
+    CACHEPROBE_CUPTI(cuptiRangeProfilerEnable, enable);
+    profiler_.reset(enable.pRangeProfilerObject);
+  }
+
+  [[nodiscard]] bool reads(const CounterSet& counters) const { return &counters == &counters_; }
+
+  // The data of ranges `first` to `end`, good until the next batch.
+  const std::vector<std::uint8_t>& run_batch(std::size_t first, std::size_t end, const Step& prepare,
+                                             const Step& launch) {
+    configure();
+    std::size_t dropped = 0;
+    for (bool done = false; !done;) {
+      done = run_pass(first, end, prepare, launch);
+      CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_DecodeData, decode);
+      CACHEPROBE_CUPTI(cuptiRangeProfilerDecodeData, own(decode));
+      dropped += decode.numOfRangeDropped;
+    }
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_GetCounterDataInfo, info);
+    info.pCounterDataImage = data_.data();
+    info.counterDataImageSize = data_.size();
+    CACHEPROBE_CUPTI(cuptiRangeProfilerGetCounterDataInfo, info);
+    if (dropped != 0 || info.numTotalRanges != end - first) {
+      throw Unavailable(formatted("CUPTI returned {} of {} ranges", info.numTotalRanges, end - first));
+    }
+    return data_;
+  }
+
+ private:
+  struct Disabler {
+    void operator()(CUpti_RangeProfiler_Object* profiler) const {
+      CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Disable, disable);
+      disable.pRangeProfilerObject = profiler;
+      static_cast<void>(cupti().cuptiRangeProfilerDisable(&disable));
+    }
+  };
+
+  template <class Parameters>
+  Parameters& own(Parameters& parameters) const {
+    parameters.pRangeProfilerObject = profiler_.get();
+    return parameters;
+  }
+
+  void configure() {
+    std::vector<const char*> names = counters_.names();
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_GetCounterDataSize, size);
+    size.pMetricNames = names.data();
+    size.numMetrics = names.size();
+    size.maxNumOfRanges = batch_ranges;
+    size.maxNumRangeTreeNodes = batch_ranges;
+    CACHEPROBE_CUPTI(cuptiRangeProfilerGetCounterDataSize, own(size));
+    data_.assign(size.counterDataSize, 0);
+
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_CounterDataImage_Initialize, image);
+    image.counterDataSize = data_.size();
+    image.pCounterData = data_.data();
+    CACHEPROBE_CUPTI(cuptiRangeProfilerCounterDataImageInitialize, own(image));
+
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_SetConfig, config);
+    config.configSize = counters_.schedule().size();
+    config.pConfig = counters_.schedule().data();
+    config.counterDataImageSize = data_.size();
+    config.pCounterDataImage = data_.data();
+    config.range = CUPTI_UserRange;
+    config.replayMode = CUPTI_UserReplay;
+    config.maxRangesPerPass = batch_ranges;
+    config.numNestingLevels = 1;
+    config.minNestingLevel = 1;
+    config.targetNestingLevel = 1;
+    CACHEPROBE_CUPTI(cuptiRangeProfilerSetConfig, own(config));
+  }
+
+  // Returns whether that was the last pass.
+  bool run_pass(std::size_t first, std::size_t end, const Step& prepare, const Step& launch) {
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Start, start);
+    CACHEPROBE_CUPTI(cuptiRangeProfilerStart, own(start));
+    for (std::size_t range = first; range < end; ++range) {
+      const std::string name = std::to_string(range);
+      CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_PushRange, push);
+      CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_PopRange, pop);
+      push.pRangeName = name.c_str();
+      prepare(range);
+      synchronize();
+      CACHEPROBE_CUPTI(cuptiRangeProfilerPushRange, own(push));
+      launch(range);
+      CACHEPROBE_CUPTI(cuptiRangeProfilerPopRange, own(pop));
+      synchronize();
+    }
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Stop, stop);
+    CACHEPROBE_CUPTI(cuptiRangeProfilerStop, own(stop));
+    return stop.isAllPassSubmitted != 0;
+  }
+
+  CounterSet& counters_;
+  std::vector<std::uint8_t> data_;
+  std::unique_ptr<CUpti_RangeProfiler_Object, Disabler> profiler_;
+};
+
+Profiler::Profiler(const Context& context, int device_index) : context_(context.get()) {
+  CACHEPROBE_CUPTI_PARAMETERS(Profiler_Initialize, start);
+  CACHEPROBE_CUPTI(cuptiProfilerInitialize, start);
+  CACHEPROBE_CUPTI_PARAMETERS(Device_GetChipName, chip);
+  chip.deviceIndex = static_cast<std::size_t>(device_index);
+  CACHEPROBE_CUPTI(cuptiDeviceGetChipName, chip);
+  chip_ = chip.pChipName;
+
+  CACHEPROBE_CUPTI_PARAMETERS(Profiler_GetCounterAvailability, query);
+  query.ctx = context_;
+  CACHEPROBE_CUPTI(cuptiProfilerGetCounterAvailability, query);
+  availability_.resize(query.counterAvailabilityImageSize);
+  query.pCounterAvailabilityImage = availability_.data();
+  CACHEPROBE_CUPTI(cuptiProfilerGetCounterAvailability, query);
+}
+
+Profiler::~Profiler() = default;
+
+std::string Profiler::missing(const std::string& counter) {
+  return remembered(missing_, counter, [&]() -> std::string {
+    CounterSet trial(chip_, availability_);  // One that has refused a counter refuses all that follow.
+    if (trial.add({counter})) return "";
+    const std::string base = counter.substr(0, counter.find('.'));
+    std::vector<std::string> known = trial.known_names();
+    if (std::find(known.begin(), known.end(), base) != known.end()) {
+      return formatted("{} takes another ending: .sum or .avg for a count, .pct for a ratio", base);
+    }
+    // Comparing with thousands of names is slow, so only those of the same unit are tried.
+    std::erase_if(known,
+                  [&](const std::string& name) { return !name.starts_with(base.substr(0, base.find("__") + 3)); });
+    return formatted("{} has no counter {}; {}", chip_, base, suggestion(base, known));
+  });
+}
+
+std::vector<std::vector<double>> Profiler::collect(const std::vector<std::string>& counters, std::size_t ranges,
+                                                   const Step& prepare, const Step& launch) {
+  CounterSet& set = *remembered(sets_, counters, [&] {
+    auto created = std::make_unique<CounterSet>(chip_, availability_);
+    if (!created->add(counters)) throw Unavailable(formatted("{} cannot read {}", chip_, joined(counters, ", ")));
+    return created;
+  });
+  std::vector<std::vector<double>> rows;
+  if (session_ && !session_->reads(set)) switch_off();
+  // A session that throws is in no known state, so it is kept only after a success.
+  std::unique_ptr<Session> session = session_ ? std::move(session_) : std::make_unique<Session>(context_, set);
+  for (std::size_t first = 0; first < ranges; first += Session::batch_ranges) {
+    const std::size_t end = std::min(first + Session::batch_ranges, ranges);
+    const std::vector<std::uint8_t>& data = session->run_batch(first, end, prepare, launch);
+    for (std::size_t range = first; range < end; ++range) rows.push_back(set.evaluate(data, range - first));
+  }
+  session_ = std::move(session);
+  return rows;
+}
+
+void Profiler::switch_off() { session_.reset(); }
+
+}  // namespace cacheprobe

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cuda/handles.h"
+
+namespace cacheprobe {
+
+// CUPTI's range profiler, with the caller's own ranges and replay. Every call throws Unavailable where counters are
+// refused, which some machines do only in collect().
+class Profiler {
+ public:
+  using Step = std::function<void(std::size_t range)>;
+
+  Profiler(const Context& context, int device_index);
+  ~Profiler();
+  Profiler(const Profiler&) = delete;
+  Profiler& operator=(const Profiler&) = delete;
+
+  // Why this chip cannot read a counter such as "lts__t_sectors.sum"; empty if it can.
+  [[nodiscard]] std::string missing(const std::string& counter);
+
+  // A row for each range, a column for each counter. In every replay pass, each range has `prepare` called outside it
+  // and `launch` inside it.
+  [[nodiscard]] std::vector<std::vector<double>> collect(const std::vector<std::string>& counters, std::size_t ranges,
+                                                         const Step& prepare, const Step& launch);
+
+  // Until the next collect(), so that it has no part in what is timed.
+  void switch_off();
+
+ private:
+  class CounterSet;
+  class Session;
+
+  CUcontext context_;
+  std::string chip_;
+  std::vector<std::uint8_t> availability_;
+  std::map<std::string, std::string> missing_;
+  std::map<std::vector<std::string>, std::unique_ptr<CounterSet>> sets_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace cacheprobe

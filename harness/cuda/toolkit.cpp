@@ -1,0 +1,87 @@
+#include "cuda/toolkit.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <optional>
+
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+std::optional<fs::path> on_path(const std::string& program) {
+  for (const std::string& folder : split(environment_variable("PATH"), ':')) {
+    if (!folder.empty() && is_file(fs::path(folder) / program)) return fs::path(folder) / program;
+  }
+  return std::nullopt;
+}
+
+std::optional<fs::path> on_library_path(const std::string& library) {
+  void* handle = dlopen(library.c_str(), RTLD_LAZY);
+  const link_map* map = nullptr;
+  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) return std::nullopt;
+  return map->l_name;
+}
+
+std::vector<fs::path> toolkit_folders() {
+  std::vector<fs::path> folders{environment_variable("CUDA_HOME"), environment_variable("CUDA_PATH")};
+  for (const std::string& folder : split(CACHEPROBE_BUILD_PREFIXES, ':')) folders.emplace_back(folder);
+  folders.emplace_back(environment_variable("CONDA_PREFIX"));
+  std::error_code ignored;
+  if (const auto nvcc = on_path("nvcc")) folders.push_back(fs::canonical(*nvcc, ignored).parent_path().parent_path());
+  folders.emplace_back("/usr/local/cuda");
+  folders.emplace_back("/opt/cuda");
+  std::erase(folders, fs::path());
+  return folders;
+}
+
+}  // namespace
+
+fs::path find_toolkit_file(const char* variable, const std::vector<std::string>& names,
+                           const std::string& conda_package) {
+  if (const std::string chosen = environment_variable(variable); !chosen.empty()) {
+    if (is_file(chosen)) return fs::absolute(chosen);
+    throw Unavailable(formatted("{} names {}, which is not a file", variable, chosen));
+  }
+  for (const fs::path& folder : toolkit_folders()) {
+    for (const char* part : {"bin", "lib64", "lib", "extras/CUPTI/lib64"}) {
+      for (const std::string& name : names) {
+        if (is_file(folder / part / name)) return folder / part / name;
+      }
+    }
+  }
+  for (const std::string& name : names) {
+    if (const auto found = name.starts_with("lib") ? on_library_path(name) : on_path(name)) return *found;
+  }
+  throw Unavailable(
+      formatted("{} was not found; run scripts/setup.sh, or install the CUDA Toolkit or conda-forge's {}, "
+                "or set {} to the file",
+                names.back(), conda_package, variable));
+}
+
+SharedLibrary::SharedLibrary(const std::string& file) : file_(file), handle_(dlopen(file.c_str(), RTLD_LAZY)) {
+  if (handle_ == nullptr) throw Unavailable(dlerror());
+}
+
+void* SharedLibrary::symbol(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr)
+    throw Unavailable(formatted("{} is too old: it has no {} (CUDA 12.8 or later is needed)", file_, name));
+  return address;
+}
+
+void preload(const fs::path& folder, const std::string& name) {
+  if (is_file(folder / name)) static_cast<void>(SharedLibrary(folder / name));
+}
+
+}  // namespace cacheprobe

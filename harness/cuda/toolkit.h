@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace cacheprobe {
+
+// Finds a part of the CUDA Toolkit, which need not be on PATH or on the library path. `variable`, if set, names the
+// file and nothing else is tried. Otherwise the first toolkit folder with one of `names` wins, then the system's
+// folders. Throws Unavailable, saying how to get `conda_package`.
+[[nodiscard]] std::filesystem::path find_toolkit_file(const char* variable, const std::vector<std::string>& names,
+                                                      const std::string& conda_package);
+
+// A shared library, open for the rest of the process: CUDA's libraries keep threads and cannot be unloaded safely.
+class SharedLibrary {
+ public:
+  // Throws Unavailable.
+  explicit SharedLibrary(const std::string& file);
+
+  template <class Function>
+  void bind(Function*& pointer, const char* name) const {
+    pointer = reinterpret_cast<Function*>(symbol(name));
+  }
+
+ private:
+  [[nodiscard]] void* symbol(const char* name) const;
+
+  std::string file_;
+  void* handle_;
+};
+
+// Loads the library `name` from `folder` if it is there. NVRTC and CUPTI open their helpers by bare name, which
+// fails off the library path unless the helper is already loaded.
+void preload(const std::filesystem::path& folder, const std::string& name);
+
+}  // namespace cacheprobe
+
+// For X-macro lists of functions. The name is expanded first, so that cuMemAlloc binds cuMemAlloc_v2.
+#define CACHEPROBE_QUOTED(name) #name
+#define CACHEPROBE_DECLARE_FUNCTION(name) decltype(&::name) name = nullptr;  // NOLINT(bugprone-macro-parentheses)
+#define CACHEPROBE_BIND_FUNCTION(name) library.bind(api.name, CACHEPROBE_QUOTED(name));

@@ -1,0 +1,75 @@
+#include "generate/kernel.h"
+
+#include <bit>
+
+#include "plan/walk.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+// Whether some index reaches the top bit of a u32, which the cursor and the divisions need clear.
+bool needs_wide_indices(const Point& point, const Schedule& schedule) {
+  std::uint64_t largest = std::max(schedule.threads * steps_per_round(point), schedule.accesses / schedule.threads);
+  for (const Stream& stream : point.streams) {
+    const Walk walk(stream.addresses, schedule);
+    largest = std::max<std::uint64_t>(
+        {largest, walk.layout().period.value, stream.addresses.elements(), stream.addresses.stride});
+  }
+  return largest >= std::uint64_t{1} << 31U;
+}
+
+// Launch bounds tell ptxas how many registers a thread may have. 256 threads get all 255, so smaller blocks share it.
+std::uint64_t thread_bound(std::uint64_t threads) { return std::max<std::uint64_t>(256, std::bit_ceil(threads)); }
+
+}  // namespace
+
+Kernel generate_kernel(const Point& point) {
+  const Launch& launch = point.launch;
+  const Schedule schedule = make_schedule(point);
+  const char* index = needs_wide_indices(point, schedule) ? "u64" : "u32";
+  Kernel kernel;
+  kernel.steps = static_cast<int>(steps_per_round(point));
+  kernel.loops = !launch.covers || launch.scope != Scope::grid || launch.passes + launch.warmup > 1;
+
+  // Streams go by number, so that nothing a user typed becomes code.
+  std::string accesses;
+  std::string streams;
+  int group = 0;
+  for (std::size_t i = 0; i < point.streams.size(); ++i) {
+    const Stream& stream = point.streams[i];
+    const DataType& type = stream.access.type;
+    if (i > 0 && stream.loads() != point.streams[i - 1].loads()) ++group;
+    kernel.accesses.push_back(stream.access);
+    accesses +=
+        formatted("CP_ACCESS(Access{}, {}, \"{}\", {}, {}, {});\n", i, stream.loads() ? "LOAD" : "STORE",
+                  ptx_instruction(stream.access), type.lanes, type.lane_bytes, type.lane_bytes == 8 ? "u64" : "u32");
+    streams += formatted(",\n    Stream<Access{0}, {1}, Pattern::{2}, {3}, {4}>(arguments.stream[{0}], thread)", i,
+                         index, name_of(stream.addresses.pattern), Walk(stream.addresses, schedule).folds(), group);
+  }
+  // With a least block count of 1, ptxas keeps a round's loads in flight instead of saving registers.
+  const auto definition = [&](const std::string& name) {
+    return formatted(
+        "namespace cacheprobe::ptx::{0}_code {{\n{1}"
+        "extern \"C\" __global__ void __launch_bounds__({2}, 1) {0}(const Arguments<{3}> arguments) {{\n"
+        "  using Body = Walk<{4}, {5}, {6}, Sink::{7}>;\n"
+        "  const {4} thread = Body::thread(arguments.control);\n"
+        "  Body::run(arguments.control{8});\n"
+        "}}\n}}\n",
+        name, accesses, thread_bound(launch.threads), point.streams.size(), index, kernel.steps, kernel.loops,
+        name_of(launch.sink), streams);
+  };
+  kernel.name = "probe_" + digest(definition("probe"));
+  kernel.definition = definition(kernel.name);
+  return kernel;
+}
+
+std::string program_source(const std::vector<const Kernel*>& kernels) {
+  std::string source = "#include \"walk.cuh\"\n";
+  for (const Kernel* kernel : kernels) source += "\n" + kernel->definition;
+  return source;
+}
+
+std::string support_source() { return "#include \"support.cuh\"\n"; }
+
+}  // namespace cacheprobe

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "plan/point.h"
+
+namespace cacheprobe {
+
+// The code for a point. Sizes, strides and counts are arguments, so many points share one kernel.
+struct Kernel {
+  std::string name;        // Equal exactly when the code is.
+  std::string definition;  // CUDA source, to go in a program.
+  std::vector<Access> accesses;
+  int steps = 1;  // Of each stream, in a round.
+  bool loops = true;
+};
+
+[[nodiscard]] Kernel generate_kernel(const Point& point);
+
+// The source of a program that holds these kernels. It includes the files of ptx/ by name.
+[[nodiscard]] std::string program_source(const std::vector<const Kernel*>& kernels);
+
+// The kernels that fill buffers and set the state of L2.
+[[nodiscard]] std::string support_source();
+
+}  // namespace cacheprobe
