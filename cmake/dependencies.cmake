@@ -1,0 +1,35 @@
+# Finds the libraries. Only headers are used: fmt and toml++ in their header-only form, and CUDA's libraries are
+# opened at run time. So the program needs nothing but the C++ runtime on the machine that it is copied to.
+
+find_package(Threads REQUIRED)
+add_library(cacheprobe_dependencies INTERFACE)
+target_compile_definitions(cacheprobe_dependencies INTERFACE FMT_HEADER_ONLY=1)
+target_link_libraries(cacheprobe_dependencies INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
+# Where the running program looks for NVRTC, CUPTI and nvdisasm, after CUDA_HOME and before the usual places.
+set(CACHEPROBE_BUILD_PREFIXES ${CUDAToolkit_ROOT} ${CMAKE_PREFIX_PATH})
+
+function(cacheprobe_find_header variable header package)
+  if(${variable} AND NOT EXISTS "${${variable}}/${header}")
+    unset(${variable} CACHE)
+  endif()
+  find_path(${variable} "${header}" ${ARGN})
+  if(NOT ${variable})
+    message(FATAL_ERROR "${header} was not found. Install ${package}, or run scripts/setup.sh. "
+                        "CMAKE_PREFIX_PATH and CUDAToolkit_ROOT name further places to look.")
+  endif()
+  target_include_directories(cacheprobe_dependencies SYSTEM INTERFACE "${${variable}}")
+endfunction()
+
+# FindCUDAToolkit is not used, as it insists on nvcc and libcudart.
+set(cuda_search
+    HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH ${CMAKE_PREFIX_PATH} ENV CONDA_PREFIX /usr/local/cuda /opt/cuda
+    PATH_SUFFIXES include extras/CUPTI/include targets/x86_64-linux/include targets/sbsa-linux/include
+    NO_CMAKE_PATH)
+cacheprobe_find_header(CACHEPROBE_CUDA_INCLUDE cuda.h "the CUDA Toolkit, 12.8 or later" ${cuda_search})
+cacheprobe_find_header(CACHEPROBE_NVRTC_INCLUDE nvrtc.h "the CUDA Toolkit's NVRTC" ${cuda_search})
+cacheprobe_find_header(CACHEPROBE_CUPTI_INCLUDE cupti_range_profiler.h "the CUDA Toolkit's CUPTI, 12.8 or later" ${cuda_search})
+cacheprobe_find_header(CACHEPROBE_FMT_INCLUDE fmt/core.h "fmt")
+cacheprobe_find_header(CACHEPROBE_TOML_INCLUDE toml++/toml.h "toml++")
+cacheprobe_find_header(CACHEPROBE_CLI11_INCLUDE CLI/CLI.hpp "CLI11")
+cacheprobe_find_header(CACHEPROBE_JSON_INCLUDE nlohmann/json.hpp "nlohmann-json")

@@ -1,0 +1,75 @@
+#include <functional>
+#include <system_error>
+
+#include "audit/disassemble.h"
+#include "cli/commands.h"
+#include "compile/compile.h"
+#include "cuda/cupti.h"
+#include "pipeline/session.h"
+#include "report/table.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+
+// Each part is tried for real, with nothing taken from the cache.
+std::string doctor_text(int device, bool colour) {
+  const DiskCache no_cache({});
+  std::string text = formatted("cacheprobe {}\n\n", CACHEPROBE_VERSION);
+  const auto examine = [&](const char* part, const std::function<std::string()>& check) {
+    bool works = true;
+    std::string detail;
+    try {
+      detail = check();
+    } catch (const std::runtime_error& error) {
+      works = false;
+      detail = error.what();
+    }
+    constexpr std::size_t margin = 19;
+    text += formatted("{:<10}{}", part,
+                      coloured(works ? "ok       " : "missing  ", works ? Colour::green : Colour::red, colour));
+    text += wrapped(std::string(margin, ' ') + detail, margin).substr(margin);
+    return works;
+  };
+
+  Binary sample;
+  const bool compiles = examine("NVRTC", [&] {
+    const NvrtcInfo& nvrtc = nvrtc_info();
+    sample = compile_source(support_source(), nvrtc.archs.back(), no_cache);
+    return formatted("{}, for {} to {}: {}", nvrtc.version, arch_name(nvrtc.archs.front()),
+                     arch_name(nvrtc.archs.back()), nvrtc.file.string());
+  });
+  const bool audits = examine("nvdisasm", [&] {
+    if (compiles) static_cast<void>(disassemble(sample.cubin, no_cache));
+    return find_nvdisasm().string();
+  });
+  const bool has_cupti = examine("CUPTI", [] { return cupti().file.string(); });
+
+  std::optional<GpuSession> session;
+  const bool runs = examine("GPU", [&] {
+    const Gpu gpu = query_gpu(device);
+    static_cast<void>(session.emplace(gpu, true, no_cache).bench());
+    return formatted("{} ({}), {} SMs, {} of L2, a driver for CUDA {}", gpu.target.name, arch_name(gpu.target.arch),
+                     gpu.target.sms, bytes_text(static_cast<double>(gpu.target.l2_bytes)), gpu.driver_version);
+  });
+  const bool counts = examine("counters", [&] {
+    if (!runs) throw Unavailable("they need a GPU");
+    if (!session->no_counters().empty()) throw Unavailable(session->no_counters());
+    return "the range profiler works";
+  });
+  examine("cache", [] {
+    const std::filesystem::path folder = DiskCache::standard().folder();
+    if (folder.empty()) throw Unavailable("set CACHEPROBE_CACHE_DIR or HOME, or every run compiles afresh");
+    std::filesystem::create_directories(folder);
+    check_writable(folder / "entry");
+    return folder.string();
+  });
+
+  std::vector<std::string> given{"planned counts"};
+  if (compiles && audits) given.emplace_back("the SASS audit");
+  if (runs) given.emplace_back("checksums and times");
+  if (has_cupti && counts) given.emplace_back("hit rates");
+  return text + "\n" + wrapped(formatted("On this machine `cacheprobe run` gives: {}.", joined(given, ", ")));
+}
+
+}  // namespace cacheprobe

@@ -1,0 +1,84 @@
+#include <set>
+
+#include "cli/commands.h"
+#include "pipeline/kernel_set.h"
+#include "pipeline/run.h"
+#include "plan/traffic.h"
+#include "report/table.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+std::string params_text(const Point& point, const std::string& owner) {
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : point.params) {
+    if (key.starts_with(owner + "."))
+      parts.push_back(formatted("{} {}", key.substr(owner.size() + 1), value_text(key, value)));
+  }
+  return wrapped(formatted("  {}: {}", owner, joined(parts, ", ")), 6);
+}
+
+std::string point_label(const Plan& plan, std::size_t index) {
+  std::string label = formatted("#{}", index + 1);
+  for (const std::string& axis : plan.axes)
+    label += formatted(" {}={}", axis, value_text(axis, *plan.points[index].point.param(axis)));
+  return label;
+}
+
+std::string plan_text(const Plan& plan, const KernelSet& kernels) {
+  std::string text =
+      wrapped(formatted("{} for {} ({}): {}, {}", plan.name, plan.target.name, arch_name(plan.target.arch),
+                        counted(plan.points.size(), "point"), counted(kernels.kernels().size(), "kernel")));
+  TrafficCounter counter;
+  for (std::size_t i = 0; i < plan.points.size(); ++i) {
+    const PlannedPoint& planned = plan.points[i];
+    const Point& point = planned.point;
+    text += "\n" + wrapped(point_label(plan, i), 4) + params_text(point, "launch");
+    const std::vector<Traffic> traffic = counter.count(point);
+    for (std::size_t s = 0; s < traffic.size(); ++s) {
+      text += params_text(point, point.streams[s].name);
+      text += formatted("      {}: {}, {}, {}\n", ptx_instruction(point.streams[s].access),
+                        counted(traffic[s].instructions, "instruction"), counted(traffic[s].sectors, "sector"),
+                        counted(traffic[s].requested_bytes, "byte"));
+    }
+    text += planned.unsupported.empty() ? formatted("  kernel: {}\n", kernels.of(point).kernel.name)
+                                        : formatted("  unsupported: {}\n", planned.unsupported);
+  }
+  return text;
+}
+
+std::string legend(const Plan& plan, const KernelSet& kernels, const Kernel& kernel) {
+  std::size_t first = 0;
+  while (&kernels.of(plan.points[first].point).kernel != &kernel) ++first;
+  return formatted("// {}, first used by {}\n", kernel.name,
+                   trimmed(wrapped(point_label(plan, first))).substr(0, page_width));
+}
+
+}  // namespace
+
+std::string dump_text(const Config& config, Stage stage, std::optional<int> arch) {
+  const std::vector<Plan> plans{make_plan(config, arch ? reference_target(*arch) : local_target())};
+  const Plan& plan = plans.front();
+  KernelSet kernels(plans);
+  if (stage == Stage::plan) return plan_text(plan, kernels);
+
+  std::string text;
+  if (stage != Stage::sass) {
+    for (const Kernel* kernel : kernels.kernels()) text += legend(plan, kernels, *kernel);
+    const std::string source = program_source(kernels.kernels());
+    return text +
+           (stage == Stage::source ? source : compile_source(source, plan.target.arch, DiskCache::standard()).ptx);
+  }
+  kernels.compile(DiskCache::standard());
+  kernels.audit(DiskCache::standard());
+  for (const Kernel* kernel : kernels.kernels()) {
+    const KernelSet::Entry& entry = kernels.of(*kernel);
+    if (!entry.program->error.empty()) throw CompileError(entry.program->error);
+    if (entry.sass.empty()) throw Unavailable(entry.audit.reason);
+    text += legend(plan, kernels, *kernel) + formatted("// audit: {}\n{}\n", name_of(entry.audit.verdict), entry.sass);
+  }
+  return text;
+}
+
+}  // namespace cacheprobe

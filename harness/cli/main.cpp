@@ -1,0 +1,181 @@
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <system_error>
+
+#include "cli/commands.h"
+#include "pipeline/run.h"
+#include "report/json.h"
+#include "report/progress.h"
+#include "report/terminal.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+constexpr int exit_failed = 1;
+constexpr int exit_usage = 2;
+constexpr int exit_unavailable = 3;
+
+struct Arguments {
+  std::vector<std::string> configs;
+  std::vector<std::string> overrides;
+  std::vector<std::string> archs;
+  std::string arch;
+  std::string backend = "auto";
+  std::string counters = "auto";
+  std::string stage = "plan";
+  std::string json;
+  int device = -1;
+  bool strict = false;
+};
+
+bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
+bool use_colour() { return is_terminal(STDOUT_FILENO) && environment_variable("NO_COLOR").empty(); }
+
+template <class Enum>
+void add_choice(CLI::App& command, const std::string& flag, std::string& value, const std::string& help) {
+  command.add_option(flag, value, help)
+      ->transform(CLI::IsMember(all_names<Enum>(), CLI::ignore_case))
+      ->capture_default_str();
+}
+
+void define_commands(CLI::App& app, Arguments& given) {
+  app.set_version_flag("--version", "cacheprobe " CACHEPROBE_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer("Exit codes: 0 all held; 1 a check failed; 2 usage or config; 3 the machine lacks what was asked for.");
+  CLI::App* run = app.add_subcommand("run", "Compile, audit and measure the points of configs");
+  CLI::App* verify = app.add_subcommand("verify", "Stop after the SASS audit; needs no GPU");
+  CLI::App* dump = app.add_subcommand("dump", "Print a config's plan, CUDA source, PTX or SASS");
+  CLI::App* doctor = app.add_subcommand("doctor", "Say what works on this machine, and how to get the rest");
+  CLI::App* policies = app.add_subcommand("policies", "List the cache policies and their SASS");
+
+  for (CLI::App* command : {run, verify, dump}) {
+    command->add_option("config", given.configs, "A TOML file")->required();
+    command->add_option("--set", given.overrides, "Set or sweep a key, as in a.size=1MiB,2MiB")
+        ->type_name("KEY=VALUES")
+        ->allow_extra_args(false);
+  }
+  for (CLI::App* command : {run, verify}) {
+    command->add_option("--json", given.json, "Write the results as JSON; - for standard output")->type_name("FILE");
+    command->add_flag("--strict", given.strict, "Exit with 1 unless every point is a pass");
+  }
+  for (CLI::App* command : {run, doctor}) {
+    command->add_option("--device", given.device, "The GPU's number; the first by default")->check(CLI::Range(0, 1023));
+  }
+  for (CLI::App* command : {dump, policies}) command->add_option("--arch", given.arch, "An architecture, as in sm_80");
+  add_choice<Backend>(*run, "--backend", given.backend, "gpu insists on one; auto does what it can without");
+  add_choice<Counters>(*run, "--counters", given.counters, "cupti insists on hardware counters; none only times");
+  verify->add_option("--arch", given.archs, "Architectures, as in sm_75,sm_90")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_choice<Stage>(*dump, "--stage", given.stage, "What to print");
+}
+
+std::vector<Config> load_configs(const Arguments& given) {
+  std::vector<Config> configs;
+  for (const std::string& path : given.configs) {
+    Config& config = configs.emplace_back(load_config(path));
+    for (const std::string& argument : given.overrides) add_override(config, argument);
+  }
+  return configs;
+}
+
+// Before the work, so that a slip costs neither a long sweep nor a config.
+void check_output_path(const Arguments& given) try {
+  if (given.json.empty() || given.json == "-") return;
+  for (const std::string& config : given.configs) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(config, given.json, ignored))
+      throw InputError("--json would overwrite the config " + config);
+  }
+  if (lowercase(given.json).ends_with(".toml"))
+    throw InputError("--json needs a file for the results, and " + given.json + " looks like a config");
+  check_writable(given.json);
+} catch (const std::system_error& error) {
+  throw InputError(std::string("--json: ") + error.what());
+}
+
+RunResult run_with_progress(const std::vector<Config>& configs, const Arguments& given) {
+  ProgressLine line(std::cerr, is_terminal(STDERR_FILENO));
+  RunOptions options;
+  options.backend = named<Backend>(given.backend).value();
+  options.counters = named<Counters>(given.counters).value();
+  if (given.device >= 0) options.device = given.device;
+  options.progress = [&](std::string_view stage, std::size_t done, std::size_t total) {
+    line.update(stage, done, total);
+  };
+  return run_configs(configs, options);
+}
+
+int run_or_verify(bool verify, const Arguments& given) {
+  const std::vector<Config> configs = load_configs(given);
+  check_output_path(given);
+  std::vector<int> archs;
+  for (const std::string& arch : given.archs) archs.push_back(parse_arch(arch));
+  const RunResult result =
+      verify ? verify_configs(configs, archs, DiskCache::standard()) : run_with_progress(configs, given);
+  std::cout << (given.json == "-" ? json_report(result) : terminal_report(result, use_colour())) << std::flush;
+  if (!given.json.empty() && given.json != "-") replace_file(given.json, json_report(result));
+  return exit_code(result, given.strict);
+}
+
+int dispatch(const std::string& command, const Arguments& given) {
+  if (command == "run" || command == "verify") return run_or_verify(command == "verify", given);
+  const std::optional<int> arch = given.arch.empty() ? std::nullopt : std::optional(parse_arch(given.arch));
+  if (command == "doctor") std::cout << doctor_text(std::max(0, given.device), use_colour());
+  if (command == "policies") std::cout << policies_text(arch.value_or(default_arch), use_colour());
+  if (command == "dump") {
+    for (const Config& config : load_configs(given))
+      std::cout << dump_text(config, named<Stage>(given.stage).value(), arch);
+  }
+  return 0;
+}
+
+int run_program(int argc, char** argv) {
+  CLI::App app("Measures what load and store modifiers do in an NVIDIA GPU's caches.", "cacheprobe");
+  Arguments given;
+  define_commands(app, given);
+  std::vector<std::string> commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+  if (const std::string first = argc > 1 ? argv[1] : "-"; !first.starts_with('-') && !contains(commands, first)) {
+    throw InputError(formatted(
+        "unknown command `{}`: {}", first,
+        first.ends_with(".toml") ? "did you mean `cacheprobe run " + first + "`?" : suggestion(first, commands)));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : exit_usage;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return exit_usage;
+  }
+  const int code = dispatch(app.get_subcommands().front()->get_name(), given);
+  if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+  return code;
+}
+
+int report_error(const std::exception& error, int code) {
+  std::cerr << "cacheprobe: " << error.what() << "\n";
+  return code;
+}
+
+}  // namespace
+}  // namespace cacheprobe
+
+int main(int argc, char** argv) {
+  using namespace cacheprobe;
+  try {
+    return run_program(argc, argv);
+  } catch (const InputError& error) {
+    return report_error(error, exit_usage);
+  } catch (const Unavailable& error) {
+    return report_error(error, exit_unavailable);
+  } catch (const std::exception& error) {
+    return report_error(error, exit_failed);
+  }
+}

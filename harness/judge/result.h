@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/audit.h"
+#include "measure/metrics.h"
+#include "plan/expectation.h"
+#include "plan/point.h"
+
+namespace cacheprobe {
+
+enum class Outcome { pass, skipped, fail };
+template <>
+struct Names<Outcome> {
+  static constexpr std::array list{"pass", "skipped", "fail"};
+};
+
+enum class Status { pass, skipped, unsupported, fail, error };
+template <>
+struct Names<Status> {
+  static constexpr std::array list{"pass", "skipped", "unsupported", "fail", "error"};
+};
+
+struct Witness {
+  std::string name;  // "counters" or "checksum". The third witness is the audit.
+  Outcome outcome = Outcome::skipped;
+  std::string reason;  // Empty for a pass.
+};
+
+struct CheckedExpectation {
+  Expectation expectation;
+  Outcome outcome = Outcome::skipped;
+  std::string reason;
+};
+
+struct Finding {
+  std::string id;
+  std::string text;
+};
+
+struct PointResult {
+  Params params;
+  KernelAudit audit;
+  std::vector<Witness> witnesses;
+  Metrics metrics;
+  std::vector<Finding> findings;
+  std::vector<CheckedExpectation> expectations;
+  Status status = Status::error;
+  std::vector<std::string> reasons;  // Why it is not a pass.
+};
+
+struct ExperimentResult {
+  std::string name;
+  std::string description;
+  std::string config_text;
+  Target target;
+  std::vector<std::string> streams;
+  std::vector<std::string> axes;
+  std::vector<std::string> counters;
+  std::vector<PointResult> points;
+};
+
+// What a run had to work with. A reason is empty where the thing was there.
+struct Conditions {
+  bool audit_only = false;
+  std::string cuda_version;  // NVRTC's.
+  std::string no_gpu;
+  std::string no_counters;
+};
+
+struct RunResult {
+  Conditions conditions;
+  std::vector<ExperimentResult> experiments;
+};
+
+// 0 if all held and 1 if not. With `strict`, whatever is not a pass did not hold.
+[[nodiscard]] int exit_code(const RunResult& run, bool strict);
+
+}  // namespace cacheprobe

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "generate/kernel.h"
+#include "plan/point.h"
+
+namespace cacheprobe {
+
+// A point and its compiled kernel.
+struct Job {
+  const Point* point = nullptr;
+  const Kernel* kernel = nullptr;
+  const std::string* cubin = nullptr;
+  std::vector<std::string> further = {};  // measure.counters.
+};
+
+// How much of a job a launch runs. What a measurement should leave out is measured by a shorter launch and taken off.
+enum class Extent {
+  whole,
+  warmup,  // The whole grid, stopping before the measured passes.
+  idle,    // One block that makes no access: the cost of a launch.
+};
+
+struct Trial {
+  const Job* job = nullptr;
+  Extent extent = Extent::whole;
+};
+
+struct ChecksumRun {
+  std::uint32_t sum = 0;
+  std::vector<std::uint64_t> buffers;
+};
+
+struct TimeSample {
+  double microseconds = 0;
+  double cycles = 0;  // Of the measured passes of a chase.
+};
+
+// All that measuring needs of a GPU. Each launch starts from the point's cache state.
+// A failure is thrown as std::runtime_error.
+class Bench {
+ public:
+  Bench() = default;
+  virtual ~Bench() = default;
+  Bench(const Bench&) = delete;
+  Bench& operator=(const Bench&) = delete;
+
+  [[nodiscard]] virtual ChecksumRun checksum(const Job& job) = 0;
+  [[nodiscard]] virtual TimeSample time(const Trial& trial) = 0;
+
+  // Why a counter cannot be read; empty if it can.
+  [[nodiscard]] virtual std::string missing_counter(const std::string& counter) = 0;
+
+  // A row for each trial, a column for each counter. `launched` is told of each launch.
+  [[nodiscard]] virtual std::vector<std::vector<double>> count(const std::vector<Trial>& trials,
+                                                               const std::vector<std::string>& counters,
+                                                               const std::function<void(std::size_t)>& launched) = 0;
+};
+
+}  // namespace cacheprobe

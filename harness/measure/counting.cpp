@@ -1,0 +1,118 @@
+#include "measure/counting.h"
+
+#include <set>
+#include <tuple>
+
+namespace cacheprobe {
+namespace {
+
+using Jobs = std::vector<std::size_t>;
+
+struct Repeats {
+  std::size_t whole;
+  std::size_t baseline;
+};
+
+class Collector {
+ public:
+  Collector(Bench& bench, const std::vector<const Job*>& jobs, const Progress& progress)
+      : bench_(bench), jobs_(jobs), progress_(progress), readings_(jobs.size()) {}
+
+  template <class Predicate>
+  [[nodiscard]] Jobs those(const Predicate& wanted) const {
+    Jobs chosen;
+    for (std::size_t i = 0; i < jobs_.size(); ++i) {
+      if (wanted(*jobs_[i], readings_[i])) chosen.push_back(i);
+    }
+    return chosen;
+  }
+
+  // Adds samples of `names` to one group of each chosen job's readings.
+  void collect(Group Readings::*group, const std::vector<std::string>& names, const Jobs& chosen, Repeats repeats) {
+    if (chosen.empty() || names.empty()) return;
+    std::vector<Trial> trials;
+    std::vector<std::pair<std::size_t, std::size_t>> first_trials;  // Of each job: whole, baseline.
+    std::map<BaselineKey, std::size_t> baselines;
+    for (const std::size_t index : chosen) {
+      const std::size_t whole = trials.size();
+      trials.insert(trials.end(), repeats.whole, {jobs_[index], Extent::whole});
+      const auto [baseline, is_new] = baselines.emplace(baseline_key(*jobs_[index]), trials.size());
+      if (is_new) trials.insert(trials.end(), repeats.baseline, {jobs_[index], Extent::warmup});
+      first_trials.emplace_back(whole, baseline->second);
+    }
+    const std::vector<std::vector<double>> rows =
+        bench_.count(trials, names, [&](std::size_t done) { progress_("reading counters", done + 1, trials.size()); });
+    for (std::size_t i = 0; i < chosen.size(); ++i) {
+      const auto [whole, baseline] = first_trials[i];
+      for (std::size_t column = 0; column < names.size(); ++column) {
+        Series& series = (readings_[chosen[i]].*group)[names[column]];
+        for (std::size_t r = 0; r < repeats.whole; ++r) series.whole.push_back(rows[whole + r][column]);
+        for (std::size_t r = 0; r < repeats.baseline; ++r) series.baseline.push_back(rows[baseline + r][column]);
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<Readings> take() { return std::move(readings_); }
+
+ private:
+  // Without a warm-up the baseline makes no access, so points that differ only in their addresses share it.
+  using BaselineKey = std::tuple<const Kernel*, std::uint64_t, std::uint64_t, CacheState, const Point*>;
+
+  static BaselineKey baseline_key(const Job& job) {
+    const Launch& launch = job.point->launch;
+    const bool own = launch.warmup > 0 || launch.cache == CacheState::warm;
+    return {job.kernel, launch.blocks, launch.threads, launch.cache, own ? job.point : nullptr};
+  }
+
+  Bench& bench_;
+  const std::vector<const Job*>& jobs_;
+  const Progress& progress_;
+  std::vector<Readings> readings_;
+};
+
+}  // namespace
+
+std::vector<std::string> hit_counters(const std::function<bool(const std::string&)>& exists) {
+  using namespace counters;
+  std::vector<std::string> names{l1_sectors, l1_hits, l2_near_hits};
+  // A chip with one L2 partition has no far hits, and Jetson has no DRAM counters.
+  if (exists(l2_far_hits)) names.emplace_back(l2_far_hits);
+  if (exists(dram_reads)) {
+    names.insert(names.end(), {dram_reads, dram_writes});
+  } else if (exists(dram_op_reads)) {
+    names.insert(names.end(), {dram_op_reads, dram_op_writes});
+  }
+  return names;
+}
+
+// A change of counters restarts the profiler, which takes a third of a second. So each group is finished in turn.
+std::vector<Readings> read_counters(Bench& bench, const std::vector<const Job*>& jobs, const Progress& progress) {
+  using namespace counters;
+  const auto exists = [&](const std::string& name) { return bench.missing_counter(name).empty(); };
+  Collector collector(bench, jobs, progress);
+  const Jobs all = collector.those([](const Job&, const Readings&) { return true; });
+  collector.collect(&Readings::hits, hit_counters(exists), all, {3, 5});
+  const Jobs unsteady = collector.those([](const Job&, const Readings& readings) { return hits_vary(readings); });
+  collector.collect(&Readings::hits, hit_counters(exists), unsteady, {8, 6});
+
+  collector.collect(&Readings::misses, {l2_near_misses, load_requests}, all, {1, 1});
+  collector.collect(&Readings::misses, {l2_near_misses, load_requests}, unsteady, {4, 2});
+  collector.collect(&Readings::totals, {l2_sectors},
+                    collector.those([](const Job&, const Readings& readings) { return misses_vary(readings); }),
+                    {5, 3});
+  collector.collect(&Readings::stores, {store_requests},
+                    collector.those([](const Job& job, const Readings&) { return job.point->has(Op::store); }), {1, 1});
+
+  std::set<std::pair<std::vector<std::string>, bool>> kinds;
+  const auto kind_of = [](const Job& job) { return std::pair(job.further, job.point->launch.warmup > 0); };
+  for (const Job* job : jobs) kinds.insert(kind_of(*job));
+  for (const auto& kind : kinds) {
+    std::vector<std::string> names = kind.first;
+    std::erase_if(names, [&](const std::string& name) { return !exists(name); });
+    const Jobs chosen = collector.those([&](const Job& job, const Readings&) { return kind_of(job) == kind; });
+    collector.collect(&Readings::further, names, chosen, {3, kind.second ? 3U : 0U});
+  }
+  return collector.take();
+}
+
+}  // namespace cacheprobe

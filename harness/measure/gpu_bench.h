@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cuda/gpu.h"
+#include "cuda/profiler.h"
+#include "measure/bench.h"
+#include "measure/buffers.h"
+#include "measure/l2_state.h"
+
+namespace cacheprobe {
+
+class GpuBench final : public Bench {
+ public:
+  // The context must be current. `profiler` may be null, and then count() must not be called.
+  GpuBench(const Gpu& gpu, const std::string& support_cubin, Profiler* profiler);
+
+  ChecksumRun checksum(const Job& job) override;
+  TimeSample time(const Trial& trial) override;
+  std::string missing_counter(const std::string& counter) override;
+  std::vector<std::vector<double>> count(const std::vector<Trial>& trials, const std::vector<std::string>& counters,
+                                         const std::function<void(std::size_t)>& launched) override;
+
+ private:
+  void select(const Job& job);
+  void restore_cache();
+  void launch(Extent extent, std::uint64_t cycles_address = 0, bool sums = false);
+
+  Gpu gpu_;
+  Profiler* profiler_;
+  Module support_;
+  CUfunction hold_;
+  L2State l2_;
+  Buffers buffers_;
+  DeviceMemory results_;
+  Event start_;
+  Event stop_;
+  std::map<const std::string*, Module> modules_;
+
+  Job job_;  // The one that the buffers are ready for.
+  CUfunction function_ = nullptr;
+  std::vector<std::uint64_t> addresses_;
+};
+
+}  // namespace cacheprobe

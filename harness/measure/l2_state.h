@@ -1,0 +1,30 @@
+#pragma once
+
+#include "config/keys.h"
+#include "cuda/handles.h"
+#include "target/target.h"
+
+namespace cacheprobe {
+
+// Enough threads to keep every SM busy.
+[[nodiscard]] inline Grid filling_grid(const Target& target) {
+  return {target.sms * (target.threads_per_sm / 256), 256};
+}
+
+// Puts L2 in a known state, with a buffer of its own that is larger than L2.
+class L2State {
+ public:
+  L2State(const Module& support, const Target& target);
+
+  // Queues the work. For `warm` this empties L2, and the caller runs its kernel once.
+  void restore(CacheState state) const;
+
+ private:
+  Grid grid_;
+  DeviceMemory other_data_;
+  CUfunction read_;
+  CUfunction fill_;
+  CUfunction discard_;  // Null where L2 cannot be emptied.
+};
+
+}  // namespace cacheprobe

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "support/names.h"
+
+namespace cacheprobe {
+
+enum class Source { counter, timer, plan };
+template <>
+struct Names<Source> {
+  static constexpr std::array list{"counter", "timer", "plan"};
+};
+
+struct Metric {
+  double value = 0;
+  Source source = Source::plan;
+  std::optional<double> min = {};  // Set where identical launches differed.
+  std::optional<double> max = {};
+  double uncertainty = 0;  // Half the interquartile range of the repeats, and of what was taken off them.
+};
+
+// A number that could not be had is absent, with the reason. It is never 0.
+struct Metrics {
+  std::map<std::string, Metric> values;
+  std::map<std::string, std::string> absent;
+
+  [[nodiscard]] const Metric* find(const std::string& name) const {
+    const auto found = values.find(name);
+    return found != values.end() ? &found->second : nullptr;
+  }
+
+  // A value replaces an earlier one. A reason does not.
+  void merge(const Metrics& other) {
+    for (const auto& [name, metric] : other.values) values[name] = metric;
+    absent.insert(other.absent.begin(), other.absent.end());
+    std::erase_if(absent, [&](const auto& entry) { return values.contains(entry.first); });
+  }
+};
+
+// The median of the samples, with their range.
+[[nodiscard]] Metric summarise(const std::vector<double>& samples, Source source, double uncertainty = 0);
+
+using Progress = std::function<void(std::string_view stage, std::size_t done, std::size_t total)>;
+
+}  // namespace cacheprobe

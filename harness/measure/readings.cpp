@@ -1,0 +1,153 @@
+#include "measure/readings.h"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "plan/traffic.h"
+#include "support/statistics.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+using Samples = std::vector<double>;
+
+Series sum(const Series& a, const Series& b) {
+  Series result = a;
+  std::transform(a.whole.begin(), a.whole.end(), b.whole.begin(), result.whole.begin(), std::plus<>());
+  std::transform(a.baseline.begin(), a.baseline.end(), b.baseline.begin(), result.baseline.begin(), std::plus<>());
+  return result;
+}
+
+double spread(const Samples& samples) {
+  const auto [least, most] = std::minmax_element(samples.begin(), samples.end());
+  return samples.empty() ? 0 : *most - *least;
+}
+
+// The background is an estimate, and cannot have been more than all that was counted.
+Samples net(const Series& series) {
+  const double background = series.baseline.empty() ? 0 : median(series.baseline);
+  Samples samples = series.whole;
+  for (double& sample : samples) sample = std::max(0.0, sample - background);
+  return samples;
+}
+
+// Quartiles, because background traffic comes in bursts that hit a launch now and then and say nothing of the others.
+double scatter(const Samples& samples) { return samples.empty() ? 0 : interquartile_range(samples) / 2; }
+double uncertainty(const Series& series) { return scatter(series.baseline); }
+
+Metric count_metric(const Series& series, double scale = 1) {
+  Samples samples = net(series);
+  for (double& sample : samples) sample *= scale;
+  return summarise(samples, Source::counter, scale * uncertainty(series));
+}
+
+double variation(const Series& series) { return spread(series.whole) + spread(series.baseline); }
+double doubt_in(const Series& series) { return scatter(series.whole) + scatter(series.baseline); }
+
+bool unsteady(const Series& series) { return variation(series) > 0.005 * median(net(series)); }
+
+// A miss in the near partition can hit in the far one.
+Series l2_hits(const Group& hits) {
+  const Series& near = hits.at(counters::l2_near_hits);
+  return hits.contains(counters::l2_far_hits) ? sum(near, hits.at(counters::l2_far_hits)) : near;
+}
+
+// The sectors of the very launches whose hits were counted, and how far off that can be.
+struct Sectors {
+  Series series;
+  double doubt = 0;
+};
+
+// Part of this has to come from other launches, so it is whichever part is steadier. At L1's edge, and where requests
+// merge, the hits vary and the misses do not: another launch's total would give rates far above 100%. At L2's edge
+// hits and misses trade places and the total stays.
+Sectors l2_sectors(const Readings& readings) {
+  const Series& near_hits = readings.hits.at(counters::l2_near_hits);
+  const auto typical = [&](const Series& other) {
+    return Series{Samples(near_hits.whole.size(), median(other.whole)),
+                  Samples(near_hits.baseline.size(), median(other.baseline))};
+  };
+  const Series& misses = readings.misses.at(counters::l2_near_misses);
+  const auto total = readings.totals.find(counters::l2_sectors);
+  if (total != readings.totals.end() && variation(total->second) < variation(misses)) {
+    return {typical(total->second), doubt_in(total->second)};
+  }
+  return {sum(near_hits, typical(misses)), doubt_in(misses)};
+}
+
+void add_rate(Metrics& metrics, const char* name, const Series& hits, const Sectors& sectors, const char* level) {
+  const Samples totals = net(sectors.series);
+  const double total = median(totals);
+  const double doubt = uncertainty(hits) + sectors.doubt;
+  if (total == 0) {
+    metrics.absent[name] = formatted("no load reached {}", level);
+  } else if (total <= 2 * doubt || contains(totals, 0.0)) {
+    metrics.absent[name] = formatted("too few loads reached {} to tell them from background traffic", level);
+  } else {
+    Samples rates = net(hits);
+    for (std::size_t i = 0; i < rates.size(); ++i) rates[i] /= totals[i];
+    metrics.values[name] =
+        summarise(rates, Source::counter, (uncertainty(hits) + median(rates) * sectors.doubt) / total);
+  }
+}
+
+void add_dram(Metrics& metrics, const Group& hits, const char* name, const char* counter, const char* other_spelling) {
+  const auto found = hits.find(hits.contains(counter) ? counter : other_spelling);
+  if (found == hits.end()) {
+    metrics.absent[name] = "this chip has no DRAM counters";
+  } else {
+    metrics.values[name] = count_metric(found->second, sector_bytes);
+  }
+}
+
+bool all_finite(const Series& series) {
+  const auto finite = [](double sample) { return std::isfinite(sample); };
+  return std::all_of(series.whole.begin(), series.whole.end(), finite) &&
+         std::all_of(series.baseline.begin(), series.baseline.end(), finite);
+}
+
+// These are as Nsight Compute would show them, background and all. Only a warm-up is taken off.
+void add_further(Metrics& metrics, const std::string& name, const Series& series, bool has_warmup) {
+  if (!all_finite(series)) {
+    metrics.absent[name] = "CUPTI returned no number for it";
+  } else if (has_warmup && !name.ends_with(".sum")) {
+    metrics.absent[name] = "the warm-up can be taken off a .sum only; set launch.warmup = 0";
+  } else {
+    metrics.values[name] = count_metric(series);
+  }
+}
+
+}  // namespace
+
+bool hits_vary(const Readings& readings) {
+  return unsteady(readings.hits.at(counters::l1_hits)) || unsteady(l2_hits(readings.hits));
+}
+
+bool misses_vary(const Readings& readings) { return unsteady(readings.misses.at(counters::l2_near_misses)); }
+
+Metrics counter_metrics(const Readings& readings, bool has_warmup) {
+  for (const Group* group : {&readings.hits, &readings.misses, &readings.totals, &readings.stores}) {
+    for (const auto& [name, series] : *group) {
+      if (!all_finite(series)) throw std::runtime_error(formatted("CUPTI returned no number for {}", name));
+    }
+  }
+  Metrics metrics;
+  const Group& hits = readings.hits;
+  metrics.values["load_instructions"] = count_metric(readings.misses.at(counters::load_requests));
+  metrics.values["l1_sectors"] = count_metric(hits.at(counters::l1_sectors));
+  add_rate(metrics, "l1_hit_rate", hits.at(counters::l1_hits), {hits.at(counters::l1_sectors)}, "L1");
+  const Sectors sectors = l2_sectors(readings);
+  Metric& l2_count = metrics.values["l2_read_sectors"] = count_metric(sectors.series);
+  l2_count.uncertainty += sectors.doubt;
+  add_rate(metrics, "l2_hit_rate", l2_hits(hits), sectors, "L2");
+  add_dram(metrics, hits, "dram_read_bytes", counters::dram_reads, counters::dram_op_reads);
+  add_dram(metrics, hits, "dram_write_bytes", counters::dram_writes, counters::dram_op_writes);
+  if (!readings.stores.empty()) {
+    metrics.values["store_instructions"] = count_metric(readings.stores.at(counters::store_requests));
+  }
+  for (const auto& [name, series] : readings.further) add_further(metrics, name, series, has_warmup);
+  return metrics;
+}
+
+}  // namespace cacheprobe

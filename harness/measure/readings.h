@@ -1,0 +1,52 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "measure/metrics.h"
+
+namespace cacheprobe {
+
+namespace counters {
+constexpr const char* load_requests = "l1tex__t_requests_pipe_lsu_mem_global_op_ld.sum";
+constexpr const char* store_requests = "l1tex__t_requests_pipe_lsu_mem_global_op_st.sum";
+constexpr const char* l1_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.sum";
+constexpr const char* l1_hits = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup_hit.sum";
+constexpr const char* l2_sectors = "lts__t_sectors_srcunit_tex_op_read.sum";
+constexpr const char* l2_near_hits = "lts__t_sectors_srcunit_tex_op_read_lookup_hit.sum";
+constexpr const char* l2_near_misses = "lts__t_sectors_srcunit_tex_op_read_lookup_miss.sum";
+constexpr const char* l2_far_hits = "lts__t_sectors_srcunit_ltcfabric_op_read_lookup_hit.sum";
+constexpr const char* dram_reads = "dram__sectors_read.sum";
+constexpr const char* dram_writes = "dram__sectors_write.sum";
+// The same two, as Blackwell names them.
+constexpr const char* dram_op_reads = "dram__sectors_op_read.sum";
+constexpr const char* dram_op_writes = "dram__sectors_op_write.sum";
+}  // namespace counters
+
+// One counter over repeats of the whole launch, and over repeats of a launch that stops before the measured passes.
+struct Series {
+  std::vector<double> whole;
+  std::vector<double> baseline;
+};
+
+// Counters that were read together: sample i of each comes from the same launch, if they fit one replay pass.
+using Group = std::map<std::string, Series>;
+
+// L2's hits, its misses and their total each need a replay pass of their own, so a point has several groups.
+struct Readings {
+  Group hits;    // L1 sectors and hits, L2 hits, DRAM.
+  Group misses;  // L2 misses and load requests.
+  Group totals;  // L2 sectors. Only where the misses vary.
+  Group stores;
+  Group further;  // measure.counters.
+};
+
+// Whether identical launches gave counts so far apart that more of them are needed.
+[[nodiscard]] bool hits_vary(const Readings& readings);
+[[nodiscard]] bool misses_vary(const Readings& readings);
+
+// The metrics that the readings support. Throws std::runtime_error if CUPTI returned no number for one of ours.
+[[nodiscard]] Metrics counter_metrics(const Readings& readings, bool has_warmup);
+
+}  // namespace cacheprobe

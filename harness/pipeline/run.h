@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "compile/disk_cache.h"
+#include "config/config.h"
+#include "judge/result.h"
+
+namespace cacheprobe {
+
+enum class Backend { automatic, gpu };
+template <>
+struct Names<Backend> {
+  static constexpr std::array list{"auto", "gpu"};
+};
+
+enum class Counters { automatic, cupti, none };
+template <>
+struct Names<Counters> {
+  static constexpr std::array list{"auto", "cupti", "none"};
+};
+
+struct RunOptions {
+  Backend backend = Backend::automatic;
+  Counters counters = Counters::automatic;
+  std::optional<int> device;
+  DiskCache cache = DiskCache::standard();
+  Progress progress = [](std::string_view, std::size_t, std::size_t) {};
+};
+
+// These throw InputError for a bad config, and Unavailable if the machine lacks what was asked for by name.
+
+// Plans, compiles, audits, measures and judges, as far as the machine allows.
+[[nodiscard]] RunResult run_configs(const std::vector<Config>& configs, const RunOptions& options);
+
+// Stops after the audit, and needs no GPU. With no architectures, it takes that of local_target().
+[[nodiscard]] RunResult verify_configs(const std::vector<Config>& configs, const std::vector<int>& archs,
+                                       const DiskCache& cache);
+
+// The first GPU, or the reference one if there is none.
+[[nodiscard]] Target local_target();
+
+}  // namespace cacheprobe

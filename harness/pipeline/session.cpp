@@ -1,0 +1,67 @@
+#include "pipeline/session.h"
+
+#include <optional>
+
+#include "compile/compile.h"
+#include "measure/counting.h"
+#include "measure/gpu_bench.h"
+#include "support/error.h"
+
+namespace cacheprobe {
+
+namespace {
+
+// An empty range shows whether counters are refused, and leaves the profiler ready for the first real ones.
+std::unique_ptr<Profiler> working_profiler(const Context& context, int device_index) {
+  auto profiler = std::make_unique<Profiler>(context, device_index);
+  const Profiler::Step nothing = [](std::size_t) {};
+  const auto exists = [&](const std::string& name) { return profiler->missing(name).empty(); };
+  static_cast<void>(profiler->collect(hit_counters(exists), 1, nothing, nothing));
+  return profiler;
+}
+
+}  // namespace
+
+struct GpuSession::Parts {
+  Parts(const Gpu& gpu, bool with_counters, std::future<Binary> support) : context(gpu.index) {
+    try {
+      if (with_counters) profiler = working_profiler(context, gpu.index);
+    } catch (const Unavailable& error) {
+      no_counters = error.what();
+    }
+    bench.emplace(gpu, support.get().cubin, profiler.get());
+  }
+
+  Context context;
+  std::unique_ptr<Profiler> profiler;
+  std::optional<GpuBench> bench;
+  std::string no_counters;
+};
+
+GpuSession::GpuSession(const Gpu& gpu, bool with_counters, const DiskCache& cache)
+    : starting_(std::async(std::launch::async, [=] {
+        auto support =
+            std::async(std::launch::async, [=] { return compile_source(support_source(), gpu.target.arch, cache); });
+        return std::make_unique<Parts>(gpu, with_counters, std::move(support));
+      })) {}
+
+// The handles are released on this thread, which needs the context even if nothing was measured.
+GpuSession::~GpuSession() {
+  try {
+    if (starting_.valid()) static_cast<void>(bench());
+  } catch (const std::exception&) {
+    return;  // It never started, and nobody asked for it.
+  }
+}
+
+Bench& GpuSession::bench() try {
+  if (!parts_) parts_ = starting_.get();
+  parts_->context.make_current();
+  return *parts_->bench;
+} catch (const CudaError& error) {
+  throw Unavailable(error.what());
+}
+
+const std::string& GpuSession::no_counters() const { return parts_->no_counters; }
+
+}  // namespace cacheprobe

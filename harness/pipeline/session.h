@@ -1,0 +1,34 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <string>
+
+#include "compile/disk_cache.h"
+#include "cuda/gpu.h"
+#include "measure/bench.h"
+
+namespace cacheprobe {
+
+// A GPU made ready to measure on. That takes about a second, which passes on other threads until bench() is called.
+class GpuSession {
+ public:
+  GpuSession(const Gpu& gpu, bool with_counters, const DiskCache& cache);
+  ~GpuSession();
+  GpuSession(const GpuSession&) = delete;
+  GpuSession& operator=(const GpuSession&) = delete;
+
+  // For the calling thread. Throws Unavailable if the GPU cannot be used.
+  [[nodiscard]] Bench& bench();
+
+  // After bench(): why counters cannot be read, or empty.
+  [[nodiscard]] const std::string& no_counters() const;
+
+ private:
+  struct Parts;
+
+  std::future<std::unique_ptr<Parts>> starting_;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace cacheprobe

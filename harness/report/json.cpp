@@ -1,0 +1,114 @@
+#include "report/json.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+void add_reason(Json& object, const std::string& reason) {
+  if (!reason.empty()) object["reason"] = reason;
+}
+
+// Whole counts are written as integers.
+Json number(double value, Unit unit) {
+  const bool whole =
+      (unit == Unit::count || unit == Unit::bytes) && value == std::floor(value) && std::abs(value) < 0x1p53;
+  return whole ? Json(static_cast<std::int64_t>(value)) : Json(value);
+}
+
+Json sass_json(const KernelAudit& audit, const std::vector<std::string>& streams) {
+  Json sass{{"verdict", name_of(audit.verdict)}};
+  add_reason(sass, audit.reason);
+  sass["accesses"] = Json::array();
+  for (std::size_t i = 0; i < audit.accesses.size(); ++i) {
+    const AccessAudit& access = audit.accesses[i];
+    Json entry{
+        {"stream", streams[i]}, {"ptx", access.ptx}, {"sass", access.sass}, {"verdict", name_of(access.verdict)}};
+    add_reason(entry, access.reason);
+    sass["accesses"].push_back(std::move(entry));
+  }
+  return sass;
+}
+
+Json metric_json(const Metric& metric, Unit unit) {
+  Json entry{{"value", number(metric.value, unit)}, {"source", name_of(metric.source)}};
+  if (metric.min) entry["min"] = number(*metric.min, unit);
+  if (metric.max) entry["max"] = number(*metric.max, unit);
+  if (metric.uncertainty > 0) entry["uncertainty"] = number(metric.uncertainty, unit);
+  return entry;
+}
+
+Json expectation_json(const CheckedExpectation& checked) {
+  const Expectation& expectation = checked.expectation;
+  Json entry{{"metric", expectation.metric}};
+  if (expectation.min) entry["min"] = number(*expectation.min, unit_of(expectation.metric));
+  if (expectation.max) entry["max"] = number(*expectation.max, unit_of(expectation.metric));
+  for (const Verdict verdict : expectation.verdicts) entry["verdicts"].push_back(name_of(verdict));
+  entry["line"] = expectation.where.line;
+  entry["status"] = name_of(checked.outcome);
+  add_reason(entry, checked.reason);
+  return entry;
+}
+
+Json point_json(const PointResult& point, const std::vector<std::string>& streams) {
+  Json entry{{"params", Json::object()},      {"sass", sass_json(point.audit, streams)}, {"witnesses", Json::object()},
+             {"metrics", Json::object()},     {"absent", point.metrics.absent},          {"findings", Json::array()},
+             {"expectations", Json::array()}, {"status", name_of(point.status)}};
+  add_reason(entry, joined(point.reasons, "; "));
+  for (const auto& [key, value] : point.params) {
+    entry["params"][key] = std::visit([](const auto& plain) { return Json(plain); }, value);
+  }
+  for (const Witness& witness : point.witnesses) {
+    Json& said = entry["witnesses"][witness.name];
+    said["status"] = name_of(witness.outcome);
+    add_reason(said, witness.reason);
+  }
+  for (const auto& [name, metric] : point.metrics.values) entry["metrics"][name] = metric_json(metric, unit_of(name));
+  for (const Finding& finding : point.findings)
+    entry["findings"].push_back({{"id", finding.id}, {"text", finding.text}});
+  for (const CheckedExpectation& checked : point.expectations)
+    entry["expectations"].push_back(expectation_json(checked));
+  return entry;
+}
+
+Json device_json(const RunResult& run) {
+  const Conditions& conditions = run.conditions;
+  const Target& target = run.experiments.front().target;
+  const bool on_gpu = conditions.no_gpu.empty();
+  Json device{{"name", target.name},
+              {"arch", arch_name(target.arch)},
+              {"backend", on_gpu ? "gpu" : "none"},
+              {"counters", on_gpu && conditions.no_counters.empty() ? "cupti" : "none"},
+              {"sms", target.sms},
+              {"l1_bytes", target.l1_bytes},
+              {"l2_bytes", target.l2_bytes}};
+  add_reason(device, on_gpu ? conditions.no_counters : conditions.no_gpu);
+  return device;
+}
+
+}  // namespace
+
+std::string json_report(const RunResult& run) {
+  Json root{{"schema", result_schema},
+            {"tool", {{"version", CACHEPROBE_VERSION}, {"cuda", run.conditions.cuda_version}}},
+            {"device", device_json(run)},
+            {"experiments", Json::array()}};
+  for (const ExperimentResult& experiment : run.experiments) {
+    Json entry{{"name", experiment.name},
+               {"description", experiment.description},
+               {"arch", arch_name(experiment.target.arch)},
+               {"config", experiment.config_text},
+               {"axes", experiment.axes},
+               {"points", Json::array()}};
+    for (const PointResult& point : experiment.points) entry["points"].push_back(point_json(point, experiment.streams));
+    root["experiments"].push_back(std::move(entry));
+  }
+  return root.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace cacheprobe
