@@ -1,9 +1,9 @@
-# Finds the libraries. Only headers are used: fmt and toml++ in their header-only form, and CUDA's libraries are
+# Finds the libraries. Only headers are used: fmt and toml++ are compiled from theirs, and CUDA's libraries are
 # opened at run time. So the program needs nothing but the C++ runtime on the machine that it is copied to.
 
 find_package(Threads REQUIRED)
 add_library(cacheprobe_dependencies INTERFACE)
-target_compile_definitions(cacheprobe_dependencies INTERFACE FMT_HEADER_ONLY=1)
+target_compile_definitions(cacheprobe_dependencies INTERFACE FMT_HEADER_ONLY=1 TOML_HEADER_ONLY=0)
 target_link_libraries(cacheprobe_dependencies INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
 # Where the running program looks for NVRTC, CUPTI and nvdisasm, after CUDA_HOME and before the usual places.

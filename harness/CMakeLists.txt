@@ -1,16 +1,22 @@
-file(GLOB device_sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/ptx/*.h" "${PROJECT_SOURCE_DIR}/ptx/*.cuh")
-set(embedded "${CMAKE_CURRENT_BINARY_DIR}/device_sources.cpp")
-set(embed_script "${PROJECT_SOURCE_DIR}/cmake/embed_sources.cmake")
-add_custom_command(
-  OUTPUT "${embedded}"
-  COMMAND "${CMAKE_COMMAND}" "-DOUTPUT=${embedded}" "-DSOURCES=${device_sources}" -P "${embed_script}"
-  DEPENDS ${device_sources} "${embed_script}"
-  COMMENT "Embedding ptx/"
-  VERBATIM)
+set(embedded "")
+function(cacheprobe_embed function)
+  list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE patterns)
+  file(GLOB files CONFIGURE_DEPENDS ${patterns})
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
+  set(script "${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DFUNCTION=${function}" "-DOUTPUT=${output}" "-DFILES=${files}" -P "${script}"
+    DEPENDS ${files} "${script}"
+    VERBATIM)
+  set(embedded ${embedded} "${output}" PARENT_SCOPE)
+endfunction()
+cacheprobe_embed(device_sources ptx/*.h ptx/*.cuh)
+cacheprobe_embed(target_files configs/targets/*.toml)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp")
-add_library(cacheprobe_harness STATIC ${sources} "${embedded}")
+add_library(cacheprobe_harness STATIC ${sources} ${embedded})
 target_include_directories(cacheprobe_harness PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(cacheprobe_harness PUBLIC CACHEPROBE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cacheprobe_harness PUBLIC cacheprobe_dependencies)

@@ -6,6 +6,7 @@
 #include "plan/traffic.h"
 #include "report/table.h"
 #include "support/text.h"
+#include "target/catalogue.h"
 
 namespace cacheprobe {
 namespace {

@@ -11,6 +11,7 @@
 #include "report/terminal.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "target/catalogue.h"
 
 namespace cacheprobe {
 namespace {
@@ -126,7 +127,7 @@ int dispatch(const std::string& command, const Arguments& given) {
   if (command == "run" || command == "verify") return run_or_verify(command == "verify", given);
   const std::optional<int> arch = given.arch.empty() ? std::nullopt : std::optional(parse_arch(given.arch));
   if (command == "doctor") std::cout << doctor_text(std::max(0, given.device), use_colour());
-  if (command == "policies") std::cout << policies_text(arch.value_or(default_arch), use_colour());
+  if (command == "policies") std::cout << policies_text(arch.value_or(load_target(default_target).arch), use_colour());
   if (command == "dump") {
     for (const Config& config : load_configs(given))
       std::cout << dump_text(config, named<Stage>(given.stage).value(), arch);

@@ -41,7 +41,7 @@ Binary compile_source(const std::string& source, int arch, const DiskCache& cach
   const std::vector<std::string> options{"--gpu-architecture=" + arch_name(arch), "--std=c++17", "--minimal"};
   std::string key =
       formatted("NVRTC {} {}\n{}\n", nvrtc_info().version, file_identity(nvrtc_info().file), joined(options, " "));
-  for (const DeviceSource& header : device_sources()) key += formatted("{}\n{}\n", header.name, header.text);
+  for (const EmbeddedFile& header : device_sources()) key += formatted("{}\n{}\n", header.name, header.text);
   key += source;
 
   // PTX is text, so a zero byte can end it.

@@ -5,6 +5,7 @@
 #include "cuda/driver.h"
 #include "support/error.h"
 #include "support/text.h"
+#include "target/catalogue.h"
 
 namespace cacheprobe {
 
@@ -29,15 +30,19 @@ Gpu query_gpu(int index) try {
 
   const auto arch = static_cast<int>(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                                      attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR));
-  return {index,
-          {.name = name.data(),
-           .arch = arch,
-           .sms = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
-           .threads_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
-           .l1_bytes = reference_target(arch).l1_bytes,  // The driver does not tell.
-           .l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)},
-          attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000.0,
-          formatted("{}.{}", version / 1000, version % 1000 / 10)};
+  // The driver does not tell L1's size. On every architecture it is the most shared memory and 28 or 32 KiB more.
+  constexpr std::uint64_t l1_step = std::uint64_t{32} << 10U;
+  const Target target{
+      .name = name.data(),
+      .arch = arch,
+      .sms = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .threads_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+      .blocks_per_sm = attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+      .l1_bytes = (attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR) / l1_step + 1) * l1_step,
+      .l2_bytes = attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
+      .clock_mhz = attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000.0,
+      .measured = {"sms", "threads_per_sm", "blocks_per_sm", "l2_bytes", "clock_mhz"}};
+  return {index, completed_target(target), formatted("{}.{}", version / 1000, version % 1000 / 10)};
 } catch (const CudaError& error) {
   throw Unavailable(error.what());
 }

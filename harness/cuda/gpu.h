@@ -9,7 +9,6 @@ namespace cacheprobe {
 struct Gpu {
   int index = 0;
   Target target;
-  double clock_mhz = 0;        // The SMs' highest.
   std::string driver_version;  // The newest CUDA that the driver supports: "13.0".
 };
 

@@ -81,12 +81,12 @@ std::string without_terminator(std::string text) {
 
 const NvrtcInfo& nvrtc_info() { return nvrtc().info; }
 
-Binary nvrtc_compile(const std::string& source, const std::vector<DeviceSource>& headers,
+Binary nvrtc_compile(const std::string& source, const std::vector<EmbeddedFile>& headers,
                      const std::vector<std::string>& options) {
   const Nvrtc& api = nvrtc();
   std::vector<const char*> names;
   std::vector<const char*> texts;
-  for (const DeviceSource& header : headers) {
+  for (const EmbeddedFile& header : headers) {
     names.push_back(header.name);
     texts.push_back(header.text);
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "generate/device_sources.h"
+#include "support/embedded.h"
 
 namespace cacheprobe {
 
@@ -27,7 +27,7 @@ class CompileError : public std::runtime_error {
 
 // Both load NVRTC on first use, and throw Unavailable without it. Both may be called from many threads.
 [[nodiscard]] const NvrtcInfo& nvrtc_info();
-[[nodiscard]] Binary nvrtc_compile(const std::string& source, const std::vector<DeviceSource>& headers,
+[[nodiscard]] Binary nvrtc_compile(const std::string& source, const std::vector<EmbeddedFile>& headers,
                                    const std::vector<std::string>& options);
 
 }  // namespace cacheprobe

@@ -57,7 +57,7 @@ TimeSample GpuBench::time(const Trial& trial) {
   if (profiler_ != nullptr) profiler_->switch_off();
   const bool clocked = job_.point->chases();
   restore_cache();
-  launch_with(hold_, {}, static_cast<ptx::u64>(hold_microseconds * gpu_.clock_mhz));
+  launch_with(hold_, {}, static_cast<ptx::u64>(hold_microseconds * gpu_.target.clock_mhz.value()));
   start_.record();
   launch(trial.extent, clocked ? results_.address() : 0);
   stop_.record();

@@ -6,6 +6,7 @@
 #include "pipeline/kernel_set.h"
 #include "pipeline/session.h"
 #include "plan/checksum.h"
+#include "target/catalogue.h"
 
 namespace cacheprobe {
 namespace {
@@ -111,7 +112,7 @@ RunResult run_configs(const std::vector<Config>& configs, const RunOptions& opti
   const bool needs_gpu = options.backend == Backend::gpu || options.device || needs_counters;
   std::optional<Gpu> gpu;
   attempt(false, conditions.no_gpu, [&] { gpu = query_gpu(options.device.value_or(0)); });
-  const std::vector<Plan> plans = make_plans(configs, gpu ? gpu->target : reference_target(default_arch));
+  const std::vector<Plan> plans = make_plans(configs, gpu ? gpu->target : load_target(default_target));
   if (!gpu && needs_gpu) throw Unavailable(conditions.no_gpu);
 
   // Three things overlap: the GPU starts while kernels compile, and they are audited while they are measured.
@@ -161,7 +162,7 @@ Target local_target() {
   try {
     return query_gpu(0).target;
   } catch (const Unavailable&) {
-    return reference_target(default_arch);
+    return load_target(default_target);
   }
 }
 

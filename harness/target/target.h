@@ -1,29 +1,44 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
 namespace cacheprobe {
 
-// What the plan needs to know about a GPU. Cache sizes are the nominal ones.
+// A description of a GPU: all that the plan and the model know about it.
 struct Target {
   std::string name;
   int arch = 0;  // 90 for sm_90.
   std::uint64_t sms = 0;
   std::uint64_t threads_per_sm = 0;
-  std::uint64_t l1_bytes = 0;  // L1 and shared memory together, on one SM.
-  std::uint64_t l2_bytes = 0;
+  std::uint64_t blocks_per_sm = 0;
+  std::uint64_t l1_bytes = 0;  // Nominal: L1 and shared memory together, on one SM.
+  std::uint64_t l2_bytes = 0;  // Nominal, over all partitions.
+  std::uint64_t l2_partitions = 1;
+  std::uint64_t line_bytes = 128;
+  std::uint64_t sector_bytes = 32;
+  std::uint64_t dram_fetch_bytes = 32;
+
+  // The largest working set that stays whole in L1, by the percentage of shared memory asked for.
+  std::map<std::uint64_t, std::uint64_t> usable_l1_bytes = {};
+
+  std::optional<double> clock_mhz = {};
+  std::optional<double> l1_latency_cycles = {};
+  std::optional<double> l2_latency_cycles = {};
+  std::optional<double> dram_latency_cycles = {};
+  std::optional<double> l1_bandwidth_gbs = {};
+  std::optional<double> l2_bandwidth_gbs = {};
+  std::optional<double> dram_bandwidth_gbs = {};
+
+  std::set<std::string> measured = {};  // The figures that come from a card. The others come from documentation.
 
   // It takes the `discard` instruction.
   [[nodiscard]] bool can_empty_l2() const { return arch >= 80; }
 };
-
-// The architecture that plans are made for when there is no GPU and none is named.
-constexpr int default_arch = 90;
-
-// A well-known GPU of this architecture, or of the nearest one, for planning without a GPU.
-[[nodiscard]] Target reference_target(int arch);
 
 [[nodiscard]] std::string arch_name(int arch);
 

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "plan/point.h"
+#include "target/target.h"
+
+namespace cacheprobe {
+
+// In 32-byte sectors, over the measured passes of the whole grid. All are 0 for a stream that stores.
+struct StreamPrediction {
+  double l1_sectors = 0;
+  double l1_hits = 0;
+  double l2_read_sectors = 0;
+  double l2_hits = 0;  // In either partition.
+};
+
+struct Prediction {
+  std::vector<StreamPrediction> streams;
+  double dram_read_bytes = 0;
+  double dram_write_bytes = 0;
+  std::string
+      sampling;  // How the counts were extrapolated, as a sentence without its full stop. Empty if they were not.
+};
+
+// Simulates the point's accesses through the target's caches. The same inputs always give the same prediction, and
+// any number of threads may call it at once. Throws Unavailable for a target that the model cannot describe.
+[[nodiscard]] Prediction predict(const Point& point, const Target& target);
+
+}  // namespace cacheprobe

@@ -1,0 +1,72 @@
+#include "target/catalogue.h"
+
+#include <cmath>
+#include <system_error>
+#include <tuple>
+
+#include "support/embedded.h"
+#include "support/error.h"
+#include "support/files.h"
+#include "support/text.h"
+#include "target/target_file.h"
+
+namespace cacheprobe {
+namespace {
+
+const Target& most_alike(int arch, std::uint64_t l2_bytes) {
+  const auto distance = [&](const Target& target) {
+    return std::tuple(std::abs(target.arch - arch),
+                      std::abs(static_cast<double>(target.l2_bytes) - static_cast<double>(l2_bytes)));
+  };
+  const Target* best = &known_targets().at(default_target);
+  for (const auto& [name, target] : known_targets()) {
+    if (distance(target) < distance(*best)) best = &target;
+  }
+  return *best;
+}
+
+}  // namespace
+
+const std::map<std::string, Target>& known_targets() {
+  static const std::map<std::string, Target> targets = [] {
+    std::map<std::string, Target> parsed;
+    for (const EmbeddedFile& file : target_files())
+      parsed[std::filesystem::path(file.name).stem()] = parse_target(file.text, file.name);
+    return parsed;
+  }();
+  return targets;
+}
+
+Target load_target(const std::string& name_or_path) {
+  if (const auto known = known_targets().find(lowercase(name_or_path)); known != known_targets().end())
+    return known->second;
+  try {
+    constexpr std::size_t most_bytes = 65536;
+    return parse_target(read_file(name_or_path, most_bytes), name_or_path);
+  } catch (const std::system_error& error) {
+    if (name_or_path.find_first_of("/.") != std::string::npos) throw InputError(error.what());
+    std::vector<std::string> names;
+    for (const auto& [name, target] : known_targets()) names.push_back(name);
+    throw InputError(formatted("unknown target `{}`: {}", name_or_path, suggestion(name_or_path, names)));
+  }
+}
+
+Target reference_target(int arch) {
+  Target target = most_alike(arch, known_targets().at(default_target).l2_bytes);
+  target.arch = arch;
+  return target;
+}
+
+Target completed_target(const Target& queried) {
+  const Target& alike = most_alike(queried.arch, queried.l2_bytes);
+  Target target = queried;
+  target.line_bytes = alike.line_bytes;
+  target.sector_bytes = alike.sector_bytes;
+  target.dram_fetch_bytes = alike.dram_fetch_bytes;
+  // The data-centre chips, sm_80, sm_90 and sm_10x, are the ones with a split L2.
+  target.l2_partitions = queried.arch == 80 || queried.arch == 90 || queried.arch / 10 == 10 ? 2 : 1;
+  if (alike.arch == queried.arch) target.usable_l1_bytes = alike.usable_l1_bytes;
+  return target;
+}
+
+}  // namespace cacheprobe

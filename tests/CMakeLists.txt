@@ -1,0 +1,16 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_executable(cacheprobe_tests ${sources})
+target_include_directories(cacheprobe_tests PRIVATE .)
+target_link_libraries(cacheprobe_tests PRIVATE cacheprobe_harness GTest::gmock GTest::gtest_main)
+target_compile_definitions(cacheprobe_tests PRIVATE CACHEPROBE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+# The tests' own code is slow to optimise, and the time goes to the library.
+target_compile_options(cacheprobe_tests PRIVATE $<$<CONFIG:Release>:-O0>)
+target_precompile_headers(cacheprobe_tests PRIVATE <gmock/gmock.h> <filesystem> <fmt/format.h>)
+add_dependencies(cacheprobe_tests cacheprobe)
+
+# A suite whose name starts with Gpu needs one, and skips without.
+gtest_discover_tests(cacheprobe_tests TEST_FILTER "-Gpu*" DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(cacheprobe_tests TEST_FILTER "Gpu*" DISCOVERY_MODE PRE_TEST PROPERTIES LABELS gpu RESOURCE_LOCK gpu)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compile/disk_cache.h"
+#include "config/config.h"
+#include "plan/plan.h"
+#include "support/error.h"
+
+namespace cacheprobe::test {
+
+// A file of the repository. A test program that was copied elsewhere finds it from the working folder.
+std::filesystem::path source_file(const std::string& relative);
+
+// The program beside the tests.
+std::filesystem::path program();
+
+// Kept in the build folder, so that tests neither compile twice nor touch the user's cache.
+DiskCache kernel_cache();
+
+Config config_of(const std::string& text, const std::vector<std::string>& overrides = {});
+
+// For the H200.
+Plan plan_of(const std::string& text, const std::vector<std::string>& overrides = {});
+
+// The first point of a config with one stream, from the bodies of its [launch] and [[stream]].
+Point point_of(const std::string& launch, const std::string& stream);
+
+// The message of the InputError that `action` throws.
+template <class Action>
+std::string input_error(const Action& action) {
+  try {
+    static_cast<void>(action());
+  } catch (const InputError& error) {
+    return error.what();
+  }
+  return "(no error)";
+}
+
+}  // namespace cacheprobe::test
