@@ -4,7 +4,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a Release buil
 project(cacheprobe VERSION 0.1.0 DESCRIPTION "Verified L1 and L2 hit rates for CUDA cache policies" LANGUAGES CXX)
 
 option(CACHEPROBE_TESTS "Build the tests; needs GoogleTest" OFF)
-option(CACHEPROBE_BENCHMARKS "Build the benchmark program" OFF)
+option(CACHEPROBE_BENCHMARKS "Build the benchmark programs" OFF)
 option(CACHEPROBE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -20,7 +20,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 include(cmake/dependencies.cmake)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${CACHEPROBE_WERROR}>:-Werror>)
 # GCC 12 sees overlapping copies in std::string's operator+ that are not there (GCC bug 105329).
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
+  add_compile_options(-Wno-restrict -Wno-stringop-overflow)
+endif()
 
 add_subdirectory(harness)
 if(CACHEPROBE_BENCHMARKS)

@@ -6,7 +6,7 @@ add_library(cacheprobe_dependencies INTERFACE)
 target_compile_definitions(cacheprobe_dependencies INTERFACE FMT_HEADER_ONLY=1 TOML_HEADER_ONLY=0)
 target_link_libraries(cacheprobe_dependencies INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
-# Where the running program looks for NVRTC, CUPTI and nvdisasm, after CUDA_HOME and before the usual places.
+# Where the running program looks for NVRTC, CUPTI and nvdisasm, before the usual places.
 set(CACHEPROBE_BUILD_PREFIXES ${CUDAToolkit_ROOT} ${CMAKE_PREFIX_PATH})
 
 function(cacheprobe_find_header variable header package)

@@ -36,6 +36,7 @@ template <class Index>
 CP_SHARED Index scramble(Index x, Index first, Index mask, u32 shift, u64 multiplier, u32 key) {
   const Index inside = x - first;
   Index mixed = (inside * static_cast<Index>(multiplier) + key) & mask;
+  mixed = (mixed ^ mixed >> shift) * static_cast<Index>(0x2545f4914f6cdd1dU) & mask;
   mixed ^= mixed >> shift;
   return inside <= mask ? first + mixed : x;
 }

@@ -9,6 +9,8 @@ target_compile_definitions(cacheprobe_tests PRIVATE CACHEPROBE_SOURCE_DIR="${PRO
 # The tests' own code is slow to optimise, and the time goes to the library.
 target_compile_options(cacheprobe_tests PRIVATE $<$<CONFIG:Release>:-O0>)
 target_precompile_headers(cacheprobe_tests PRIVATE <gmock/gmock.h> <filesystem> <fmt/format.h>)
+# A GoogleTest from conda needs its own, newer C++ runtime, which it finds when it is loaded.
+target_link_options(cacheprobe_tests PRIVATE LINKER:--allow-shlib-undefined)
 add_dependencies(cacheprobe_tests cacheprobe)
 
 # A suite whose name starts with Gpu needs one, and skips without.

@@ -34,8 +34,11 @@ std::optional<fs::path> on_library_path(const std::string& library) {
 }
 
 std::vector<fs::path> toolkit_folders() {
-  std::vector<fs::path> folders{environment_variable("CUDA_HOME"), environment_variable("CUDA_PATH")};
+  // The toolkit of the build comes first, as the set-up may have passed over an older one in CUDA_HOME.
+  std::vector<fs::path> folders{environment_variable("CACHEPROBE_CUDA")};
   for (const std::string& folder : split(CACHEPROBE_BUILD_PREFIXES, ':')) folders.emplace_back(folder);
+  folders.emplace_back(environment_variable("CUDA_HOME"));
+  folders.emplace_back(environment_variable("CUDA_PATH"));
   folders.emplace_back(environment_variable("CONDA_PREFIX"));
   std::error_code ignored;
   if (const auto nvcc = on_path("nvcc")) folders.push_back(fs::canonical(*nvcc, ignored).parent_path().parent_path());

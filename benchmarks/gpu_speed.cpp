@@ -1,0 +1,129 @@
+// Measures cacheprobe beside the driver's memcpy and Nsight Compute, on one card in one run. Run from the
+// repository's root. With the argument "launch" it is the program that Nsight Compute profiles.
+#include <chrono>
+#include <cstdlib>
+#include <iostream>
+
+#include "cuda/handles.h"
+#include "measure/counting.h"
+#include "pipeline/kernel_set.h"
+#include "pipeline/run.h"
+#include "pipeline/session.h"
+#include "support/files.h"
+#include "support/process.h"
+#include "support/statistics.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+constexpr const char* sweep_config = "benchmarks/sweep.toml";
+
+// Each point of the sweep once, with no timing and no repeats.
+void launch_each_point_once() {
+  const Gpu gpu = query_gpu(0);
+  GpuSession session(gpu, false, DiskCache::standard());
+  const std::vector<Plan> plans{make_plan(load_config(sweep_config), gpu.target)};
+  KernelSet kernels(plans);
+  kernels.compile(DiskCache::standard());
+  Bench& bench = session.bench();
+  for (const PlannedPoint& planned : plans.front().points) {
+    const KernelSet::Entry& entry = kernels.of(planned.point);
+    static_cast<void>(bench.checksum({&planned.point, &entry.kernel, &entry.program->binary.cubin}));
+  }
+}
+
+struct TimedProcess {
+  double seconds;
+  std::string output;
+};
+
+TimedProcess timed(const std::vector<std::string>& command, const TemporaryFolder& cache) {
+  const auto start = std::chrono::steady_clock::now();
+  const ProcessResult result = run_process(command, {"CACHEPROBE_CACHE_DIR=" + cache.path().string()});
+  if (result.exit_code != 0)
+    throw std::runtime_error(formatted("{} failed: {}{}", command[0], result.output, result.errors));
+  return {std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), result.output};
+}
+
+// Nsight Compute gets the kernels already compiled, and reads each counter once.
+void compare_with_nsight(const std::filesystem::path& self) {
+  const TemporaryFolder cache;
+  const std::vector<std::string> ours{
+      self.parent_path() / "cacheprobe", "run", sweep_config, "--counters", "cupti", "--strict"};
+  const double first = timed(ours, cache).seconds;
+  const double again = timed(ours, cache).seconds;
+  std::cout << formatted("200 points, empty cache   {:8.2f} s\n200 points, rerun         {:8.2f} s\n", first, again)
+            << std::flush;
+
+  std::vector<std::string> counters = hit_counters([](const std::string&) { return true; });
+  counters.insert(counters.end(), {counters::l2_near_misses, counters::load_requests});
+  const std::string ncu = find_toolkit_file("CACHEPROBE_NCU", {"ncu"}, "nsight-compute");
+  const TimedProcess theirs = timed({ncu, "--clock-control", "none", "--kernel-name", "regex:^probe_", "--metrics",
+                                     joined(counters, ","), self, "launch"},
+                                    cache);
+  const std::vector<std::string> lines = split(theirs.output, '\n');
+  const auto launches = std::count_if(lines.begin(), lines.end(),
+                                      [](const std::string& line) { return line.starts_with(counters::l1_hits); });
+  std::cout << formatted("Nsight Compute, {} points {:7.2f} s: {:.1f} times the first, {:.1f} times the rerun\n",
+                         launches, theirs.seconds, theirs.seconds / first, theirs.seconds / again);
+}
+
+// Bytes read plus bytes written.
+double memcpy_gbs() {
+  constexpr std::uint64_t bytes = std::uint64_t{1} << 30U;
+  const Context context(0);
+  const DeviceMemory from(bytes);
+  const DeviceMemory to(bytes);
+  const Event start;
+  const Event stop;
+  std::vector<double> times;
+  for (int i = 0; i < 11; ++i) {
+    // The first copy hides the wait for the host.
+    CACHEPROBE_CUDA(cuMemcpyDtoD, to.address(), from.address(), bytes);
+    start.record();
+    CACHEPROBE_CUDA(cuMemcpyDtoD, to.address(), from.address(), bytes);
+    stop.record();
+    synchronize();
+    times.push_back(stop.microseconds_since(start));
+  }
+  return 2.0 * bytes / median(times) / 1000;
+}
+
+void show_peaks(const Target& target) {
+  const double copy = memcpy_gbs();
+  std::cout << formatted("memcpy, device to device  {:8.0f} GB/s\n", copy);
+  RunOptions options;
+  options.backend = Backend::gpu;
+  const RunResult run = run_configs({load_config("configs/peak.toml"), load_config("configs/latency.toml")}, options);
+  for (const PointResult& point : run.experiments.at(0).points) {
+    const std::string level = value_text("case", point.params.front().second);
+    const double gbs = point.metrics.values.at("bandwidth_gbs").value;
+    const double per_clock = 1000 * gbs / target.clock_mhz.value() / static_cast<double>(target.sms);
+    std::cout << formatted("{:<26}{:8.0f} GB/s: {:.2f} times memcpy, {:.1f} bytes a clock for each SM ({})\n",
+                           level + " read", gbs, gbs / copy, per_clock, name_of(point.status));
+  }
+  for (const PointResult& point : run.experiments.at(1).points) {
+    std::cout << formatted("{:<26}{:8.1f} cycles ({})\n", value_text("case", point.params.front().second) + " latency",
+                           point.metrics.values.at("latency_cycles").value, name_of(point.status));
+  }
+}
+
+}  // namespace
+}  // namespace cacheprobe
+
+int main(int argc, char** argv) try {
+  using namespace cacheprobe;
+  if (argc > 1 && std::string_view(argv[1]) == "launch") {
+    launch_each_point_once();
+    return EXIT_SUCCESS;
+  }
+  const Target target = query_gpu(0).target;
+  std::cout << formatted("{}, {} SMs at {:.0f} MHz\n", target.name, target.sms, target.clock_mhz.value());
+  show_peaks(target);
+  compare_with_nsight(std::filesystem::canonical("/proc/self/exe"));
+  return EXIT_SUCCESS;
+} catch (const std::exception& error) {
+  std::cerr << "bench_gpu_speed: " << error.what() << "\n";
+  return EXIT_FAILURE;
+}

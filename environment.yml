@@ -1,0 +1,22 @@
+# Everything that building, testing and running needs, except the NVIDIA driver:
+#   conda env create -f environment.yml && conda activate cacheprobe
+# scripts/setup.sh installs only the parts of this that a machine lacks.
+name: cacheprobe
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - cxx-compiler
+  - cmake>=3.22
+  - ninja
+  - fmt
+  - tomlplusplus
+  - cli11
+  - nlohmann_json
+  - gtest
+  - gmock
+  - cuda-version=12.9
+  - cuda-cudart-dev
+  - cuda-nvrtc-dev
+  - cuda-cupti-dev
+  - cuda-nvdisasm

@@ -1,0 +1,39 @@
+#!/usr/bin/env bash
+# Usage: scripts/lint.sh
+# Runs shellcheck, clang-format and clang-tidy. Both clang tools are version 14, as versions disagree.
+set -euo pipefail
+# shellcheck source=scripts/packages.sh
+source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
+cd "$root"
+
+find_clang_tool() {
+  local tool
+  for tool in "$1-14" "$1" "$deps/bin/$1"; do
+    if [[ $("$tool" --version 2>/dev/null) == *"version 14."* ]]; then
+      command -v "$tool"
+      return
+    fi
+  done
+  return 1
+}
+
+survey_linters() {
+  has shellcheck || want shellcheck shellcheck shellcheck ShellCheck
+  find_clang_tool clang-format >/dev/null || want "clang-format 14" "clang-format=14" clang-format-14 ""
+  find_clang_tool clang-tidy >/dev/null || want "clang-tidy 14" "clang-tools=14" clang-tidy-14 ""
+}
+provide survey_linters || exit 3
+
+shellcheck -x scripts/*.sh .ci/run
+mapfile -t code < <(find benchmarks harness ptx tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh' | sort)
+"$(find_clang_tool clang-format)" --dry-run --Werror "${code[@]}"
+
+# clang-tidy cannot read GCC's precompiled headers, so it gets a configuration of its own.
+scripts/setup.sh --tests
+mapfile -t found < <(sed -nE 's/^((CUDAToolkit_ROOT|CMAKE_PREFIX_PATH|CMAKE_CXX_COMPILER):.*)/-D\1/p' build/CMakeCache.txt)
+cmake -S . -B build/lint "${found[@]}" -DCACHEPROBE_TESTS=ON -DCACHEPROBE_BENCHMARKS=ON \
+  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
+printf '%s\n' "${code[@]}" | grep '\.cpp$' |
+  xargs -P "$(nproc)" -n 1 "$(find_clang_tool clang-tidy)" -p build/lint --quiet --extra-arg=-Wno-unknown-warning-option 2>&1 |
+  { grep -v 'warnings\? generated\.$' || true; }
+echo "lint: ${#code[@]} files are clean"

@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Installs packages through whatever this machine has. Sourced by the other scripts.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+deps=$root/.deps
+PATH=$PATH:$deps/bin
+
+say() { printf 'cacheprobe: %s\n' "$*" >&2; }
+has() { command -v "$1" >/dev/null 2>&1; }
+
+wanted_names=()
+wanted_conda=()
+wanted_apt=()
+wanted_dnf=()
+
+# want NAME CONDA_PACKAGES APT_PACKAGES DNF_PACKAGES. A system that has no package for it gets "".
+want() {
+  wanted_names+=("$1")
+  wanted_conda+=("$2")
+  wanted_apt+=("$3")
+  wanted_dnf+=("$4")
+}
+
+find_conda() {
+  local tool
+  for tool in micromamba mamba conda "${MAMBA_EXE:-}" "${CONDA_EXE:-}"; do
+    if [[ -n $tool ]] && has "$tool"; then
+      echo "$tool"
+      return
+    fi
+  done
+  return 1
+}
+
+install_with_conda() {
+  local tool verb=create packages
+  tool=$(find_conda) || return
+  read -ra packages <<<"${wanted_conda[*]}"
+  [[ -d $deps/conda-meta ]] && verb=install
+  say "installing ${packages[*]} from conda-forge into $deps, with $tool"
+  "$tool" "$verb" --yes --quiet --prefix "$deps" --override-channels --channel conda-forge "${packages[@]}" >&2
+}
+
+install_with_system() {
+  local as_root=() packages
+  if ((EUID != 0)); then
+    has sudo || return
+    as_root=(sudo)
+  fi
+  if has apt-get; then
+    read -ra packages <<<"${wanted_apt[*]}"
+    ((${#packages[@]} > 0)) || return
+    say "installing ${packages[*]} with apt-get"
+    "${as_root[@]}" apt-get update -qq >&2 &&
+      "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${packages[@]}" >&2
+  elif has dnf; then
+    read -ra packages <<<"${wanted_dnf[*]}"
+    ((${#packages[@]} > 0)) || return
+    say "installing ${packages[*]} with dnf"
+    "${as_root[@]}" dnf install --assumeyes --quiet "${packages[@]}" >&2
+  else
+    return 1
+  fi
+}
+
+# provide SURVEY. The function SURVEY calls want() for each thing that is missing. Conda is tried first, as it needs
+# no root and changes nothing outside the checkout. Fails, naming them, if some are still missing.
+provide() {
+  local survey=$1 installer i
+  for installer in install_with_conda install_with_system true; do
+    wanted_names=() wanted_conda=() wanted_apt=() wanted_dnf=()
+    "$survey"
+    ((${#wanted_names[@]} > 0)) || return 0
+    [[ -n ${CACHEPROBE_NO_INSTALL:-} ]] || "$installer" || true
+  done
+  for i in "${!wanted_names[@]}"; do
+    say "${wanted_names[i]} is missing. To get it: conda install -c conda-forge ${wanted_conda[i]}${wanted_apt[i]:+", or apt-get install ${wanted_apt[i]}"}"
+  done
+  return 1
+}

@@ -1,0 +1,123 @@
+#!/usr/bin/env bash
+# Usage: scripts/setup.sh [--tests | --benchmarks] [CMAKE_OPTION...]
+# Gets what the build lacks, and builds build/cacheprobe. All that it prints goes to standard error.
+# With CACHEPROBE_NO_INSTALL=1 it only names what is missing.
+set -euo pipefail
+# shellcheck source=scripts/packages.sh
+source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
+
+build=$root/build
+preset=default
+targets=(--target cacheprobe)
+if [[ ${1:-} == --tests || ${1:-} == --benchmarks ]]; then
+  preset=${1#--}
+  targets=()
+  shift
+fi
+prefixes=("$deps" ${CONDA_PREFIX:+"$CONDA_PREFIX"})
+
+find_compiler() {
+  local compiler
+  for compiler in ${CXX:+"$CXX"} c++ g++ clang++ "$deps/bin/c++"; do
+    if "$compiler" -std=c++20 -fsyntax-only -x c++ - 2>/dev/null \
+      <<<$'#include <version>\nstatic_assert(__cpp_lib_int_pow2 && __cpp_lib_three_way_comparison && __cpp_using_enum);'; then
+      command -v "$compiler"
+      return
+    fi
+  done
+  return 1
+}
+
+find_cmake() {
+  local cmake
+  for cmake in cmake "$deps/bin/cmake"; do
+    if [[ $("$cmake" --version 2>/dev/null) =~ ([0-9]+)\.([0-9]+) ]] && ((BASH_REMATCH[1] * 100 + BASH_REMATCH[2] >= 322)); then
+      command -v "$cmake"
+      return
+    fi
+  done
+  return 1
+}
+
+has_header() {
+  local prefix
+  for prefix in "${prefixes[@]}" /usr/local /usr; do
+    [[ -f $prefix/include/$1 ]] && return
+  done
+  return 1
+}
+
+any_file() { compgen -G "$1" >/dev/null; }
+
+# A toolkit will do if it has NVRTC and a CUPTI with the range profiler.
+find_toolkit() {
+  local folder nvcc=""
+  has nvcc && nvcc=$(dirname "$(dirname "$(readlink -f "$(command -v nvcc)")")")
+  for folder in "${CUDA_HOME:-}" "${CUDA_PATH:-}" "${prefixes[@]}" "$nvcc" /usr/local/cuda /opt/cuda /usr; do
+    [[ -n $folder ]] || continue
+    local header found=0
+    for header in cuda.h nvrtc.h cupti_range_profiler.h; do
+      if [[ -f $folder/include/$header || -f $folder/extras/CUPTI/include/$header ]] ||
+        any_file "$folder/targets/*/include/$header"; then
+        found=$((found + 1))
+      fi
+    done
+    if ((found == 3)); then
+      echo "$folder"
+      return
+    fi
+  done
+  return 1
+}
+
+survey_build() {
+  find_compiler >/dev/null || want "a C++20 compiler (GCC 11, Clang 13 or later)" cxx-compiler g++ gcc-c++
+  find_cmake >/dev/null || want "CMake 3.22 or later" "cmake>=3.22" cmake cmake
+  has ninja || has make || want Ninja ninja ninja-build ninja-build
+  has_header fmt/core.h || want fmt fmt libfmt-dev fmt-devel
+  has_header toml++/toml.h || want toml++ tomlplusplus libtomlplusplus-dev tomlplusplus-devel
+  has_header CLI/CLI.hpp || want CLI11 cli11 libcli11-dev cli11-devel
+  has_header nlohmann/json.hpp || want nlohmann-json nlohmann_json nlohmann-json3-dev json-devel
+  if [[ $preset == tests ]]; then
+    has_header gmock/gmock.h || want GoogleTest "gtest gmock" "libgtest-dev libgmock-dev" "gtest-devel gmock-devel"
+  fi
+  # 12.9's kernels load on the drivers of CUDA 12 and of CUDA 13 alike.
+  find_toolkit >/dev/null || want "the CUDA Toolkit, 12.8 or later, with NVRTC and CUPTI" \
+    "cuda-version=12.9 cuda-cudart-dev cuda-nvrtc-dev cuda-cupti-dev cuda-nvdisasm" "" ""
+}
+
+survey_audit() {
+  has nvdisasm || [[ -x $(find_toolkit)/bin/nvdisasm || -x ${CACHEPROBE_NVDISASM:-} ]] || want nvdisasm cuda-nvdisasm "" ""
+}
+
+configure() {
+  provide survey_build || exit 3
+  if ! provide survey_audit; then
+    [[ $preset == tests ]] && exit 3
+    say "going on without it: every SASS verdict will be \"unchecked\""
+  fi
+  local options=("-DCUDAToolkit_ROOT=$(find_toolkit)" "-DCMAKE_PREFIX_PATH=$(IFS=';' && echo "${prefixes[*]}")")
+  if [[ ! -f $build/CMakeCache.txt ]]; then
+    options+=("-DCMAKE_CXX_COMPILER=$(find_compiler)")
+    has ninja && options+=(-G Ninja)
+  fi
+  "$(find_cmake)" -S "$root" --preset "$preset" --log-level=WARNING "${options[@]}" "$@" >/dev/null
+}
+
+# A rerun skips the survey, and prints nothing unless something has to be built or is still missing.
+stamp=$build/.set-up-$preset
+if (($# > 0)) || [[ ! $stamp -nt ${BASH_SOURCE[0]} || ! -d $build/CMakeFiles || $(<"$stamp") != "$root" ]]; then
+  # CMake refuses a build folder that has been moved.
+  if [[ -f $build/CMakeCache.txt ]] && ! grep -qxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$build/CMakeCache.txt"; then
+    rm -rf "$build/CMakeCache.txt" "$build/CMakeFiles"
+  fi
+  configure "$@"
+  ((${#wanted_names[@]} > 0)) || echo "$root" >"$stamp"
+fi
+[[ -x $build/cacheprobe ]] || say "building in $build; this takes a few minutes the first time"
+if ! "$(find_cmake)" --build "$build" --parallel "$(nproc)" "${targets[@]}" >"$build/build.log" 2>&1; then
+  cat "$build/build.log" >&2
+  rm -f "$stamp"
+  say "the build failed"
+  exit 3
+fi

@@ -1,0 +1,136 @@
+// The program as a user runs it, with any GPU hidden.
+#include <nlohmann/json.hpp>
+
+#include "helpers.h"
+#include "support/files.h"
+#include "support/process.h"
+#include "support/text.h"
+
+namespace cacheprobe::test {
+namespace {
+
+using Json = nlohmann::json;
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+using testing::StartsWith;
+
+class Cli : public testing::Test {
+ protected:
+  static ProcessResult cacheprobe(std::vector<std::string> arguments, std::vector<std::string> variables = {}) {
+    arguments.insert(arguments.begin(), program());
+    variables.insert(variables.end(),
+                     {"CUDA_VISIBLE_DEVICES=", "CACHEPROBE_CACHE_DIR=" + kernel_cache().folder().string()});
+    return run_process(arguments, variables);
+  }
+
+  [[nodiscard]] std::string file(const std::string& name, const std::string& text) const {
+    replace_file(folder.path() / name, text);
+    return folder.path() / name;
+  }
+
+  TemporaryFolder folder;
+  std::string small =
+      file("small.toml", "launch = { blocks = 1, passes = 16 }\nstream = [{ size = '16KiB', policy = 'cg' }]");
+};
+
+TEST_F(Cli, RunsEveryShippedConfigWithinThePage) {
+  std::vector<std::string> arguments{"run"};
+  for (const auto& entry : std::filesystem::directory_iterator(source_file("configs"))) {
+    if (entry.is_regular_file()) arguments.push_back(entry.path());
+  }
+  const ProcessResult result = cacheprobe(arguments);
+  EXPECT_EQ(result.exit_code, 0) << result.output << result.errors;
+  EXPECT_THAT(result.output, AllOf(StartsWith("No GPU"), HasSubstr("LDG.E.STRONG.GPU"), Not(HasSubstr("\x1b")),
+                                   Not(HasSubstr("unchecked"))));
+  for (const std::string& line : split(result.output, '\n')) EXPECT_LE(line.size(), 100U) << line;
+}
+
+TEST_F(Cli, WritesNothingButJsonToStandardOutput) {
+  const Json result = Json::parse(cacheprobe({"run", small, "--json", "-", "--set", "a.size=1KiB,2KiB"}).output);
+  const Json& point = result["experiments"][0]["points"][1];
+  EXPECT_EQ(result["experiments"][0]["config"], read_file(small));
+  EXPECT_EQ(point["params"]["a.size"], 2048);
+  EXPECT_EQ(point["sass"]["accesses"][0]["sass"], "LDG.E.STRONG.GPU");
+  EXPECT_EQ(point["metrics"]["l1_sectors"], (Json{{"value", 1024}, {"source", "plan"}}));
+  EXPECT_FALSE(point["metrics"].contains("time_us"));
+  EXPECT_TRUE(point["absent"].contains("time_us"));
+}
+
+TEST_F(Cli, ExitsAsTheContractSays) {
+  EXPECT_EQ(cacheprobe({"verify", small, "--strict"}).exit_code, 0);
+  EXPECT_EQ(cacheprobe({"verify", "--set", "launch.sink=none", small}).exit_code, 1);
+  EXPECT_EQ(cacheprobe({"run", small, "--strict"}).exit_code, 1);
+  for (const std::vector<std::string>& usage :
+       std::vector<std::vector<std::string>>{{},
+                                             {"rnu"},
+                                             {"run"},
+                                             {"run", small, "--backend", "cpu"},
+                                             {"verify", small, "--arch", "hopper"},
+                                             {"run", "none.toml"}}) {
+    EXPECT_EQ(cacheprobe(usage).exit_code, 2) << joined(usage, " ");
+  }
+  EXPECT_EQ(cacheprobe({"run", small, "--backend", "gpu"}).exit_code, 3);
+  EXPECT_EQ(cacheprobe({"run", small, "--counters", "cupti"}).exit_code, 3);
+  EXPECT_EQ(cacheprobe({"run", small, "--device", "0"}).exit_code, 3);
+  EXPECT_EQ(cacheprobe({"verify", small, "--arch", "sm_99"}).exit_code, 3);
+}
+
+TEST_F(Cli, PointsAtTheLineOfAConfigError) {
+  const std::string typo = file("typo.toml", "[[stream]]\nsize = 64\npolcy = 'ca'\n");
+  const ProcessResult result = cacheprobe({"run", typo});
+  EXPECT_EQ(result.exit_code, 2);
+  EXPECT_EQ(result.output, "");
+  EXPECT_THAT(result.errors, AllOf(HasSubstr(typo + ":3:"), HasSubstr("did you mean `policy`?")));
+}
+
+TEST_F(Cli, ChecksTheOutputPathFirstAndNeverOverwritesAConfig) {
+  const std::string text = read_file(small);
+  for (const std::string& path : {small, std::string(folder.path()), std::string(folder.path() / "no/such.json")}) {
+    const ProcessResult result = cacheprobe({"run", small, "--json", path});
+    EXPECT_EQ(result.exit_code, 2) << path;
+    EXPECT_EQ(result.output, "");
+  }
+  EXPECT_EQ(read_file(small), text);
+}
+
+TEST_F(Cli, VerifiesForEachArchitecture) {
+  const std::string path = folder.path() / "out.json";
+  const ProcessResult result =
+      cacheprobe({"verify", small, "--arch", "sm_75,sm_90", "--set", "a.policy=L2::256B", "--json", path});
+  EXPECT_THAT(result.output, HasSubstr("needs sm_80"));
+  const Json experiments = Json::parse(read_file(path))["experiments"];
+  EXPECT_EQ(experiments[0]["points"][0]["status"], "unsupported");
+  EXPECT_EQ(experiments[1]["arch"], "sm_90");
+  EXPECT_EQ(experiments[1]["points"][0]["status"], "pass");
+}
+
+TEST_F(Cli, SaysWhyTheSassIsUncheckedWithoutItsTools) {
+  for (const char* lack :
+       {"CACHEPROBE_NVDISASM=/no/such/file", "CACHEPROBE_NVDISASM=/bin/false", "CACHEPROBE_NVRTC=/no/such/file"}) {
+    const ProcessResult result = cacheprobe({"run", small, "--json", "-"}, {lack});
+    const Json point = Json::parse(result.output)["experiments"][0]["points"][0];
+    EXPECT_EQ(result.exit_code, 0);
+    EXPECT_EQ(point["status"], "skipped");
+    EXPECT_EQ(point["sass"]["verdict"], "unchecked");
+    EXPECT_THAT(point["sass"]["reason"].get<std::string>(), HasSubstr(split(lack, '=')[1]));
+    EXPECT_EQ(point["metrics"]["load_instructions"]["value"], 2048);
+  }
+}
+
+TEST_F(Cli, DumpsEachStage) {
+  const auto dump = [&](const char* stage) { return cacheprobe({"dump", small, "--stage", stage}).output; };
+  EXPECT_THAT(dump("plan"), HasSubstr("2,048 instructions, 8,192 sectors"));
+  EXPECT_THAT(dump("source"), HasSubstr("\"ld.global.cg.u32\""));
+  EXPECT_THAT(dump("ptx"), AllOf(HasSubstr(".target sm_90"), HasSubstr("ld.global.cg.u32")));
+  EXPECT_THAT(dump("sass"), HasSubstr("LDG.E.STRONG.GPU"));
+}
+
+TEST_F(Cli, DescribesTheMachineAndThePolicies) {
+  const ProcessResult doctor = cacheprobe({"doctor"});
+  EXPECT_THAT(doctor.output, AllOf(HasSubstr("nvdisasm  ok"), HasSubstr("GPU       missing")));
+  EXPECT_THAT(cacheprobe({"policies", "--arch", "sm_75"}).output, HasSubstr(".STRONG.CTA"));
+}
+
+}  // namespace
+}  // namespace cacheprobe::test

@@ -1,0 +1,54 @@
+#include "gpu.h"
+
+#include "support/files.h"
+#include "support/memo.h"
+#include "support/text.h"
+
+namespace cacheprobe::test {
+
+void GpuTest::need(Counters counters) {
+  static std::map<Counters, std::string> reasons;
+  const std::string& reason = remembered(reasons, counters, [&]() -> std::string {
+    try {
+      static_cast<void>(run_of({config_of("stream = [{ size = 4096 }]")}, counters));
+      return "";
+    } catch (const Unavailable& error) {
+      return error.what();
+    }
+  });
+  if (reason.empty()) return;
+  if (environment_variable("CACHEPROBE_REQUIRE_GPU").empty()) GTEST_SKIP() << reason;
+  FAIL() << reason;
+}
+
+RunResult GpuTest::run_of(const std::vector<Config>& configs, Counters counters) {
+  RunOptions options;
+  options.backend = Backend::gpu;
+  options.counters = counters;
+  options.cache = kernel_cache();
+  return run_configs(configs, options);
+}
+
+const Target& GpuTest::gpu() {
+  static const Target target = local_target();
+  return target;
+}
+
+std::vector<PointResult> CounterTest::passing(const std::string& text) {
+  std::vector<PointResult> points = run_of({config_of(text)}, Counters::cupti).experiments.at(0).points;
+  for (const PointResult& point : points) EXPECT_EQ(point.status, Status::pass) << describe(point);
+  return points;
+}
+
+double value(const PointResult& point, const std::string& metric) {
+  if (const Metric* found = point.metrics.find(metric)) return found->value;
+  throw std::runtime_error(formatted("{} is absent: {}", metric, point.metrics.absent.at(metric)));
+}
+
+std::string describe(const PointResult& point) {
+  std::string text = joined(point.reasons, "; ") + "\n";
+  for (const auto& [key, param] : point.params) text += formatted("{}={} ", key, value_text(key, param));
+  return text;
+}
+
+}  // namespace cacheprobe::test

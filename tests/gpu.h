@@ -1,0 +1,32 @@
+#pragma once
+
+#include "helpers.h"
+#include "pipeline/run.h"
+
+namespace cacheprobe::test {
+
+// For suites whose names start with Gpu. They skip, with the reason, where the machine lacks what they need.
+// With CACHEPROBE_REQUIRE_GPU set they fail instead.
+class GpuTest : public testing::Test {
+ protected:
+  void SetUp() override { need(Counters::none); }
+  static void need(Counters counters);
+
+  [[nodiscard]] static RunResult run_of(const std::vector<Config>& configs, Counters counters);
+  [[nodiscard]] static const Target& gpu();
+};
+
+class CounterTest : public GpuTest {
+ protected:
+  void SetUp() override { need(Counters::cupti); }
+
+  // Each point must pass: its witnesses agree and its expectations hold.
+  static std::vector<PointResult> passing(const std::string& text);
+};
+
+double value(const PointResult& point, const std::string& metric);
+
+// The point's parameters and reasons, for a failure message.
+std::string describe(const PointResult& point);
+
+}  // namespace cacheprobe::test

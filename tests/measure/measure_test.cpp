@@ -1,0 +1,99 @@
+#include "measure/measure.h"
+
+#include "helpers.h"
+#include "measure/readings.h"
+
+namespace cacheprobe::test {
+namespace {
+
+using testing::HasSubstr;
+
+// A launch costs 3 us. Each pass costs `pass_us` and asks for 512 sectors, which miss L1 on the first pass alone.
+class FakeBench final : public Bench {
+ public:
+  double pass_us = 2;
+  std::uint64_t largest_size = 1U << 20U;
+  int batches = 0;
+
+  ChecksumRun checksum(const Job& job) override {
+    if (job.point->streams[0].addresses.size > largest_size) throw std::runtime_error("too large");
+    return {7, {}};
+  }
+  TimeSample time(const Trial& trial) override { return {3 + pass_us * passes(trial), 5120}; }
+  std::string missing_counter(const std::string& counter) override {
+    return counter.starts_with("l") ? "" : "not on this chip";
+  }
+
+  std::vector<std::vector<double>> count(const std::vector<Trial>& trials, const std::vector<std::string>& names,
+                                         const std::function<void(std::size_t)>& /*launched*/) override {
+    ++batches;
+    std::vector<std::vector<double>> rows;
+    for (const Trial& trial : trials) {
+      const double first = std::min(1.0, passes(trial));
+      std::map<std::string, double> counts{{counters::l1_sectors, 512 * passes(trial)},
+                                           {counters::l1_hits, 512 * (passes(trial) - first)},
+                                           {counters::l2_near_misses, 512 * first},
+                                           {counters::l2_far_hits, 32}};
+      rows.emplace_back();
+      for (const std::string& name : names) rows.back().push_back(counts[name]);
+    }
+    return rows;
+  }
+
+ private:
+  static double passes(const Trial& trial) {
+    const Launch& launch = trial.job->point->launch;
+    if (trial.extent == Extent::idle) return 0;
+    return static_cast<double>(launch.warmup + (trial.extent == Extent::whole ? launch.passes : 0));
+  }
+};
+
+std::vector<Measurement> measured(FakeBench& bench, const std::string& text, bool with_counters = true) {
+  const Plan plan = plan_of(text);
+  const Kernel kernel;
+  std::vector<Job> jobs;
+  for (const PlannedPoint& planned : plan.points) jobs.push_back({&planned.point, &kernel, nullptr, plan.counters});
+  return measure_jobs(bench, jobs, with_counters, [](std::string_view, std::size_t, std::size_t) {});
+}
+
+TEST(Measure, LeavesTheLaunchAndTheWarmUpOutOfEveryMetric) {
+  FakeBench bench;
+  const auto results = measured(bench, "launch = { passes = 16, warmup = [0, 2] }\nstream = [{ size = 16000 }]");
+  for (const Measurement& result : results) {
+    EXPECT_EQ(result.metrics.values.at("time_us").value, 32);
+    EXPECT_EQ(result.metrics.values.at("bandwidth_gbs").value, 8);
+    EXPECT_EQ(result.metrics.values.at("l1_sectors").value, 8192);
+  }
+  EXPECT_EQ(results[0].metrics.values.at("l1_hit_rate").value, 0.9375);
+  EXPECT_EQ(results[0].metrics.values.at("l2_hit_rate").value, 0);
+  EXPECT_EQ(results[1].metrics.values.at("l1_hit_rate").value, 1);
+}
+
+TEST(Measure, GivesNoTimeForAKernelShorterThanTheTimerResolves) {
+  FakeBench bench;
+  bench.pass_us = 0.1;
+  const Metrics metrics = measured(bench, "stream = [{ size = 16384, pattern = 'chase' }]", false).at(0).metrics;
+  EXPECT_EQ(metrics.find("bandwidth_gbs"), nullptr);
+  EXPECT_THAT(metrics.absent.at("time_us"), HasSubstr("too short"));
+  EXPECT_EQ(metrics.values.at("latency_cycles").value, 40);
+  EXPECT_EQ(bench.batches, 0);
+}
+
+TEST(Measure, CountsManyPointsInOneBatchForEachGroup) {
+  FakeBench bench;
+  EXPECT_EQ(measured(bench, "stream = [{ size = { from = 4, to = 800, step = 4 } }]").size(), 200U);
+  EXPECT_EQ(bench.batches, 2);
+}
+
+TEST(Measure, LetsOnePointFailAlone) {
+  FakeBench bench;
+  const auto results =
+      measured(bench, "stream = [{ size = ['2MiB', 64] }]\nmeasure.counters = ['lts__x.sum', 'gpu__y.sum']");
+  EXPECT_EQ(results[0].error, "too large");
+  EXPECT_EQ(results[1].error, "");
+  EXPECT_NE(results[1].metrics.find("lts__x.sum"), nullptr);
+  EXPECT_EQ(results[1].metrics.absent.at("gpu__y.sum"), "not on this chip");
+}
+
+}  // namespace
+}  // namespace cacheprobe::test

@@ -1,0 +1,91 @@
+#include "measure/readings.h"
+
+#include <cmath>
+
+#include "helpers.h"
+
+namespace cacheprobe::test {
+namespace {
+
+using namespace counters;
+using testing::HasSubstr;
+
+Series steady(double whole, double baseline = 0) { return {{whole, whole, whole}, {baseline, baseline, baseline}}; }
+
+// 8,192 sectors that all miss L1, with 512 from DRAM, under some background traffic.
+Readings made_up() {
+  return {{{l1_sectors, steady(8192)},
+           {l1_hits, steady(0)},
+           {l2_near_hits, steady(7020, 20)},
+           {l2_far_hits, steady(780, 100)},
+           {dram_reads, steady(812, 300)},
+           {dram_writes, steady(0, 8)}},
+          {{l2_near_misses, steady(1192)}, {load_requests, steady(2048)}},
+          {},
+          {},
+          {}};
+}
+
+TEST(Readings, CountFarHitsAndTakeOffTheBackground) {
+  const Metrics metrics = counter_metrics(made_up(), false);
+  EXPECT_EQ(metrics.values.at("l2_read_sectors").value, 8192);
+  EXPECT_EQ(metrics.values.at("l2_hit_rate").value, 0.9375);
+  EXPECT_EQ(metrics.values.at("l2_hit_rate").min, std::nullopt);
+  EXPECT_EQ(metrics.values.at("dram_read_bytes").value, 16384);
+  EXPECT_EQ(metrics.values.at("dram_write_bytes").value, 0);
+  EXPECT_FALSE(hits_vary(made_up()));
+}
+
+TEST(Readings, ReportWhatAnUnsteadyBackgroundLeavesUncertain) {
+  Readings readings = made_up();
+  readings.hits[l2_far_hits].baseline = {20, 100, 180};
+  EXPECT_TRUE(hits_vary(readings));
+  EXPECT_DOUBLE_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").uncertainty, 40.0 / 8192);
+}
+
+TEST(Readings, PairHitsWithTheirOwnLaunchAtTheEdgeOfL1) {
+  Readings readings = made_up();
+  readings.hits[l1_hits].whole = {1000, 4000, 7000};
+  readings.hits[l2_near_hits].whole = {6020, 3020, 20};
+  readings.totals[l2_sectors] = {{1200, 1300, 7000}, {20, 20, 20}};
+  const Metric rate = counter_metrics(readings, false).values.at("l2_hit_rate");
+  EXPECT_DOUBLE_EQ(*rate.max, 1 - 512.0 / 7192);
+  EXPECT_DOUBLE_EQ(rate.value, 1 - 512.0 / 4192);
+  EXPECT_DOUBLE_EQ(*rate.min, 1 - 512.0 / 1192);
+}
+
+TEST(Readings, DivideByTheTotalAtTheEdgeOfL2) {
+  Readings readings = made_up();
+  readings.misses[l2_near_misses].whole = {3000, 4000, 5000};
+  readings.totals[l2_sectors] = steady(8212, 20);
+  EXPECT_TRUE(misses_vary(readings));
+  EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").value, 0.9375);
+}
+
+TEST(Readings, NeverClampAnImpossibleRate) {
+  Readings readings = made_up();
+  readings.hits[l2_far_hits] = steady(9384);
+  EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").value, 2);
+}
+
+TEST(Readings, LeaveOutWhatCouldNotBeHad) {
+  Readings readings = made_up();
+  readings.hits = {{l1_sectors, steady(8192)}, {l1_hits, steady(8192)}, {l2_near_hits, steady(20, 20)}};
+  readings.misses[l2_near_misses] = steady(0);
+  readings.further = {{"a__b.pct", steady(5)}, {"a__b.sum", steady(5, 2)}};
+  const Metrics metrics = counter_metrics(readings, true);
+  EXPECT_THAT(metrics.absent.at("l2_hit_rate"), HasSubstr("no load reached L2"));
+  EXPECT_THAT(metrics.absent.at("dram_read_bytes"), HasSubstr("no DRAM counters"));
+  EXPECT_THAT(metrics.absent.at("a__b.pct"), HasSubstr("warm-up"));
+  EXPECT_EQ(metrics.values.at("a__b.sum").value, 3);
+  EXPECT_EQ(metrics.find("l2_hit_rate"), nullptr);
+}
+
+TEST(Readings, TreatALostRangeAsAnError) {
+  Readings readings = made_up();
+  readings.hits[l1_hits].whole[1] = std::nan("");
+  EXPECT_THROW(static_cast<void>(counter_metrics(readings, false)), std::runtime_error);
+}
+
+}  // namespace
+}  // namespace cacheprobe::test
