@@ -57,7 +57,7 @@ void compare_with_nsight(const std::filesystem::path& self) {
             << std::flush;
 
   std::vector<std::string> counters = hit_counters([](const std::string&) { return true; });
-  counters.insert(counters.end(), {counters::l2_near_misses, counters::load_requests});
+  counters.insert(counters.end(), {counters::l2_sectors, counters::load_requests});
   const std::string ncu = find_toolkit_file("CACHEPROBE_NCU", {"ncu"}, "nsight-compute");
   const TimedProcess theirs = timed({ncu, "--clock-control", "none", "--kernel-name", "regex:^probe_", "--metrics",
                                      joined(counters, ","), self, "launch"},

@@ -92,14 +92,14 @@ std::vector<Readings> read_counters(Bench& bench, const std::vector<const Job*>&
   Collector collector(bench, jobs, progress);
   const Jobs all = collector.those([](const Job&, const Readings&) { return true; });
   collector.collect(&Readings::hits, hit_counters(exists), all, {3, 5});
-  const Jobs unsteady = collector.those([](const Job&, const Readings& readings) { return hits_vary(readings); });
+  const Jobs unsteady =
+      collector.those([](const Job&, const Readings& r) { return l1_hits_vary(r) || l2_hits_vary(r); });
   collector.collect(&Readings::hits, hit_counters(exists), unsteady, {8, 6});
 
-  collector.collect(&Readings::misses, {l2_near_misses, load_requests}, all, {1, 1});
-  collector.collect(&Readings::misses, {l2_near_misses, load_requests}, unsteady, {4, 2});
-  collector.collect(&Readings::totals, {l2_sectors},
-                    collector.those([](const Job&, const Readings& readings) { return misses_vary(readings); }),
-                    {5, 3});
+  collector.collect(&Readings::totals, {l2_sectors, load_requests}, all, {1, 1});
+  collector.collect(&Readings::totals, {l2_sectors, load_requests}, unsteady, {6, 2});
+  collector.collect(&Readings::flow, {l2_sectors, l1_sectors, l1_hits},
+                    collector.those([](const Job&, const Readings& r) { return l1_hits_vary(r); }), {5, 3});
   collector.collect(&Readings::stores, {store_requests},
                     collector.those([](const Job& job, const Readings&) { return job.point->has(Op::store); }), {1, 1});
 

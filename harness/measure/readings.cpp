@@ -12,10 +12,11 @@ namespace {
 
 using Samples = std::vector<double>;
 
-Series sum(const Series& a, const Series& b) {
+template <class Function>
+Series combined(const Series& a, const Series& b, const Function& function) {
   Series result = a;
-  std::transform(a.whole.begin(), a.whole.end(), b.whole.begin(), result.whole.begin(), std::plus<>());
-  std::transform(a.baseline.begin(), a.baseline.end(), b.baseline.begin(), result.baseline.begin(), std::plus<>());
+  std::transform(a.whole.begin(), a.whole.end(), b.whole.begin(), result.whole.begin(), function);
+  std::transform(a.baseline.begin(), a.baseline.end(), b.baseline.begin(), result.baseline.begin(), function);
   return result;
 }
 
@@ -42,15 +43,15 @@ Metric count_metric(const Series& series, double scale = 1) {
   return summarise(samples, Source::counter, scale * uncertainty(series));
 }
 
-double variation(const Series& series) { return spread(series.whole) + spread(series.baseline); }
-double doubt_in(const Series& series) { return scatter(series.whole) + scatter(series.baseline); }
-
-bool unsteady(const Series& series) { return variation(series) > 0.005 * median(net(series)); }
+bool unsteady(const Series& series) {
+  constexpr double tolerance = 0.005;
+  return spread(series.whole) + spread(series.baseline) > tolerance * median(net(series));
+}
 
 // A miss in the near partition can hit in the far one.
 Series l2_hits(const Group& hits) {
   const Series& near = hits.at(counters::l2_near_hits);
-  return hits.contains(counters::l2_far_hits) ? sum(near, hits.at(counters::l2_far_hits)) : near;
+  return hits.contains(counters::l2_far_hits) ? combined(near, hits.at(counters::l2_far_hits), std::plus<>()) : near;
 }
 
 // The sectors of the very launches whose hits were counted, and how far off that can be.
@@ -59,21 +60,26 @@ struct Sectors {
   double doubt = 0;
 };
 
-// Part of this has to come from other launches, so it is whichever part is steadier. At L1's edge, and where requests
-// merge, the hits vary and the misses do not: another launch's total would give rates far above 100%. At L2's edge
-// hits and misses trade places and the total stays.
+Series l1_misses(const Group& group) {
+  return combined(group.at(counters::l1_sectors), group.at(counters::l1_hits), std::minus<>());
+}
+
+// L2's sectors have to come from other launches than its hits. Where L1's hits vary, as at its edge, that would give
+// rates far above 100%. There they are worked out from each launch's own L1 misses, at the measured number of L2
+// sectors for a miss.
 Sectors l2_sectors(const Readings& readings) {
-  const Series& near_hits = readings.hits.at(counters::l2_near_hits);
-  const auto typical = [&](const Series& other) {
-    return Series{Samples(near_hits.whole.size(), median(other.whole)),
-                  Samples(near_hits.baseline.size(), median(other.baseline))};
-  };
-  const Series& misses = readings.misses.at(counters::l2_near_misses);
-  const auto total = readings.totals.find(counters::l2_sectors);
-  if (total != readings.totals.end() && variation(total->second) < variation(misses)) {
-    return {typical(total->second), doubt_in(total->second)};
+  Series own = l1_misses(readings.hits);
+  Series rest = readings.totals.at(counters::l2_sectors);
+  double per_miss = 0;
+  if (!readings.flow.empty()) {
+    const Series& sectors = readings.flow.at(counters::l2_sectors);
+    const Series misses = l1_misses(readings.flow);
+    per_miss = median(combined(sectors, misses, [](double s, double m) { return s / std::max(1.0, m); }).whole);
+    rest = combined(sectors, misses, [&](double s, double m) { return s - per_miss * m; });
   }
-  return {sum(near_hits, typical(misses)), doubt_in(misses)};
+  for (double& sample : own.whole) sample = std::round(per_miss * sample + median(rest.whole));
+  for (double& sample : own.baseline) sample = std::round(per_miss * sample + median(rest.baseline));
+  return {own, scatter(rest.whole) + scatter(rest.baseline)};
 }
 
 void add_rate(Metrics& metrics, const char* name, const Series& hits, const Sectors& sectors, const char* level) {
@@ -120,21 +126,18 @@ void add_further(Metrics& metrics, const std::string& name, const Series& series
 
 }  // namespace
 
-bool hits_vary(const Readings& readings) {
-  return unsteady(readings.hits.at(counters::l1_hits)) || unsteady(l2_hits(readings.hits));
-}
-
-bool misses_vary(const Readings& readings) { return unsteady(readings.misses.at(counters::l2_near_misses)); }
+bool l1_hits_vary(const Readings& readings) { return unsteady(l1_misses(readings.hits)); }
+bool l2_hits_vary(const Readings& readings) { return unsteady(l2_hits(readings.hits)); }
 
 Metrics counter_metrics(const Readings& readings, bool has_warmup) {
-  for (const Group* group : {&readings.hits, &readings.misses, &readings.totals, &readings.stores}) {
+  for (const Group* group : {&readings.hits, &readings.totals, &readings.flow, &readings.stores}) {
     for (const auto& [name, series] : *group) {
       if (!all_finite(series)) throw std::runtime_error(formatted("CUPTI returned no number for {}", name));
     }
   }
   Metrics metrics;
   const Group& hits = readings.hits;
-  metrics.values["load_instructions"] = count_metric(readings.misses.at(counters::load_requests));
+  metrics.values["load_instructions"] = count_metric(readings.totals.at(counters::load_requests));
   metrics.values["l1_sectors"] = count_metric(hits.at(counters::l1_sectors));
   add_rate(metrics, "l1_hit_rate", hits.at(counters::l1_hits), {hits.at(counters::l1_sectors)}, "L1");
   const Sectors sectors = l2_sectors(readings);

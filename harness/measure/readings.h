@@ -15,7 +15,6 @@ constexpr const char* l1_sectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld.s
 constexpr const char* l1_hits = "l1tex__t_sectors_pipe_lsu_mem_global_op_ld_lookup_hit.sum";
 constexpr const char* l2_sectors = "lts__t_sectors_srcunit_tex_op_read.sum";
 constexpr const char* l2_near_hits = "lts__t_sectors_srcunit_tex_op_read_lookup_hit.sum";
-constexpr const char* l2_near_misses = "lts__t_sectors_srcunit_tex_op_read_lookup_miss.sum";
 constexpr const char* l2_far_hits = "lts__t_sectors_srcunit_ltcfabric_op_read_lookup_hit.sum";
 constexpr const char* dram_reads = "dram__sectors_read.sum";
 constexpr const char* dram_writes = "dram__sectors_write.sum";
@@ -33,18 +32,19 @@ struct Series {
 // Counters that were read together: sample i of each comes from the same launch, if they fit one replay pass.
 using Group = std::map<std::string, Series>;
 
-// L2's hits, its misses and their total each need a replay pass of their own, so a point has several groups.
+// L2's hits and L2's sectors each need a replay pass of their own, so a point has several groups. L2's misses are of
+// no use here: they include what L2 fetches beyond what was asked, so hits and misses add up to more than the sectors.
 struct Readings {
   Group hits;    // L1 sectors and hits, L2 hits, DRAM.
-  Group misses;  // L2 misses and load requests.
-  Group totals;  // L2 sectors. Only where the misses vary.
+  Group totals;  // L2 sectors and load requests.
+  Group flow;    // L2 sectors beside L1 sectors and hits. Only where L1's hits vary.
   Group stores;
   Group further;  // measure.counters.
 };
 
 // Whether identical launches gave counts so far apart that more of them are needed.
-[[nodiscard]] bool hits_vary(const Readings& readings);
-[[nodiscard]] bool misses_vary(const Readings& readings);
+[[nodiscard]] bool l1_hits_vary(const Readings& readings);
+[[nodiscard]] bool l2_hits_vary(const Readings& readings);
 
 // The metrics that the readings support. Throws std::runtime_error if CUPTI returned no number for one of ours.
 [[nodiscard]] Metrics counter_metrics(const Readings& readings, bool has_warmup);

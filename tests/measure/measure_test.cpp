@@ -32,7 +32,7 @@ class FakeBench final : public Bench {
       const double first = std::min(1.0, passes(trial));
       std::map<std::string, double> counts{{counters::l1_sectors, 512 * passes(trial)},
                                            {counters::l1_hits, 512 * (passes(trial) - first)},
-                                           {counters::l2_near_misses, 512 * first},
+                                           {counters::l2_sectors, 512 * first},
                                            {counters::l2_far_hits, 32}};
       rows.emplace_back();
       for (const std::string& name : names) rows.back().push_back(counts[name]);

@@ -20,7 +20,7 @@ Readings made_up() {
            {l2_far_hits, steady(780, 100)},
            {dram_reads, steady(812, 300)},
            {dram_writes, steady(0, 8)}},
-          {{l2_near_misses, steady(1192)}, {load_requests, steady(2048)}},
+          {{l2_sectors, steady(8212, 20)}, {load_requests, steady(2048)}},
           {},
           {},
           {}};
@@ -33,33 +33,30 @@ TEST(Readings, CountFarHitsAndTakeOffTheBackground) {
   EXPECT_EQ(metrics.values.at("l2_hit_rate").min, std::nullopt);
   EXPECT_EQ(metrics.values.at("dram_read_bytes").value, 16384);
   EXPECT_EQ(metrics.values.at("dram_write_bytes").value, 0);
-  EXPECT_FALSE(hits_vary(made_up()));
+  EXPECT_FALSE(l1_hits_vary(made_up()));
+  EXPECT_FALSE(l2_hits_vary(made_up()));
 }
 
 TEST(Readings, ReportWhatAnUnsteadyBackgroundLeavesUncertain) {
   Readings readings = made_up();
   readings.hits[l2_far_hits].baseline = {20, 100, 180};
-  EXPECT_TRUE(hits_vary(readings));
+  EXPECT_TRUE(l2_hits_vary(readings));
   EXPECT_DOUBLE_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").uncertainty, 40.0 / 8192);
 }
 
 TEST(Readings, PairHitsWithTheirOwnLaunchAtTheEdgeOfL1) {
   Readings readings = made_up();
   readings.hits[l1_hits].whole = {1000, 4000, 7000};
-  readings.hits[l2_near_hits].whole = {6020, 3020, 20};
-  readings.totals[l2_sectors] = {{1200, 1300, 7000}, {20, 20, 20}};
+  readings.totals[l2_sectors] = steady(1200);
+  readings.hits[l2_near_hits] = {{6000, 3000, 0}, {0, 0, 0}};
+  readings.flow = {{l1_sectors, steady(8192)},
+                   {l1_hits, {{192, 6192, 7192}, {0, 0, 0}}},
+                   {l2_sectors, {{8000, 2000, 1000}, {0, 0, 0}}}};
+  EXPECT_TRUE(l1_hits_vary(readings));
   const Metric rate = counter_metrics(readings, false).values.at("l2_hit_rate");
   EXPECT_DOUBLE_EQ(*rate.max, 1 - 512.0 / 7192);
   EXPECT_DOUBLE_EQ(rate.value, 1 - 512.0 / 4192);
   EXPECT_DOUBLE_EQ(*rate.min, 1 - 512.0 / 1192);
-}
-
-TEST(Readings, DivideByTheTotalAtTheEdgeOfL2) {
-  Readings readings = made_up();
-  readings.misses[l2_near_misses].whole = {3000, 4000, 5000};
-  readings.totals[l2_sectors] = steady(8212, 20);
-  EXPECT_TRUE(misses_vary(readings));
-  EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").value, 0.9375);
 }
 
 TEST(Readings, NeverClampAnImpossibleRate) {
@@ -71,7 +68,7 @@ TEST(Readings, NeverClampAnImpossibleRate) {
 TEST(Readings, LeaveOutWhatCouldNotBeHad) {
   Readings readings = made_up();
   readings.hits = {{l1_sectors, steady(8192)}, {l1_hits, steady(8192)}, {l2_near_hits, steady(20, 20)}};
-  readings.misses[l2_near_misses] = steady(0);
+  readings.totals[l2_sectors] = steady(20, 20);
   readings.further = {{"a__b.pct", steady(5)}, {"a__b.sum", steady(5, 2)}};
   const Metrics metrics = counter_metrics(readings, true);
   EXPECT_THAT(metrics.absent.at("l2_hit_rate"), HasSubstr("no load reached L2"));

@@ -107,6 +107,9 @@ TEST_F(GpuKnownAnswers, SectorsAndDramFetchesOfOffsetsAndStrides) {
   EXPECT_EQ(value(points[0], "load_efficiency"), 0.8);
   for (const std::size_t i : {1U, 2U, 3U}) EXPECT_NEAR(fetched(i), 2, 0.02);
   EXPECT_NEAR(fetched(4), 8, 0.5);
+  // What L2 fetches beyond the request is not a read by an SM.
+  for (const std::size_t i : {1U, 4U})
+    EXPECT_NEAR(value(points[i], "l2_read_sectors") / value(points[i], "l1_sectors"), 1, one_point);
 }
 
 TEST_F(GpuKnownAnswers, AGatherHasTheSameSectorsForEveryWindow) {
