@@ -28,8 +28,7 @@ void launch_each_point_once() {
   kernels.compile(DiskCache::standard());
   Bench& bench = session.bench();
   for (const PlannedPoint& planned : plans.front().points) {
-    const KernelSet::Entry& entry = kernels.of(planned.point);
-    static_cast<void>(bench.checksum({&planned.point, &entry.kernel, &entry.program->binary.cubin}));
+    static_cast<void>(bench.checksum(kernels.job(planned.point).value()));
   }
 }
 

@@ -14,20 +14,46 @@ struct Bounds {
   u64 tail;        // Accesses left after those.
   u32 passes;      // Warm-up included.
   u32 block_span;  // Threads of a block, or 0 where every block walks the whole of each stream.
+  u32 block_threads;
+  u32 turns;  // Into how many groups a timed twin's block splits its warps.
 };
 
 struct Control {
   Bounds bounds;
   u64 checksum_address;
-  u64 cycles_address;  // Where a chase writes its cycle count; 0 for nowhere.
-  u32 checksum_mask;   // All ones to add up the loaded values; 0 in a measured launch.
+  u64 timings_address;  // Where a chase writes its cycles, and a timed twin a Timings for each stream; or 0.
+  u32 checksum_mask;    // All ones to add up the loaded values; 0 in a measured launch.
   u32 warmup;
+  u32 zero;
+  u32 unused;
 };
 
 struct StreamArguments {
   u64 base;  // The offset included.
   Layout layout;
   u64 restarts;  // Whether a chase ends a pass anywhere but at its start.
+  u64 offset;
+};
+
+template <int Count>
+struct Arguments {
+  Control control;
+  StreamArguments stream[Count];  // NOLINT(modernize-avoid-c-arrays): NVRTC has no <array>.
+};
+
+constexpr u32 line_bytes = 128;
+constexpr u32 latency_bins = 128;
+
+// 8 cycles wide up to 768, which parts the far L2 partition from DRAM, and 64 wide from there.
+CP_SHARED u32 latency_bin(u32 cycles) {
+  const u32 bin = cycles < 768 ? cycles / 8 : 96 + (cycles - 768) / 64;
+  return bin < latency_bins ? bin : latency_bins - 1;
+}
+
+// What a timed twin reports of one stream.
+struct Timings {
+  u64 sectors[latency_bins];  // NOLINT(modernize-avoid-c-arrays)
+  u64 lines;                  // The timed loads, each for some sectors of one line.
 };
 
 }  // namespace cacheprobe::ptx

@@ -36,6 +36,17 @@ extern "C" __global__ void read_through_l2(u64 base, u64 bytes, u32 mask) {
   if ((sum & mask) != 0) *reinterpret_cast<u32*>(base) = sum;
 }
 
+// Brings the lines of a stream into L2 from all over the GPU, so that any one SM finds some of them in a far partition.
+extern "C" __global__ void prime_l2(u64 base, u64 stride, u64 count, u32 mask) {
+  u32 sum = 0;
+  for (u64 i = first_item(); i < count; i += item_stride()) {
+    u32 byte;
+    asm volatile("ld.global.cg.u8 %0, [%1];" : "=r"(byte) : "l"(base + i * stride));
+    sum += byte;
+  }
+  if ((sum & mask) != 0) *reinterpret_cast<u32*>(base) = sum;
+}
+
 #if __CUDA_ARCH__ >= 800
 extern "C" __global__ void discard_from_l2(u64 base, u64 bytes) {
   for (u64 at = 128 * first_item(); at < bytes; at += 128 * item_stride()) {

@@ -5,18 +5,10 @@
 
 namespace cacheprobe::ptx {
 
-template <int Count>
-struct Arguments {
-  Control control;
-  StreamArguments stream[Count];
-};
-
 // `Steps` is in_flight. `Loops` is false for a single round, which needs no loop at all.
 template <class Index, int Steps, bool Loops, Sink Keep>
 struct Walk {
-  static CP_SHARED Index thread(const Control& control) {
-    return static_cast<Index>(blockIdx.x) * control.bounds.block_span + threadIdx.x;
-  }
+  static CP_SHARED Index thread(const Control& control) { return thread_in_scope<Index>(control.bounds); }
 
   template <class... Streams>
   static CP_SHARED void run(const Control& control, Streams... streams) {
@@ -76,8 +68,8 @@ struct Walk {
     keep(control, sum);
     if constexpr (clocked) {
       // The sink has waited for the last load.
-      if (control.cycles_address != 0 && blockIdx.x == 0 && threadIdx.x == 0) {
-        asm volatile("st.global.u64 [%0], %1;" : : "l"(control.cycles_address), "l"(clock64() - started));
+      if (control.timings_address != 0 && blockIdx.x == 0 && threadIdx.x == 0) {
+        asm volatile("st.global.u64 [%0], %1;" : : "l"(control.timings_address), "l"(clock64() - started));
       }
     }
   }

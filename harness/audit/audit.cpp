@@ -77,6 +77,14 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
   return {Verdict::ok, ""};
 }
 
+bool reads_any(const Instruction& instruction, const std::set<Register>& registers) {
+  const std::vector<Write> writes = writes_of(instruction);
+  // Without a destination, as in a store, every operand is read.
+  const Inputs inputs = writes.empty() ? inputs_of(instruction) : writes.front().inputs;
+  return std::any_of(inputs.registers.begin(), inputs.registers.end(),
+                     [&](Register r) { return registers.contains(r); });
+}
+
 int loads_in_flight(const SassFunction& function, Sites sites) {
   int depth = 0;
   for (const AccessSite* site : sites) depth = std::max(depth, site->loop_depth);
@@ -84,16 +92,23 @@ int loads_in_flight(const SassFunction& function, Sites sites) {
   std::set<Register> awaited;
   std::size_t issued = 0;
   for (std::size_t i = sites.empty() ? 0 : sites.front()->index; issued < sites.size(); ++i) {
-    const std::vector<Write> writes = writes_of(function.code[i]);
-    // Without a destination, as in a store, every operand is read.
-    const Inputs inputs = writes.empty() ? inputs_of(function.code[i]) : writes.front().inputs;
-    if (std::any_of(inputs.registers.begin(), inputs.registers.end(), [&](Register r) { return awaited.contains(r); }))
-      break;
+    if (reads_any(function.code[i], awaited)) break;
     if (i != sites[issued]->index) continue;
     ++issued;
-    for (const Write& write : writes) awaited.insert(write.target);
+    for (const Write& write : writes_of(function.code[i])) awaited.insert(write.target);
   }
   return static_cast<int>(issued);
+}
+
+// Whether the load comes after a starting reading of the clock, and is waited for before the ending one.
+bool is_timed(const SassFunction& function, const AccessSite& load) {
+  const auto reads_clock = [](const Instruction& instruction) { return contains(instruction.operands, "SR_CLOCKLO"); };
+  const auto at = function.code.begin() + static_cast<std::ptrdiff_t>(load.index);
+  const auto end = std::find_if(at, function.code.end(), reads_clock);
+  std::set<Register> loaded;
+  for (const Write& write : writes_of(*at)) loaded.insert(write.target);
+  return std::count_if(function.code.begin(), at, reads_clock) % 2 == 1 && end != function.code.end() &&
+         std::any_of(at + 1, end, [&](const Instruction& instruction) { return reads_any(instruction, loaded); });
 }
 
 AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& expected, const Sites& sites, int arch) {
@@ -124,11 +139,14 @@ std::string unplanned_traffic(const SassFunction& function, const std::vector<Ac
 
 ExpectedKernel expected_of(const Kernel& kernel) {
   static_assert(offsetof(ptx::Control, bounds) == 0 && offsetof(ptx::StreamArguments, base) == 0);
-  ExpectedKernel expected{{}, {{0, sizeof(ptx::Bounds)}}};
+  ExpectedKernel expected{{}, {{0, sizeof(ptx::Bounds)}}, kernel.timed};
   // A looping kernel has one round in its loop over rounds, and one for the tail in its loop over passes.
   const std::vector<int> counts = kernel.loops ? std::vector{0, kernel.steps, kernel.steps} : std::vector{kernel.steps};
   for (std::size_t i = 0; i < kernel.accesses.size(); ++i) {
-    expected.accesses.push_back({kernel.accesses[i], stream_arguments_offset(i), counts});
+    // A twin loops over passes, steps and turns, and for a load over lines.
+    const std::vector<int> twin =
+        kernel.accesses[i].op == Op::load ? std::vector{0, 0, 0, 0, 1} : std::vector{0, 0, 0, 1};
+    expected.accesses.push_back({kernel.accesses[i], stream_arguments_offset(i), kernel.timed ? twin : counts});
     expected.bounds.push_back({stream_arguments_offset(i) + sizeof(ptx::u64), stream_arguments_offset(i + 1)});
   }
   return expected;
@@ -146,6 +164,9 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
       throw Unauditable(formatted("the address of instruction {} ({}) cannot be traced to one stream", site.index + 1,
                                   function.code[site.index].mnemonic));
     if (streams == 0) continue;
+    if (expected.timed && site.access.loads && !is_timed(function, site)) {
+      throw Unauditable("the compiler moved a load out from between its two readings of the clock");
+    }
     const auto stream = static_cast<std::size_t>(std::countr_zero(streams));
     if (site.access.loads == (expected.accesses[stream].access.op == Op::load)) by_stream[stream].push_back(&site);
   }

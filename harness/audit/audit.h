@@ -25,6 +25,7 @@ struct ArgumentRange {
 struct ExpectedKernel {
   std::vector<ExpectedAccess> accesses;
   std::vector<ArgumentRange> bounds;  // The arguments that may decide whether an access is made.
+  bool timed = false;                 // Whether each load must have returned between two readings of the clock.
 };
 
 struct AccessAudit {

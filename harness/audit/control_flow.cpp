@@ -13,29 +13,20 @@ using Graph = std::vector<std::vector<std::size_t>>;
 constexpr std::size_t none = static_cast<std::size_t>(-1);
 
 bool ends_thread(const Instruction& instruction) {
-  return instruction.opcode == "EXIT" || instruction.opcode == "KILL";
+  return instruction.opcode == "EXIT" || instruction.opcode == "KILL" || instruction.opcode == "RET";
 }
 
-// For sm_80 to sm_89, ptxas leaves a long loop by a CALL that never returns. A real one would have its RET.
+// For sm_80 to sm_89, ptxas leaves a long loop by a CALL to a local label, which never returns.
 bool branches(const Instruction& instruction) {
-  return instruction.opcode == "BRA" || instruction.mnemonic == "CALL.REL.NOINC";
-}
-
-// The operand is written `(.L_x_3)
-std::size_t branch_target(const SassFunction& function, const Instruction& branch) {
-  const std::string operand = branch.operands.empty() ? "" : branch.operands.back();
-  const auto label =
-      operand.size() > 3 ? function.labels.find(operand.substr(2, operand.size() - 3)) : function.labels.end();
-  if (label == function.labels.end()) throw Unauditable(formatted("a branch goes to `{}`, which is no label", operand));
-  return label->second;
+  return instruction.opcode == "BRA" || (instruction.opcode == "CALL" && !calls_subroutine(instruction));
 }
 
 std::vector<BasicBlock> split_into_blocks(const SassFunction& function) {
   const std::vector<Instruction>& code = function.code;
-  const std::vector<std::string> unfollowed{"BRX", "BRXU", "JMX", "JMXU", "JMP", "CALL", "RET"};
+  const std::vector<std::string> unfollowed{"BRX", "BRXU", "JMX", "JMXU", "JMP"};
   std::set<std::size_t> leaders{0, code.size()};
   for (std::size_t i = 0; i < code.size(); ++i) {
-    if (!branches(code[i]) && contains(unfollowed, code[i].opcode))
+    if (contains(unfollowed, code[i].opcode))
       throw Unauditable(formatted("the audit cannot follow a {}", code[i].opcode));
     if (branches(code[i])) leaders.insert(branch_target(function, code[i]));
     if (branches(code[i]) || ends_thread(code[i])) leaders.insert(i + 1);
@@ -166,11 +157,30 @@ void mark_deciders(const Graph& graph, std::vector<BasicBlock>& blocks) {
 
 }  // namespace
 
+// The operand is written `(.L_x_3)
+std::size_t branch_target(const SassFunction& function, const Instruction& branch) {
+  const std::string operand = branch.operands.empty() ? "" : branch.operands.back();
+  const auto label =
+      operand.size() > 3 ? function.labels.find(operand.substr(2, operand.size() - 3)) : function.labels.end();
+  if (label == function.labels.end()) throw Unauditable(formatted("a branch goes to `{}`, which is no label", operand));
+  return label->second;
+}
+
+bool calls_subroutine(const Instruction& instruction) {
+  return instruction.opcode == "CALL" &&
+         (instruction.operands.empty() || !instruction.operands.back().starts_with("`(.L"));
+}
+
 std::vector<BasicBlock> analyse_control_flow(const SassFunction& function) {
   std::vector<BasicBlock> blocks = split_into_blocks(function);
   Graph graph(blocks.size());
   for (std::size_t b = 0; b < blocks.size(); ++b) graph[b] = blocks[b].successors;
-  for (const std::size_t b : postorder(graph, 0)) blocks[b].reachable = true;
+  for (const std::size_t b : postorder(graph, 0)) {
+    blocks[b].reachable = true;
+    if (blocks[b].begin < blocks[b].end && function.code[blocks[b].end - 1].opcode == "RET") {
+      throw Unauditable("the audit cannot tell where a RET returns to");
+    }
+  }
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     if (!blocks[b].reachable) graph[b].clear();
   }

@@ -24,6 +24,12 @@ class Unauditable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// Such a call is no edge of the control flow: it comes back.
+[[nodiscard]] bool calls_subroutine(const Instruction& instruction);
+
+// The index of the instruction that a branch or a call goes to. Throws Unauditable.
+[[nodiscard]] std::size_t branch_target(const SassFunction& function, const Instruction& branch);
+
 // In address order, the entry first. One more, with no code, stands last for the function's end. Throws Unauditable.
 [[nodiscard]] std::vector<BasicBlock> analyse_control_flow(const SassFunction& function);
 

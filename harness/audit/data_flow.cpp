@@ -96,6 +96,19 @@ bool never_executes(const Instruction& instruction) {
   return instruction.guard_negated && instruction.guard.ends_with("PT");
 }
 
+// Before sm_90, ptxas calls a few straight instructions for a vote or a shuffle in a warp that has diverged.
+void trace_subroutine(const SassFunction& function, const Instruction& call, BlockTracer& tracer) {
+  for (std::size_t i = branch_target(function, call); i < function.code.size(); ++i) {
+    const Instruction& instruction = function.code[i];
+    if (instruction.opcode == "RET" && instruction.guard.empty()) return;
+    if (memory_access(instruction) || instruction.opcode == "BRA" || instruction.opcode == "CALL" ||
+        instruction.opcode == "EXIT")
+      break;
+    tracer.execute(instruction, writes_of(instruction));
+  }
+  throw Unauditable("the audit cannot follow a subroutine that branches or accesses memory");
+}
+
 }  // namespace
 
 std::vector<AccessSite> trace_accesses(const SassFunction& function,
@@ -130,6 +143,7 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function,
       if (i + 1 == blocks[b].end)
         decisions[b] = tracer.guard(instruction) | tracer.read(instruction, inputs_of(instruction));
       tracer.execute(instruction, writes[i]);
+      if (calls_subroutine(instruction)) trace_subroutine(function, instruction, tracer);
     }
     for (const std::size_t next : blocks[b].successors) {
       if (merge_into(entries[next], tracer.registers())) pending.insert(next);

@@ -65,7 +65,8 @@ std::size_t result_words(const Instruction& instruction) {
 
 // How many of the leading operands are destinations.
 std::size_t destination_count(const Instruction& instruction) {
-  static const Opcodes write_nothing{"BRA", "EXIT", "KILL", "BREAK", "BSSY", "BSYNC", "WARPSYNC", "BAR", "NANOSLEEP"};
+  static const Opcodes write_nothing{"BRA",      "EXIT", "KILL",      "BREAK", "BSSY", "BSYNC",
+                                     "WARPSYNC", "BAR",  "NANOSLEEP", "CALL",  "RET"};
   const std::vector<std::string>& operands = instruction.operands;
   if (operands.empty() || write_nothing.contains(instruction.opcode)) return 0;
   if (instruction.opcode.ends_with("SETP") || instruction.opcode.ends_with("PLOP3")) return 2;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "config/config.h"
+#include "measure/metrics.h"
 #include "support/names.h"
 
 namespace cacheprobe {
@@ -19,6 +20,8 @@ struct Names<Stage> {
 
 [[nodiscard]] std::string dump_text(const Config& config, Stage stage, std::optional<int> arch);
 [[nodiscard]] std::string doctor_text(int device, bool colour);
+[[nodiscard]] std::string targets_text(bool colour);
+[[nodiscard]] std::string characterize_text(int device, const Progress& progress);
 [[nodiscard]] std::string policies_text(int arch, bool colour);
 
 }  // namespace cacheprobe

@@ -65,10 +65,11 @@ std::string doctor_text(int device, bool colour) {
     return folder.string();
   });
 
-  std::vector<std::string> given{"planned counts"};
+  std::vector<std::string> given{"planned counts", "predictions"};
   if (compiles && audits) given.emplace_back("the SASS audit");
   if (runs) given.emplace_back("checksums and times");
-  if (has_cupti && counts) given.emplace_back("hit rates");
+  if (runs && audits) given.emplace_back("hit rates by latency");
+  if (has_cupti && counts) given.emplace_back("hit rates by counters");
   return text + "\n" + wrapped(formatted("On this machine `cacheprobe run` gives: {}.", joined(given, ", ")));
 }
 

@@ -28,9 +28,12 @@ struct Arguments {
   std::string backend = "auto";
   std::string counters = "auto";
   std::string stage = "plan";
+  std::string target = "local";
   std::string json;
+  std::string output = "-";
   int device = -1;
   bool strict = false;
+  bool predict = false;
 };
 
 bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
@@ -52,6 +55,8 @@ void define_commands(CLI::App& app, Arguments& given) {
   CLI::App* dump = app.add_subcommand("dump", "Print a config's plan, CUDA source, PTX or SASS");
   CLI::App* doctor = app.add_subcommand("doctor", "Say what works on this machine, and how to get the rest");
   CLI::App* policies = app.add_subcommand("policies", "List the cache policies and their SASS");
+  app.add_subcommand("targets", "List the GPUs that the model can predict");
+  CLI::App* characterize = app.add_subcommand("characterize", "Measure this GPU's caches and write a target file");
 
   for (CLI::App* command : {run, verify, dump}) {
     command->add_option("config", given.configs, "A TOML file")->required();
@@ -63,12 +68,18 @@ void define_commands(CLI::App& app, Arguments& given) {
     command->add_option("--json", given.json, "Write the results as JSON; - for standard output")->type_name("FILE");
     command->add_flag("--strict", given.strict, "Exit with 1 unless every point is a pass");
   }
-  for (CLI::App* command : {run, doctor}) {
+  for (CLI::App* command : {run, doctor, characterize}) {
     command->add_option("--device", given.device, "The GPU's number; the first by default")->check(CLI::Range(0, 1023));
   }
   for (CLI::App* command : {dump, policies}) command->add_option("--arch", given.arch, "An architecture, as in sm_80");
-  add_choice<Backend>(*run, "--backend", given.backend, "gpu insists on one; auto does what it can without");
-  add_choice<Counters>(*run, "--counters", given.counters, "cupti insists on hardware counters; none only times");
+  add_choice<Backend>(*run, "--backend", given.backend, "auto measures if there is a GPU, and otherwise predicts");
+  add_choice<Counters>(*run, "--counters", given.counters,
+                       "auto reads counters if it may, and otherwise times each load");
+  run->add_option("--target", given.target, "Predict this GPU: a name from `targets`, or a target file")
+      ->type_name("NAME");
+  run->add_flag("--predict", given.predict, "Show the model's prediction beside the measurement");
+  characterize->add_option("-o,--output", given.output, "The file to write; standard output by default")
+      ->type_name("FILE");
   verify->add_option("--arch", given.archs, "Architectures, as in sm_75,sm_90")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -99,15 +110,31 @@ void check_output_path(const Arguments& given) try {
   throw InputError(std::string("--json: ") + error.what());
 }
 
+// The line is erased when the last copy goes.
+Progress progress_on_standard_error() {
+  return [line = std::make_shared<ProgressLine>(std::cerr, is_terminal(STDERR_FILENO))](
+             std::string_view stage, std::size_t done, std::size_t total) { line->update(stage, done, total); };
+}
+
+void write_target(const Arguments& given) {
+  try {
+    if (given.output != "-") check_writable(given.output);
+  } catch (const std::system_error& error) {
+    throw InputError(error.what());
+  }
+  const std::string text = characterize_text(std::max(0, given.device), progress_on_standard_error());
+  if (given.output != "-") replace_file(given.output, text);
+  std::cout << text;
+}
+
 RunResult run_with_progress(const std::vector<Config>& configs, const Arguments& given) {
-  ProgressLine line(std::cerr, is_terminal(STDERR_FILENO));
   RunOptions options;
+  options.predict = given.predict;
+  if (lowercase(given.target) != "local") options.target = load_target(given.target);
   options.backend = named<Backend>(given.backend).value();
   options.counters = named<Counters>(given.counters).value();
   if (given.device >= 0) options.device = given.device;
-  options.progress = [&](std::string_view stage, std::size_t done, std::size_t total) {
-    line.update(stage, done, total);
-  };
+  options.progress = progress_on_standard_error();
   return run_configs(configs, options);
 }
 
@@ -127,6 +154,8 @@ int dispatch(const std::string& command, const Arguments& given) {
   if (command == "run" || command == "verify") return run_or_verify(command == "verify", given);
   const std::optional<int> arch = given.arch.empty() ? std::nullopt : std::optional(parse_arch(given.arch));
   if (command == "doctor") std::cout << doctor_text(std::max(0, given.device), use_colour());
+  if (command == "targets") std::cout << targets_text(use_colour());
+  if (command == "characterize") write_target(given);
   if (command == "policies") std::cout << policies_text(arch.value_or(load_target(default_target).arch), use_colour());
   if (command == "dump") {
     for (const Config& config : load_configs(given))

@@ -9,16 +9,13 @@ namespace cacheprobe {
 std::string policies_text(int arch, bool colour) {
   std::vector<Column> columns{{"policy"},     {"on"},      {"since"}, {"SASS on " + arch_name(arch)},
                               {"also typed"}, {"asks for"}};
-  const auto add_row = [&](const std::vector<std::string>& texts) {
-    for (std::size_t i = 0; i < texts.size(); ++i) columns[i].cells.push_back({texts[i]});
-  };
-  add_row({"default", "ld st", "-", arch < 80 ? ".SYS" : "none", "ld st", "no modifier"});
+  add_row(columns, {"default", "ld st", "-", arch < 80 ? ".SYS" : "none", "ld st", "no modifier"});
   for (const Modifier& row : policy_table()) {
     const std::string& sass = arch < 80 ? row.sass_turing : row.sass_ampere;
     const bool known = arch >= std::max(row.least_arch, oldest_audited_arch);
-    add_row({row.name, row.on_loads && row.on_stores ? "ld st" : (row.on_loads ? "ld" : "st"),
-             arch_name(row.least_arch), known ? (sass.empty() ? "as default" : "." + sass) : "-",
-             joined(row.intrinsics, " "), row.meaning});
+    add_row(columns, {row.name, row.on_loads && row.on_stores ? "ld st" : (row.on_loads ? "ld" : "st"),
+                      arch_name(row.least_arch), known ? (sass.empty() ? "as default" : "." + sass) : "-",
+                      joined(row.intrinsics, " "), row.meaning});
   }
   return render_table(columns, colour) + "\n" +
          wrapped(

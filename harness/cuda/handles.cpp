@@ -26,11 +26,11 @@ Module::Module(const std::string& cubin) {
   module_.reset(module);
 }
 
-CUfunction Module::function(const std::string& name) const {
+CUfunction Module::function(const std::string& name, std::uint64_t carveout) const {
   CUfunction function = nullptr;
   CACHEPROBE_CUDA(cuModuleGetFunction, &function, module_.get(), name.c_str());
   CACHEPROBE_CUDA(cuFuncSetAttribute, function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT,
-                  CU_SHAREDMEM_CARVEOUT_MAX_L1);
+                  static_cast<int>(carveout));
   return function;
 }
 

@@ -53,8 +53,8 @@ class Module {
  public:
   explicit Module(const std::string& cubin);
 
-  // Set to leave as much of the SM's memory to L1 as it can.
-  [[nodiscard]] CUfunction function(const std::string& name) const;
+  // `carveout` is the percentage of the SM's memory that it asks to have as shared memory and not as L1.
+  [[nodiscard]] CUfunction function(const std::string& name, std::uint64_t carveout = 0) const;
 
  private:
   struct Unloader {

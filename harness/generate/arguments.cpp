@@ -17,11 +17,15 @@ std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, 
                  .rounds = rounds,
                  .tail = accesses - rounds * round,
                  .passes = static_cast<ptx::u32>(passes),
-                 .block_span = static_cast<ptx::u32>(point.launch.scope == Scope::grid ? point.launch.threads : 0)},
+                 .block_span = static_cast<ptx::u32>(point.launch.scope == Scope::grid ? point.launch.threads : 0),
+                 .block_threads = static_cast<ptx::u32>(point.launch.threads),
+                 .turns = static_cast<ptx::u32>(placement.turns)},
       .checksum_address = placement.checksum_address,
-      .cycles_address = placement.cycles_address,
+      .timings_address = placement.timings_address,
       .checksum_mask = placement.sums ? ~0U : 0,
-      .warmup = static_cast<ptx::u32>(point.launch.warmup)};
+      .warmup = static_cast<ptx::u32>(point.launch.warmup),
+      .zero = 0,
+      .unused = 0};
 
   std::vector<std::byte> bytes(stream_arguments_offset(point.streams.size()));
   std::memcpy(bytes.data(), &control, sizeof control);
@@ -29,7 +33,7 @@ std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, 
     const Addresses& addresses = point.streams[i].addresses;
     const Walk walk(addresses, schedule);
     const ptx::StreamArguments stream{placement.buffers.at(i) + addresses.offset, walk.layout(),
-                                      walk.restarts() ? 1U : 0U};
+                                      walk.restarts() ? 1U : 0U, addresses.offset};
     std::memcpy(&bytes.at(stream_arguments_offset(i)), &stream, sizeof stream);
   }
   return bytes;

@@ -13,8 +13,9 @@ namespace cacheprobe {
 struct Placement {
   std::vector<std::uint64_t> buffers;  // One for each stream.
   std::uint64_t checksum_address = 0;
-  std::uint64_t cycles_address = 0;
+  std::uint64_t timings_address = 0;
   bool sums = false;
+  std::uint64_t turns = 1;
 };
 
 // The bytes of ptx::Arguments, for a launch that stops after `passes` passes, warm-up included.

@@ -24,13 +24,14 @@ std::uint64_t thread_bound(std::uint64_t threads) { return std::max<std::uint64_
 
 }  // namespace
 
-Kernel generate_kernel(const Point& point) {
+Kernel generate_kernel(const Point& point, bool timed) {
   const Launch& launch = point.launch;
   const Schedule schedule = make_schedule(point);
   const char* index = needs_wide_indices(point, schedule) ? "u64" : "u32";
   Kernel kernel;
-  kernel.steps = static_cast<int>(steps_per_round(point));
-  kernel.loops = !launch.covers || launch.scope != Scope::grid || launch.passes + launch.warmup > 1;
+  kernel.timed = timed;
+  kernel.steps = timed ? 1 : static_cast<int>(steps_per_round(point));
+  kernel.loops = timed || !launch.covers || launch.scope != Scope::grid || launch.passes + launch.warmup > 1;
 
   // Streams go by number, so that nothing a user typed becomes code.
   std::string accesses;
@@ -44,20 +45,23 @@ Kernel generate_kernel(const Point& point) {
     accesses +=
         formatted("CP_ACCESS(Access{}, {}, \"{}\", {}, {}, {});\n", i, stream.loads() ? "LOAD" : "STORE",
                   ptx_instruction(stream.access), type.lanes, type.lane_bytes, type.lane_bytes == 8 ? "u64" : "u32");
-    streams += formatted(",\n    Stream<Access{0}, {1}, Pattern::{2}, {3}, {4}>(arguments.stream[{0}], thread)", i,
-                         index, name_of(stream.addresses.pattern), Walk(stream.addresses, schedule).folds(), group);
+    streams += formatted(",\n    Stream<Access{0}, {1}, Pattern::{2}, {3}, {4}, {5}>(arguments.stream[{0}], thread)", i,
+                         index, name_of(stream.addresses.pattern), Walk(stream.addresses, schedule).folds(), group,
+                         timed && stream.loads() ? "Stopwatch" : "Untimed");
   }
+  const std::string body =
+      timed ? formatted("TimedWalk<{}>", index)
+            : formatted("Walk<{}, {}, {}, Sink::{}>", index, kernel.steps, kernel.loops, name_of(launch.sink));
   // With a least block count of 1, ptxas keeps a round's loads in flight instead of saving registers.
   const auto definition = [&](const std::string& name) {
     return formatted(
         "namespace cacheprobe::ptx::{0}_code {{\n{1}"
         "extern \"C\" __global__ void __launch_bounds__({2}, 1) {0}(const Arguments<{3}> arguments) {{\n"
-        "  using Body = Walk<{4}, {5}, {6}, Sink::{7}>;\n"
+        "  using Body = {5};\n"
         "  const {4} thread = Body::thread(arguments.control);\n"
-        "  Body::run(arguments.control{8});\n"
+        "  Body::run(arguments.control{6});\n"
         "}}\n}}\n",
-        name, accesses, thread_bound(launch.threads), point.streams.size(), index, kernel.steps, kernel.loops,
-        name_of(launch.sink), streams);
+        name, accesses, thread_bound(launch.threads), point.streams.size(), index, body, streams);
   };
   kernel.name = "probe_" + digest(definition("probe"));
   kernel.definition = definition(kernel.name);
@@ -66,6 +70,9 @@ Kernel generate_kernel(const Point& point) {
 
 std::string program_source(const std::vector<const Kernel*>& kernels) {
   std::string source = "#include \"walk.cuh\"\n";
+  if (std::any_of(kernels.begin(), kernels.end(), [](const Kernel* kernel) { return kernel->timed; })) {
+    source += "#include \"stopwatch.cuh\"\n";
+  }
   for (const Kernel* kernel : kernels) source += "\n" + kernel->definition;
   return source;
 }

@@ -15,9 +15,11 @@ struct Kernel {
   std::vector<Access> accesses;
   int steps = 1;  // Of each stream, in a round.
   bool loops = true;
+  bool timed = false;
 };
 
-[[nodiscard]] Kernel generate_kernel(const Point& point);
+// With `timed`, the twin that records each load's latency.
+[[nodiscard]] Kernel generate_kernel(const Point& point, bool timed = false);
 
 // The source of a program that holds these kernels. It includes the files of ptx/ by name.
 [[nodiscard]] std::string program_source(const std::vector<const Kernel*>& kernels);

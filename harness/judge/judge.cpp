@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "judge/findings.h"
+#include "judge/prediction.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -34,14 +35,41 @@ std::string why_absent(const Point& point, const std::string& name, const Condit
   if (kind != nullptr && kind->about && !point.has(*kind->about))
     return formatted("no stream {}s", name_of(*kind->about));
   if (name == "latency_cycles" && !point.chases()) return "only a chase has dependent loads";
-  if (!conditions.no_gpu.empty()) return "nothing was run on a GPU";
-  return conditions.no_counters.empty() ? "the measurement failed" : "counters were not read";
+  const bool timed = unit_of(name) > Unit::rate && unit_of(name) != Unit::other;
+  switch (conditions.method) {
+    case Method::model:
+      return timed ? "the model predicts no times" : "nothing was run on a GPU";
+    case Method::latency:
+    case Method::timing_only:
+      return timed ? "the measurement failed" : "counters were not read";
+    default:
+      return "the measurement failed";
+  }
+}
+
+bool loads_run(const KernelAudit& audit) {
+  return audit.verdict == Verdict::ok || audit.verdict == Verdict::unchecked || audit.verdict == Verdict::modifier_lost;
+}
+
+// The twin and the model both make the planned accesses, so they say nothing of a kernel that does not.
+Metrics indirect_metrics(const Metrics& metrics, const std::string& unavailable, const KernelAudit& audit) {
+  const std::string reason = loads_run(audit) ? unavailable : "the kernel does not make the planned accesses";
+  if (reason.empty()) return metrics;
+  return {{}, {{"l1_hit_rate", reason}, {"l2_read_sectors", reason}, {"l2_hit_rate", reason}}};
+}
+
+Metrics predicted_metrics(const Point& point, const Evidence& evidence) {
+  return indirect_metrics(evidence.prediction ? model_metrics(point, *evidence.prediction) : Metrics(),
+                          evidence.unpredictable, evidence.audit);
 }
 
 Metrics gather_metrics(const Plan& plan, const Point& point, const Metrics& planned, const Evidence& evidence,
                        const Conditions& conditions) {
   Metrics metrics = planned;
   metrics.merge(evidence.measurement.metrics);
+  if (conditions.method == Method::model) metrics.merge(predicted_metrics(point, evidence));
+  if (conditions.method == Method::latency)
+    metrics.merge(indirect_metrics(evidence.twin.metrics, evidence.twin.unavailable, evidence.audit));
   const Metric* counted = metrics.find("l1_sectors");
   if (counted->source == Source::counter && counted->value == planned.find("l1_sectors")->value &&
       point.has(Op::load)) {
@@ -76,6 +104,13 @@ Witness counter_witness(const Point& point, const Metrics& planned, const Metric
   }
   if (differences.empty()) return {"counters", Outcome::pass, ""};
   return {"counters", Outcome::fail, "by the counters, " + joined(differences, ", and ")};
+}
+
+// Without counters, it is the twin that counts its sectors.
+Witness twin_witness(const Evidence& evidence) {
+  if (!evidence.twin.disagreement.empty()) return {"twin", Outcome::fail, evidence.twin.disagreement};
+  if (!evidence.twin.unavailable.empty()) return {"twin", Outcome::skipped, evidence.twin.unavailable};
+  return {"twin", evidence.measurement.error.empty() ? Outcome::pass : Outcome::skipped, evidence.measurement.error};
 }
 
 Witness checksum_witness(const Point& point, const Evidence& evidence, const Conditions& conditions) {
@@ -115,17 +150,28 @@ CheckedExpectation check_verdict(const Expectation& expectation, const KernelAud
 }
 
 CheckedExpectation check_metric(const Expectation& expectation, const Point& point, const Metrics& metrics) {
-  const std::string name = whole_launch_name(point, expectation.metric);
+  const bool known = metrics.values.contains(expectation.metric) || metrics.absent.contains(expectation.metric);
+  const std::string name = known ? expectation.metric : whole_launch_name(point, expectation.metric);
   const Metric* metric = metrics.find(name);
   if (metric == nullptr) {
     const auto reason = metrics.absent.find(name);
     return {expectation, Outcome::skipped,
-            reason != metrics.absent.end() ? reason->second : "counters cannot tell streams apart"};
+            reason != metrics.absent.end() ? reason->second : "this source does not give it for one stream"};
   }
   const double rounding = 1e-12 * std::abs(metric->value);  // "93.75%" need not be the very double that 7680/8192 is.
-  const bool low = expectation.min && metric->value < *expectation.min - rounding;
-  const bool high = expectation.max && metric->value > *expectation.max + rounding;
-  if (!low && !high) return {expectation, Outcome::pass, ""};
+  const auto too_low = [&](double value) { return expectation.min && value < *expectation.min - rounding; };
+  const auto too_high = [&](double value) { return expectation.max && value > *expectation.max + rounding; };
+  // Timing gives bounds, and decides only if all of them lie on one side.
+  const bool bounded = metric->source == Source::latency;
+  const double least = bounded ? metric->min.value() : metric->value;
+  const double most = bounded ? metric->max.value() : metric->value;
+  if (!too_low(least) && !too_high(most)) return {expectation, Outcome::pass, ""};
+  const bool low = too_low(most);
+  if (!low && !too_high(least)) {
+    return {expectation, Outcome::skipped,
+            formatted("timing puts {} between {} and {}, which does not decide the expectation", expectation.metric,
+                      metric_text(name, least), metric_text(name, most))};
+  }
   const char* relation = expectation.min == expectation.max ? "exactly" : (low ? "at least" : "at most");
   return {expectation, Outcome::fail,
           formatted("{} is {}, expected {} {}", expectation.metric, metric_text(name, metric->value), relation,
@@ -133,7 +179,7 @@ CheckedExpectation check_metric(const Expectation& expectation, const Point& poi
 }
 
 // The worst outcome decides, and only its reasons are given.
-void settle(PointResult& result, bool measured) {
+void settle(PointResult& result, Method method) {
   std::map<Outcome, std::vector<std::string>> reasons;
   const auto add = [&](Outcome outcome, const std::string& reason) {
     if (outcome != Outcome::pass && !contains(reasons[outcome], reason)) reasons[outcome].push_back(reason);
@@ -154,9 +200,10 @@ void settle(PointResult& result, bool measured) {
     add(Outcome::fail, result.audit.reason);
   }
   for (const Witness& witness : result.witnesses) {
-    if (!excused || !measured) add(witness.outcome, witness.reason);
+    if (!excused || method == Method::timing_only) add(witness.outcome, witness.reason);
   }
   result.status = reasons.empty() ? Status::pass : (reasons.contains(Outcome::fail) ? Status::fail : Status::skipped);
+  if (result.status == Status::pass && method == Method::model) result.status = Status::predicted;
   if (!reasons.empty()) result.reasons = reasons.rbegin()->second;
 }
 
@@ -176,21 +223,33 @@ PointResult judge_point(const Plan& plan, const PlannedPoint& planned, const Evi
     }
     return result;
   }
-  if (!conditions.audit_only) {
+  const bool audit_only = conditions.method == Method::audit_only;
+  if (!audit_only) {
     const Metrics by_plan = planned_metrics(point, evidence.traffic);
     result.metrics = gather_metrics(plan, point, by_plan, evidence, conditions);
-    result.witnesses.push_back(counter_witness(point, by_plan, result.metrics, conditions));
-    if (point.has(Op::load)) result.witnesses.push_back(checksum_witness(point, evidence, conditions));
+    if (conditions.on_gpu()) {
+      const bool by_twin = conditions.method == Method::latency && point.has(Op::load);
+      result.witnesses.push_back(by_twin ? twin_witness(evidence)
+                                         : counter_witness(point, by_plan, result.metrics, conditions));
+      if (point.has(Op::load)) result.witnesses.push_back(checksum_witness(point, evidence, conditions));
+      if (evidence.prediction) result.prediction = predicted_metrics(point, evidence);
+    }
   }
   for (const Expectation& expectation : planned.expectations) {
     if (expectation.metric == "sass") {
       result.expectations.push_back(check_verdict(expectation, result.audit));
-    } else if (!conditions.audit_only) {
+    } else if (!audit_only) {
       result.expectations.push_back(check_metric(expectation, point, result.metrics));
     }
   }
   result.findings = find_findings(point, plan.target, result.audit, result.metrics);
-  settle(result, conditions.no_gpu.empty() && conditions.no_counters.empty());
+  if (evidence.prediction && !evidence.prediction->sampling.empty())
+    result.findings.push_back({"model_sampled", evidence.prediction->sampling});
+  settle(result, conditions.method);
+  if (!conditions.on_gpu() && !evidence.unpredictable.empty() && result.status == Status::predicted) {
+    result.status = Status::skipped;
+    result.reasons = {evidence.unpredictable};
+  }
   if (!evidence.measurement.error.empty()) {
     result.status = Status::error;
     result.reasons = {evidence.measurement.error};
@@ -212,7 +271,7 @@ std::string metric_text(const std::string& metric, double value) {
 int exit_code(const RunResult& run, bool strict) {
   for (const ExperimentResult& experiment : run.experiments) {
     for (const PointResult& point : experiment.points) {
-      if (point.status >= (strict ? Status::skipped : Status::fail)) return 1;
+      if (point.status >= (strict ? Status::predicted : Status::fail)) return 1;
     }
   }
   return 0;

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "judge/result.h"
+#include "latency/estimate.h"
 #include "measure/measure.h"
+#include "model/model.h"
 #include "plan/plan.h"
 #include "plan/traffic.h"
 
@@ -17,6 +19,9 @@ struct Evidence {
   std::vector<Traffic> traffic;  // For each stream. Empty when only the audit was asked for.
   Measurement measurement;       // Empty without a GPU.
   std::uint32_t host_checksum = 0;
+  TwinResult twin;
+  std::optional<Prediction> prediction;
+  std::string unpredictable;  // Why the model gave none.
 };
 
 // Holds the witnesses against the plan, and the metrics against the expectations.

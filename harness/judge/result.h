@@ -18,14 +18,14 @@ struct Names<Outcome> {
   static constexpr std::array list{"pass", "skipped", "fail"};
 };
 
-enum class Status { pass, skipped, unsupported, fail, error };
+enum class Status { pass, predicted, skipped, unsupported, fail, error };
 template <>
 struct Names<Status> {
-  static constexpr std::array list{"pass", "skipped", "unsupported", "fail", "error"};
+  static constexpr std::array list{"pass", "predicted", "skipped", "unsupported", "fail", "error"};
 };
 
 struct Witness {
-  std::string name;  // "counters" or "checksum". The third witness is the audit.
+  std::string name;  // "counters" or, in their place, "twin"; and "checksum". The third witness is the audit.
   Outcome outcome = Outcome::skipped;
   std::string reason;  // Empty for a pass.
 };
@@ -46,6 +46,7 @@ struct PointResult {
   KernelAudit audit;
   std::vector<Witness> witnesses;
   Metrics metrics;
+  Metrics prediction;  // The model's, beside a measurement.
   std::vector<Finding> findings;
   std::vector<CheckedExpectation> expectations;
   Status status = Status::error;
@@ -63,12 +64,15 @@ struct ExperimentResult {
   std::vector<PointResult> points;
 };
 
-// What a run had to work with. A reason is empty where the thing was there.
+// Where a run's hit rates come from.
+enum class Method { counters, latency, timing_only, model, audit_only };
+
 struct Conditions {
-  bool audit_only = false;
+  Method method = Method::counters;
+  std::string cause;         // Why it is not the best there is, unless the user chose it.
   std::string cuda_version;  // NVRTC's.
-  std::string no_gpu;
-  std::string no_counters;
+
+  [[nodiscard]] bool on_gpu() const { return method < Method::model; }
 };
 
 struct RunResult {

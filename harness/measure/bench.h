@@ -16,6 +16,7 @@ struct Job {
   const Kernel* kernel = nullptr;
   const std::string* cubin = nullptr;
   std::vector<std::string> further = {};  // measure.counters.
+  std::uint64_t turns = 1;                // Of a timed twin.
 };
 
 // How much of a job a launch runs. What a measurement should leave out is measured by a shorter launch and taken off.
@@ -40,6 +41,13 @@ struct TimeSample {
   double cycles = 0;  // Of the measured passes of a chase.
 };
 
+// One launch of a timed twin.
+struct TwinRun {
+  ChecksumRun checksum;
+  std::vector<ptx::Timings> streams;
+  double microseconds = 0;
+};
+
 // All that measuring needs of a GPU. Each launch starts from the point's cache state.
 // A failure is thrown as std::runtime_error.
 class Bench {
@@ -51,6 +59,12 @@ class Bench {
 
   [[nodiscard]] virtual ChecksumRun checksum(const Job& job) = 0;
   [[nodiscard]] virtual TimeSample time(const Trial& trial) = 0;
+
+  // With `primed`, the whole GPU first reads the streams into L2.
+  [[nodiscard]] virtual TwinRun run_twin(const Job& twin, bool primed) = 0;
+
+  // How many of the job's blocks an SM holds at once.
+  [[nodiscard]] virtual std::uint64_t resident_blocks(const Job& job) = 0;
 
   // Why a counter cannot be read; empty if it can.
   [[nodiscard]] virtual std::string missing_counter(const std::string& counter) = 0;

@@ -20,19 +20,23 @@ class GpuBench final : public Bench {
 
   ChecksumRun checksum(const Job& job) override;
   TimeSample time(const Trial& trial) override;
+  TwinRun run_twin(const Job& twin, bool primed) override;
+  std::uint64_t resident_blocks(const Job& job) override;
   std::string missing_counter(const std::string& counter) override;
   std::vector<std::vector<double>> count(const std::vector<Trial>& trials, const std::vector<std::string>& counters,
                                          const std::function<void(std::size_t)>& launched) override;
 
  private:
+  [[nodiscard]] CUfunction function_of(const Job& job);
   void select(const Job& job);
   void restore_cache();
-  void launch(Extent extent, std::uint64_t cycles_address = 0, bool sums = false);
+  void launch(Extent extent, std::uint64_t timings_address = 0, bool sums = false);
 
   Gpu gpu_;
   Profiler* profiler_;
   Module support_;
   CUfunction hold_;
+  CUfunction prime_;
   L2State l2_;
   Buffers buffers_;
   DeviceMemory results_;

@@ -12,16 +12,16 @@
 
 namespace cacheprobe {
 
-enum class Source { counter, timer, plan };
+enum class Source { counter, latency, timer, plan, model };
 template <>
 struct Names<Source> {
-  static constexpr std::array list{"counter", "timer", "plan"};
+  static constexpr std::array list{"counter", "latency", "timer", "plan", "model"};
 };
 
 struct Metric {
   double value = 0;
   Source source = Source::plan;
-  std::optional<double> min = {};  // Set where identical launches differed.
+  std::optional<double> min = {};  // Set where identical launches differed. From `latency`, bounds on the truth.
   std::optional<double> max = {};
   double uncertainty = 0;  // Half the interquartile range of the repeats, and of what was taken off them.
 };

@@ -82,6 +82,24 @@ Sectors l2_sectors(const Readings& readings) {
   return {own, scatter(rest.whole) + scatter(rest.baseline)};
 }
 
+// A near miss asks the far partition for the whole of its 64-byte fetch, and every sector of that counts as a far hit:
+// a stride of 128 would get two hits for each load. So far hits count by their share of all that was fetched.
+Series requested_l2_hits(const Group& hits, const Series& sectors) {
+  const auto dram = hits.find(hits.contains(counters::dram_reads) ? counters::dram_reads : counters::dram_op_reads);
+  if (!hits.contains(counters::l2_far_hits) || dram == hits.end()) return l2_hits(hits);
+  const Samples near = net(hits.at(counters::l2_near_hits));
+  const Samples far = net(hits.at(counters::l2_far_hits));
+  const Samples from_dram = net(dram->second);
+  const Samples totals = net(sectors);
+  Series result = l2_hits(hits);
+  const double background = median(result.baseline);
+  for (std::size_t i = 0; i < near.size(); ++i) {
+    const double requested_share = (totals[i] - near[i]) / std::max(1.0, far[i] + from_dram[i]);
+    result.whole[i] = background + near[i] + far[i] * std::clamp(requested_share, 0.0, 1.0);
+  }
+  return result;
+}
+
 void add_rate(Metrics& metrics, const char* name, const Series& hits, const Sectors& sectors, const char* level) {
   const Samples totals = net(sectors.series);
   const double total = median(totals);
@@ -143,7 +161,7 @@ Metrics counter_metrics(const Readings& readings, bool has_warmup) {
   const Sectors sectors = l2_sectors(readings);
   Metric& l2_count = metrics.values["l2_read_sectors"] = count_metric(sectors.series);
   l2_count.uncertainty += sectors.doubt;
-  add_rate(metrics, "l2_hit_rate", l2_hits(hits), sectors, "L2");
+  add_rate(metrics, "l2_hit_rate", requested_l2_hits(hits, sectors.series), sectors, "L2");
   add_dram(metrics, hits, "dram_read_bytes", counters::dram_reads, counters::dram_op_reads);
   add_dram(metrics, hits, "dram_write_bytes", counters::dram_writes, counters::dram_op_writes);
   if (!readings.stores.empty()) {

@@ -5,20 +5,26 @@
 
 namespace cacheprobe {
 
-KernelSet::KernelSet(const std::vector<Plan>& plans) : arch_(plans.at(0).target.arch) {
-  for (const Plan& plan : plans) {
-    for (const PlannedPoint& planned : plan.points) {
-      Kernel kernel = generate_kernel(planned.point);
-      const auto [place, is_new] = entries_.try_emplace(kernel.name);
-      Entry& entry = place->second;
-      by_point_[&planned.point] = &entry;
-      if (!is_new) continue;
-      entry.kernel = std::move(kernel);
-      entry.supported = planned.unsupported.empty();
-      entry.audit = unchecked_audit(expected_of(entry.kernel), planned.unsupported);
-      if (entry.supported) kernels_.push_back(&entry.kernel);
-    }
+KernelSet::KernelSet(const std::vector<Plan>& plans) : KernelSet(points_of(plans), plans.at(0).target.arch, false) {}
+
+KernelSet::KernelSet(const std::vector<const Point*>& points, int arch, bool timed) : arch_(arch) {
+  for (const Point* point : points) {
+    Kernel kernel = generate_kernel(*point, timed);
+    const auto [place, is_new] = entries_.try_emplace(kernel.name);
+    Entry& entry = place->second;
+    by_point_[point] = &entry;
+    if (!is_new) continue;
+    const std::string unsupported = unsupported_reason(*point, arch);
+    entry.kernel = std::move(kernel);
+    entry.audit = unchecked_audit(expected_of(entry.kernel), unsupported);
+    if (unsupported.empty()) kernels_.push_back(&entry.kernel);
   }
+}
+
+std::optional<Job> KernelSet::job(const Point& point) const {
+  const Entry& entry = of(point);
+  if (entry.program == nullptr || !entry.program->error.empty()) return std::nullopt;
+  return Job{&point, &entry.kernel, &entry.program->binary.cubin};
 }
 
 void KernelSet::compile(const DiskCache& cache) {

@@ -1,27 +1,29 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "audit/audit.h"
 #include "compile/compile.h"
+#include "measure/bench.h"
 #include "plan/plan.h"
 
 namespace cacheprobe {
 
-// The distinct kernels of some plans for one architecture, from source to verdict.
+// The distinct kernels of some points for one architecture, from source to verdict.
 class KernelSet {
  public:
   struct Entry {
     Kernel kernel;
-    bool supported = true;
     const Program* program = nullptr;  // Set by compile() if the architecture supports the kernel.
     KernelAudit audit;
     std::string sass;
   };
 
   explicit KernelSet(const std::vector<Plan>& plans);
+  KernelSet(const std::vector<const Point*>& points, int arch, bool timed);
   KernelSet(const KernelSet&) = delete;
   KernelSet& operator=(const KernelSet&) = delete;
 
@@ -33,6 +35,9 @@ class KernelSet {
   void leave_unchecked(const std::string& reason);
 
   [[nodiscard]] const Entry& of(const Point& point) const { return *by_point_.at(&point); }
+
+  // None where the kernel did not compile.
+  [[nodiscard]] std::optional<Job> job(const Point& point) const;
 
   // The supported kernels, in the order that points first use them.
   [[nodiscard]] const std::vector<const Kernel*>& kernels() const { return kernels_; }

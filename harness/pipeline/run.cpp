@@ -1,11 +1,14 @@
 #include "pipeline/run.h"
 
 #include <future>
+#include <mutex>
 
 #include "judge/judge.h"
 #include "pipeline/kernel_set.h"
 #include "pipeline/session.h"
+#include "pipeline/twins.h"
 #include "plan/checksum.h"
+#include "support/parallel.h"
 #include "target/catalogue.h"
 
 namespace cacheprobe {
@@ -27,17 +30,6 @@ std::vector<Evidences> empty_evidence(const std::vector<Plan>& plans) {
   return evidence;
 }
 
-// Runs `step`. If the machine cannot, that ends the run where the user insisted, and is otherwise noted in `reason`.
-template <class Step>
-void attempt(bool insisted, std::string& reason, const Step& step) {
-  try {
-    step();
-  } catch (const Unavailable& error) {
-    if (insisted) throw;
-    if (reason.empty()) reason = error.what();
-  }
-}
-
 void compile(KernelSet& kernels, const DiskCache& cache, Conditions& conditions) {
   try {
     kernels.compile(cache);
@@ -56,28 +48,88 @@ void count_traffic(const std::vector<Plan>& plans, std::vector<Evidences>& evide
   }
 }
 
-void measure_plans(const std::vector<Plan>& plans, const KernelSet& kernels, Bench& bench, bool with_counters,
-                   const Progress& progress, std::vector<Evidences>& evidence) {
+void predict_plans(const std::vector<Plan>& plans, const Progress& progress, std::vector<Evidences>& evidence) {
+  for (std::size_t p = 0; p < plans.size(); ++p) {
+    const Plan& plan = plans[p];
+    std::mutex mutex;
+    std::size_t done = 0;
+    parallel_for(plan.points.size(), [&](std::size_t i) {
+      try {
+        if (plan.points[i].unsupported.empty()) evidence[p][i].prediction = predict(plan.points[i].point, plan.target);
+      } catch (const Unavailable& error) {
+        evidence[p][i].unpredictable = error.what();
+      }
+      const std::lock_guard lock(mutex);
+      progress("predicting", ++done, plan.points.size());
+    });
+  }
+}
+
+// Jobs, each with the place for what is found out about it.
+struct Work {
   std::vector<Job> jobs;
-  std::vector<Evidence*> owners;
+  std::vector<Evidence*> evidence;
+};
+
+Work runnable_points(const std::vector<Plan>& plans, const KernelSet& kernels, std::vector<Evidences>& evidence) {
+  Work work;
   for (std::size_t p = 0; p < plans.size(); ++p) {
     for (std::size_t i = 0; i < plans[p].points.size(); ++i) {
-      const Point& point = plans[p].points[i].point;
-      const KernelSet::Entry& entry = kernels.of(point);
-      if (entry.program == nullptr || !entry.program->error.empty()) continue;
-      jobs.push_back({&point, &entry.kernel, &entry.program->binary.cubin, plans[p].counters});
-      owners.push_back(&evidence[p][i]);
+      const std::optional<Job> job = kernels.job(plans[p].points[i].point);
+      if (!job) continue;
+      work.jobs.emplace_back(*job).further = plans[p].counters;
+      work.evidence.push_back(&evidence[p][i]);
     }
   }
-  std::vector<Measurement> measurements = measure_jobs(bench, jobs, with_counters, progress);
+  return work;
+}
 
+void measure(const Work& work, Bench& bench, bool with_counters, const Progress& progress) {
+  std::vector<Measurement> measurements = measure_jobs(bench, work.jobs, with_counters, progress);
   ChecksumCalculator calculator;
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    progress("checking sums", i, jobs.size());
-    if (measurements[i].checksum)
-      owners[i]->host_checksum = calculator.expected(*jobs[i].point, measurements[i].checksum->buffers);
-    owners[i]->measurement = std::move(measurements[i]);
+  for (std::size_t i = 0; i < work.jobs.size(); ++i) {
+    progress("checking sums", i, work.jobs.size());
+    const std::optional<ChecksumRun>& run = measurements[i].checksum;
+    if (run) work.evidence[i]->host_checksum = calculator.expected(*work.jobs[i].point, run->buffers);
+    work.evidence[i]->measurement = std::move(measurements[i]);
   }
+}
+
+void time_loads(const Work& work, Bench& bench, const Target& target, const RunOptions& options) {
+  std::vector<const Point*> points;
+  for (const Job& job : work.jobs) {
+    if (job.point->has(Op::load)) points.push_back(job.point);
+  }
+  options.progress("compiling timed twins", 0, 0);
+  Twins twins(points, target, options.cache);
+  for (std::size_t i = 0; i < work.jobs.size(); ++i) {
+    options.progress("timing loads", i, work.jobs.size());
+    Evidence& evidence = *work.evidence[i];
+    if (!work.jobs[i].point->has(Op::load) || !evidence.measurement.error.empty()) continue;
+    try {
+      evidence.twin = twins.run(bench, work.jobs[i]);
+    } catch (const std::runtime_error& error) {
+      evidence.measurement.error = error.what();
+    }
+  }
+}
+
+// Whether the user asked for something that only a GPU gives.
+bool insists_on_gpu(const RunOptions& options) {
+  const bool names_counters = options.counters == Counters::cupti || options.counters == Counters::latency;
+  const bool model_only = options.backend == Backend::model || options.target;
+  if (model_only && (options.backend == Backend::gpu || names_counters)) {
+    throw InputError(
+        "--backend model and --target predict, while --backend gpu and --counters measure; pick one, or "
+        "measure with --predict to see both");
+  }
+  return options.backend == Backend::gpu || names_counters || (options.device && !options.target);
+}
+
+Method measuring_method(Counters asked, const std::string& no_counters) {
+  if (asked == Counters::none) return Method::timing_only;
+  if (asked == Counters::cupti && !no_counters.empty()) throw Unavailable(no_counters);
+  return asked == Counters::latency || !no_counters.empty() ? Method::latency : Method::counters;
 }
 
 void judge_plans(const std::vector<Plan>& plans, const KernelSet& kernels, std::vector<Evidences>& evidence,
@@ -106,34 +158,54 @@ void judge_plans(const std::vector<Plan>& plans, const KernelSet& kernels, std::
 }  // namespace
 
 RunResult run_configs(const std::vector<Config>& configs, const RunOptions& options) {
+  const bool needs_gpu = insists_on_gpu(options);
   RunResult run;
   Conditions& conditions = run.conditions;
-  const bool needs_counters = options.counters == Counters::cupti;
-  const bool needs_gpu = options.backend == Backend::gpu || options.device || needs_counters;
+  bool measures = options.backend != Backend::model && !options.target;
+  // Where the machine cannot do a step, the run goes on with the model unless the user insisted.
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const Unavailable& error) {
+      if (needs_gpu) throw;
+      if (measures) conditions.cause = error.what();
+      measures = false;
+    }
+  };
   std::optional<Gpu> gpu;
-  attempt(false, conditions.no_gpu, [&] { gpu = query_gpu(options.device.value_or(0)); });
-  const std::vector<Plan> plans = make_plans(configs, gpu ? gpu->target : load_target(default_target));
-  if (!gpu && needs_gpu) throw Unavailable(conditions.no_gpu);
+  try {
+    if (!options.target) attempt([&] { gpu = query_gpu(options.device.value_or(0)); });
+  } catch (const Unavailable&) {
+    static_cast<void>(make_plans(configs, load_target(default_target)));  // A config error comes first.
+    throw;
+  }
+  const Target target = options.target ? *options.target : (gpu ? gpu->target : load_target(default_target));
+  const std::vector<Plan> plans = make_plans(configs, target);
 
   // Three things overlap: the GPU starts while kernels compile, and they are audited while they are measured.
   KernelSet kernels(plans);
   std::vector<Evidences> evidence = empty_evidence(plans);
   std::optional<GpuSession> session;
-  if (gpu) session.emplace(*gpu, options.counters != Counters::none, options.cache);
+  if (measures)
+    session.emplace(*gpu, options.counters == Counters::automatic || options.counters == Counters::cupti,
+                    options.cache);
   options.progress("compiling", 0, 0);
-  attempt(needs_gpu, conditions.no_gpu, [&] { compile(kernels, options.cache, conditions); });
+  attempt([&] { compile(kernels, options.cache, conditions); });
   std::future<void> host_work = std::async(std::launch::async, [&] {
     kernels.audit(options.cache);
     count_traffic(plans, evidence);
   });
 
   Bench* bench = nullptr;
-  if (conditions.no_gpu.empty()) attempt(needs_gpu, conditions.no_gpu, [&] { bench = &session->bench(); });
-  if (bench != nullptr) {
-    conditions.no_counters = options.counters == Counters::none ? "--counters none was given" : session->no_counters();
-    if (needs_counters && !conditions.no_counters.empty()) throw Unavailable(conditions.no_counters);
-    measure_plans(plans, kernels, *bench, conditions.no_counters.empty(), options.progress, evidence);
+  if (measures) attempt([&] { bench = &session->bench(); });
+  conditions.method = measures ? measuring_method(options.counters, session->no_counters()) : Method::model;
+  if (measures) {
+    conditions.cause = session->no_counters();
+    const Work work = runnable_points(plans, kernels, evidence);
+    measure(work, *bench, conditions.method == Method::counters, options.progress);
+    if (conditions.method == Method::latency) time_loads(work, *bench, target, options);
   }
+  if (!measures || options.predict) predict_plans(plans, options.progress, evidence);
   options.progress("auditing and counting sectors", 0, 0);
   host_work.get();
   judge_plans(plans, kernels, evidence, run);
@@ -146,8 +218,7 @@ RunResult verify_configs(const std::vector<Config>& configs, const std::vector<i
   for (const int arch : archs) plans.push_back(make_plans(configs, reference_target(arch)));
 
   RunResult run;
-  run.conditions.audit_only = true;
-  run.conditions.no_gpu = "verify stops after the audit";
+  run.conditions.method = Method::audit_only;
   for (const std::vector<Plan>& of_arch : plans) {
     KernelSet kernels(of_arch);
     compile(kernels, cache, run.conditions);

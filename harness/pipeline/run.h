@@ -10,29 +10,31 @@
 
 namespace cacheprobe {
 
-enum class Backend { automatic, gpu };
+enum class Backend { automatic, gpu, model };
 template <>
 struct Names<Backend> {
-  static constexpr std::array list{"auto", "gpu"};
+  static constexpr std::array list{"auto", "gpu", "model"};
 };
 
-enum class Counters { automatic, cupti, none };
+enum class Counters { automatic, cupti, latency, none };
 template <>
 struct Names<Counters> {
-  static constexpr std::array list{"auto", "cupti", "none"};
+  static constexpr std::array list{"auto", "cupti", "latency", "none"};
 };
 
 struct RunOptions {
   Backend backend = Backend::automatic;
   Counters counters = Counters::automatic;
   std::optional<int> device;
+  std::optional<Target> target;  // A GPU to predict, in place of the one that is here.
+  bool predict = false;          // Beside a measurement.
   DiskCache cache = DiskCache::standard();
   Progress progress = [](std::string_view, std::size_t, std::size_t) {};
 };
 
 // These throw InputError for a bad config, and Unavailable if the machine lacks what was asked for by name.
 
-// Plans, compiles, audits, measures and judges, as far as the machine allows.
+// Plans, compiles, audits, measures or predicts, and judges, as far as the machine allows.
 [[nodiscard]] RunResult run_configs(const std::vector<Config>& configs, const RunOptions& options);
 
 // Stops after the audit, and needs no GPU. With no architectures, it takes that of local_target().

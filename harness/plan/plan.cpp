@@ -36,6 +36,8 @@ std::vector<std::string> distinct_counters(const Config& config) {
   return counters;
 }
 
+}  // namespace
+
 std::string unsupported_reason(const Point& point, int arch) {
   for (const Stream& stream : point.streams) {
     std::string reason = unsupported_reason(stream.access, arch);
@@ -44,7 +46,13 @@ std::string unsupported_reason(const Point& point, int arch) {
   return "";
 }
 
-}  // namespace
+std::vector<const Point*> points_of(const std::vector<Plan>& plans) {
+  std::vector<const Point*> points;
+  for (const Plan& plan : plans) {
+    for (const PlannedPoint& planned : plan.points) points.push_back(&planned.point);
+  }
+  return points;
+}
 
 Plan make_plan(const Config& config, const Target& target) {
   Sweep sweep = expand_sweep(config, target);

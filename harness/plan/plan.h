@@ -27,6 +27,12 @@ struct Plan {
   std::vector<PlannedPoint> points;
 };
 
+// Why the architecture cannot run the point; empty if it can.
+[[nodiscard]] std::string unsupported_reason(const Point& point, int arch);
+
+// Plan after plan, in sweep order.
+[[nodiscard]] std::vector<const Point*> points_of(const std::vector<Plan>& plans);
+
 // Throws InputError.
 [[nodiscard]] Plan make_plan(const Config& config, const Target& target);
 

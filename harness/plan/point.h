@@ -19,7 +19,10 @@ struct Launch {
   Scope scope = Scope::grid;
   CacheState cache = CacheState::cold;
   Sink sink = Sink::value;
-  bool covers = false;  // blocks = "cover".
+  bool covers = false;         // blocks = "cover".
+  std::uint64_t carveout = 0;  // Percent of L1 given to shared memory. Only `characterize` sets it.
+
+  [[nodiscard]] std::uint64_t warps() const { return (threads + ptx::warp_size - 1) / ptx::warp_size; }  // In a block.
 };
 
 // Which bytes a stream touches, and in what order.

@@ -81,6 +81,15 @@ Policy parse_policy(std::string_view text) {
   return policy;
 }
 
+bool stays_in_l1(const Policy& policy) {
+  const bool bypasses = (policy.has("cg") && !policy.has("nc")) || policy.has("cv");
+  return !bypasses && !policy.has("lu") && !policy.has("L1::no_allocate");
+}
+
+bool evicts_first(const Policy& policy) {
+  return policy.has("cs") || policy.has("lu") || policy.has("L1::evict_first") || policy.has("L1::no_allocate");
+}
+
 void check_legal(const Access& access) {
   const Op other = access.op == Op::load ? Op::store : Op::load;
   const std::string fix = formatted("set op = \"{}\" or pick another policy", name_of(other));

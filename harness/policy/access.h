@@ -37,6 +37,10 @@ struct Policy {
 // Takes any spelling, letter case and order. Throws InputError for a combination that PTX forbids.
 [[nodiscard]] Policy parse_policy(std::string_view text);
 
+// What a load does once it is compiled, which for cg.nc is not what it says.
+[[nodiscard]] bool stays_in_l1(const Policy& policy);
+[[nodiscard]] bool evicts_first(const Policy& policy);
+
 // One memory instruction.
 struct Access {
   Op op = Op::load;

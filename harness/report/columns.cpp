@@ -47,15 +47,18 @@ Cell verdict_cell(const PointResult& point) {
           verdict == Verdict::ok ? Colour::green : (verdict == Verdict::unchecked ? Colour::yellow : Colour::red)};
 }
 
-// A rate that is not good to half a point says so.
+// A rate that is not good to about a point says so.
 std::string rate_text(const Metric& rate) {
+  if (rate.source == Source::latency && *rate.max - *rate.min > 0.02) {
+    return formatted("{:.0f}-{:.0f}%", std::floor(100 * *rate.min), std::ceil(100 * *rate.max));
+  }
   const double doubt = 100 * rate.uncertainty;
   if (doubt < 0.5) return formatted("{:.2f}%", 100 * rate.value);
   return formatted("{:.0f}±{:.0f}%", 100 * rate.value, std::ceil(doubt));
 }
 
-Cell metric_cell(const std::string& name, const PointResult& point) {
-  const Metric* metric = point.metrics.find(name);
+Cell metric_cell(const std::string& name, const Metrics& metrics) {
+  const Metric* metric = metrics.find(name);
   if (metric == nullptr) return {"-", Colour::faint};
   switch (unit_of(name)) {
     case Unit::rate:
@@ -94,6 +97,22 @@ int dispensability(const ExperimentResult& experiment, const std::string& name) 
   return -1;
 }
 
+// Each stream's own rate, a line for each.
+Cell streams_cell(const ExperimentResult& experiment, const std::string& name, const Metrics& metrics) {
+  std::vector<std::string> lines;
+  for (const std::string& stream : experiment.streams) {
+    const std::string own = formatted("{}.{}", stream, name);
+    if (metrics.find(own) != nullptr) lines.push_back(formatted("{}: {}", stream, metric_cell(own, metrics).text));
+  }
+  return {joined(lines, "\n")};
+}
+
+bool has_rates_of_streams(const ExperimentResult& experiment) {
+  return any_point(experiment, [&](const PointResult& point) {
+    return split(streams_cell(experiment, "l1_hit_rate", point.metrics).text, '\n').size() > 1;
+  });
+}
+
 Cell expectations_cell(const PointResult& point) {
   const auto held = std::count_if(point.expectations.begin(), point.expectations.end(),
                                   [](const CheckedExpectation& checked) { return checked.outcome == Outcome::pass; });
@@ -121,7 +140,17 @@ std::vector<Column> result_columns(const ExperimentResult& experiment) {
   for (const MetricKind& kind : metric_kinds) {
     const int dispensable = dispensability(experiment, kind.name);
     if (dispensable < 0) continue;
-    add({kind.heading, {}, true, dispensable}, [&](const PointResult& point) { return metric_cell(kind.name, point); });
+    add({kind.heading, {}, true, dispensable},
+        [&](const PointResult& point) { return metric_cell(kind.name, point.metrics); });
+    const std::string name = kind.name;
+    if (!name.ends_with("_hit_rate")) continue;
+    if (any_point(experiment, [&](const PointResult& point) { return point.prediction.find(name) != nullptr; })) {
+      add({"model", {}, true}, [&](const PointResult& point) { return metric_cell(name, point.prediction); });
+    }
+    if (has_rates_of_streams(experiment)) {
+      add({"by stream", {}, true},
+          [&](const PointResult& point) { return streams_cell(experiment, name, point.metrics); });
+    }
   }
   if (any_point(experiment, [](const PointResult& point) { return !point.expectations.empty(); })) {
     add({"met", {}, true}, expectations_cell);
@@ -130,7 +159,7 @@ std::vector<Column> result_columns(const ExperimentResult& experiment) {
   for (const std::string& counter : experiment.counters) {
     if (!any_point(experiment, [&](const PointResult& point) { return point.metrics.find(counter) != nullptr; }))
       continue;
-    add({counter, {}, true}, [&](const PointResult& point) { return metric_cell(counter, point); });
+    add({counter, {}, true}, [&](const PointResult& point) { return metric_cell(counter, point.metrics); });
   }
   return columns;
 }

@@ -69,6 +69,8 @@ Json point_json(const PointResult& point, const std::vector<std::string>& stream
     add_reason(said, witness.reason);
   }
   for (const auto& [name, metric] : point.metrics.values) entry["metrics"][name] = metric_json(metric, unit_of(name));
+  for (const auto& [name, metric] : point.prediction.values)
+    entry["prediction"][name] = metric_json(metric, unit_of(name));
   for (const Finding& finding : point.findings)
     entry["findings"].push_back({{"id", finding.id}, {"text", finding.text}});
   for (const CheckedExpectation& checked : point.expectations)
@@ -79,15 +81,15 @@ Json point_json(const PointResult& point, const std::vector<std::string>& stream
 Json device_json(const RunResult& run) {
   const Conditions& conditions = run.conditions;
   const Target& target = run.experiments.front().target;
-  const bool on_gpu = conditions.no_gpu.empty();
+  const Method method = conditions.method;
   Json device{{"name", target.name},
               {"arch", arch_name(target.arch)},
-              {"backend", on_gpu ? "gpu" : "none"},
-              {"counters", on_gpu && conditions.no_counters.empty() ? "cupti" : "none"},
+              {"backend", conditions.on_gpu() ? "gpu" : (method == Method::model ? "model" : "none")},
+              {"counters", method == Method::counters ? "cupti" : (method == Method::latency ? "latency" : "none")},
               {"sms", target.sms},
               {"l1_bytes", target.l1_bytes},
               {"l2_bytes", target.l2_bytes}};
-  add_reason(device, on_gpu ? conditions.no_counters : conditions.no_gpu);
+  add_reason(device, conditions.cause);
   return device;
 }
 

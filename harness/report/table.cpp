@@ -80,6 +80,10 @@ std::string coloured(const std::string& text, Colour colour, bool enabled) {
   return formatted("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(colour)), text);
 }
 
+void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts) {
+  for (std::size_t i = 0; i < texts.size(); ++i) columns.at(i).cells.push_back({texts[i]});
+}
+
 std::string render_table(const std::vector<Column>& columns, bool colour) {
   std::vector<SizedColumn> shown;
   shown.reserve(columns.size());

@@ -25,6 +25,8 @@ struct Column {
   int dispensable = 0;  // 0 is always shown. The others give way, highest first, rather than widen the table.
 };
 
+void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts);
+
 // What does not fit the page goes on in a further table below, which repeats the first column.
 [[nodiscard]] std::string render_table(const std::vector<Column>& columns, bool colour);
 

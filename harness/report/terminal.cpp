@@ -10,23 +10,28 @@ namespace {
 
 std::string target_text(const Target& target) { return formatted("{} ({})", target.name, arch_name(target.arch)); }
 
+std::string headline(const RunResult& run) {
+  const std::string& cuda = run.conditions.cuda_version;
+  const std::string gpu = target_text(run.experiments.front().target);
+  switch (run.conditions.method) {
+    case Method::counters:
+      return formatted("{}, CUDA {}: hit rates from hardware counters.", gpu, cuda);
+    case Method::latency:
+      return formatted("{}, CUDA {}: hit rates from the latency of each load.", gpu, cuda);
+    case Method::timing_only:
+      return formatted("{}, CUDA {}: times and planned counts, with no hit rates.", gpu, cuda);
+    case Method::model:
+      return formatted("Predictions of the cache model for {}. Nothing was measured.", gpu);
+    default:
+      return formatted("SASS audit with CUDA {}. Nothing is run, so only `sass` expectations are checked.", cuda);
+  }
+}
+
 std::string opening(const RunResult& run) {
   const Conditions& conditions = run.conditions;
-  const std::string gpu = target_text(run.experiments.front().target);
-  if (conditions.audit_only) {
-    return wrapped(formatted("SASS audit with CUDA {}. Nothing is run, so only `sass` expectations are checked.",
-                             conditions.cuda_version));
-  }
-  if (!conditions.no_gpu.empty()) {
-    return wrapped(formatted("No GPU: SASS audit and planned counts for {}, with no hit rates or times.", gpu)) +
-           wrapped(formatted("Cause: {}.", conditions.no_gpu));
-  }
-  if (!conditions.no_counters.empty()) {
-    return wrapped(
-               formatted("{}, CUDA {}: times and planned counts, with no hit rates.", gpu, conditions.cuda_version)) +
-           wrapped(formatted("Cause: {}.", conditions.no_counters));
-  }
-  return wrapped(formatted("{}, CUDA {}: hit rates from hardware counters.", gpu, conditions.cuda_version));
+  if (conditions.cause.empty()) return wrapped(headline(run));
+  return wrapped(headline(run)) +
+         wrapped(formatted("No {}: {}.", conditions.on_gpu() ? "counters" : "GPU", conditions.cause));
 }
 
 // "1-3, 7".
@@ -69,11 +74,9 @@ class Remarks {
 
 std::string remarks_text(const ExperimentResult& experiment, const Conditions& conditions) {
   std::vector<std::string> explained;  // The metrics whose absence the opening lines do not explain.
-  if (conditions.no_gpu.empty()) explained.emplace_back("bandwidth_gbs");
-  if (conditions.no_gpu.empty() && conditions.no_counters.empty()) {
-    explained.insert(explained.end(), {"l1_hit_rate", "l2_hit_rate"});
-    explained.insert(explained.end(), experiment.counters.begin(), experiment.counters.end());
-  }
+  if (conditions.on_gpu()) explained.emplace_back("bandwidth_gbs");
+  if (conditions.method != Method::timing_only) explained.insert(explained.end(), {"l1_hit_rate", "l2_hit_rate"});
+  explained.insert(explained.end(), experiment.counters.begin(), experiment.counters.end());
   Remarks remarks;
   std::size_t row = 0;
   for (const PointResult& point : experiment.points) {
@@ -112,7 +115,7 @@ std::string terminal_report(const RunResult& run, bool colour) {
   std::string text = opening(run);
   for (const ExperimentResult& experiment : run.experiments) {
     std::string title = experiment.name;
-    if (run.conditions.audit_only) title += " on " + arch_name(experiment.target.arch);
+    if (run.conditions.method == Method::audit_only) title += " on " + arch_name(experiment.target.arch);
     if (!experiment.description.empty()) title += ": " + experiment.description;
     text += "\n" + wrapped(title) + "\n" + render_table(result_columns(experiment), colour);
     if (const std::string remarks = remarks_text(experiment, run.conditions); !remarks.empty()) text += "\n" + remarks;

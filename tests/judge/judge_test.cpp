@@ -86,7 +86,7 @@ TEST_F(Judge, NeverPassesWhatWasNotChecked) {
   EXPECT_EQ(judged("sass = 'ok'").status, Status::skipped);
   evidence.audit.verdict = Verdict::ok;
   evidence.measurement.metrics = {};
-  conditions.no_counters = "refused";
+  conditions.method = Method::timing_only;
   const PointResult result = judged("l1_sectors = 8192");
   EXPECT_EQ(result.status, Status::skipped);
   EXPECT_EQ(result.metrics.values.at("l1_sectors").source, Source::plan);

@@ -17,8 +17,7 @@ class GpuBenchTest : public GpuTest {
     KernelSet kernels(plans);
     kernels.compile(kernel_cache());
     const Point& point = plans[0].points[0].point;
-    const KernelSet::Entry& entry = kernels.of(point);
-    const ChecksumRun run = session.bench().checksum({&point, &entry.kernel, &entry.program->binary.cubin});
+    const ChecksumRun run = session.bench().checksum(kernels.job(point).value());
     std::vector<std::uint32_t> words(count);
     CACHEPROBE_CUDA(cuMemcpyDtoH, words.data(), run.buffers.back(), 4 * count);
     return words;

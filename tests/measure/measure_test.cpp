@@ -20,6 +20,8 @@ class FakeBench final : public Bench {
     return {7, {}};
   }
   TimeSample time(const Trial& trial) override { return {3 + pass_us * passes(trial), 5120}; }
+  TwinRun run_twin(const Job& /*twin*/, bool /*primed*/) override { throw std::logic_error("no twin is run here"); }
+  std::uint64_t resident_blocks(const Job& /*job*/) override { return 1; }
   std::string missing_counter(const std::string& counter) override {
     return counter.starts_with("l") ? "" : "not on this chip";
   }

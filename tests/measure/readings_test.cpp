@@ -59,9 +59,18 @@ TEST(Readings, PairHitsWithTheirOwnLaunchAtTheEdgeOfL1) {
   EXPECT_DOUBLE_EQ(*rate.min, 1 - 512.0 / 1192);
 }
 
+TEST(Readings, CountOnlyTheFarHitsThatWereAskedFor) {
+  // Half of the loads hit in the far partition and half go to DRAM, and each fetches two sectors.
+  Readings readings = made_up();
+  readings.hits[l2_near_hits] = steady(0);
+  readings.hits[l2_far_hits] = steady(8192);
+  readings.hits[dram_reads] = steady(8192);
+  EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").value, 0.5);
+}
+
 TEST(Readings, NeverClampAnImpossibleRate) {
   Readings readings = made_up();
-  readings.hits[l2_far_hits] = steady(9384);
+  readings.hits[l2_near_hits] = steady(16384);
   EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").value, 2);
 }
 

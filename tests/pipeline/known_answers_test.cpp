@@ -84,6 +84,14 @@ TEST_F(GpuKnownAnswers, AtTheEdgeOfL2TheMissesAreWhatDramSupplied) {
               one_point);
 }
 
+TEST_F(GpuKnownAnswers, AFarHitCountsOnceWhateverItFetches) {
+  const PointResult point =
+      passing("launch = { blocks = 1, passes = 3 }\nstream = [{ size = '0.7*L2', stride = 128, policy = 'cg' }]").at(0);
+  EXPECT_GT(value(point, "l2_hit_rate"), 0.25);
+  EXPECT_NEAR(value(point, "l2_hit_rate"), 1 - value(point, "dram_read_bytes") / 64 / value(point, "l1_sectors"),
+              one_point);
+}
+
 TEST_F(GpuKnownAnswers, AtTheEdgeOfL1NoRateIsImpossible) {
   for (const PointResult& point :
        passing("launch = { blocks = 1, passes = 16 }\nstream = [{ size = ['256KiB', '288KiB'], policy = 'ca' }]")) {

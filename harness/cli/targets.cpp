@@ -1,0 +1,42 @@
+#include "characterize/characterize.h"
+#include "cli/commands.h"
+#include "pipeline/session.h"
+#include "report/table.h"
+#include "support/text.h"
+#include "target/catalogue.h"
+#include "target/target_file.h"
+
+namespace cacheprobe {
+
+std::string targets_text(bool colour) {
+  std::vector<Column> columns{
+      {"target"}, {"GPU"}, {"arch"}, {"SMs", {}, true}, {"L1", {}, true}, {"L2", {}, true}, {"partitions", {}, true},
+      {"figures"}};
+  for (const auto& [name, target] : known_targets()) {
+    add_row(columns,
+            {name, target.name, arch_name(target.arch), std::to_string(target.sms),
+             bytes_text(static_cast<double>(target.l1_bytes)), bytes_text(static_cast<double>(target.l2_bytes)),
+             std::to_string(target.l2_partitions), target.measured.empty() ? "documented" : "measured"});
+  }
+  return render_table(columns, colour) + "\n" +
+         wrapped(formatted(
+             "Pick one with `run --target NAME`; without a GPU the default is {}. `cacheprobe characterize -o "
+             "FILE` describes the GPU in front of it, and --target takes that file too.",
+             default_target));
+}
+
+std::string characterize_text(int device, const Progress& progress) {
+  const Gpu gpu = query_gpu(device);
+  GpuSession session(gpu, false, DiskCache::standard());
+  Experiments experiments(session.bench(), gpu.target, DiskCache::standard());
+  const Characterization found = characterize(experiments, gpu.target, progress);
+  return formatted(
+             "# Written by `cacheprobe characterize` with CUDA {}. The counts, the clock and l2_bytes are the "
+             "driver's.\n"
+             "# By timing, one SM finds {} in its own part of L2, and part of a buffer of up to {} in L2 as a whole.\n",
+             nvrtc_info().version, bytes_text(static_cast<double>(found.near_l2_bytes)),
+             bytes_text(static_cast<double>(found.any_l2_bytes))) +
+         target_file_text(found.target);
+}
+
+}  // namespace cacheprobe

@@ -1,0 +1,194 @@
+#include "latency/estimate.h"
+
+#include <cmath>
+
+#include "latency/shape.h"
+#include "plan/traffic.h"
+#include "support/statistics.h"
+
+namespace cacheprobe {
+namespace {
+
+double real(std::uint64_t count) { return static_cast<double>(count); }
+
+// In sectors, of one stream or of several.
+struct Counts {
+  double all = 0;
+  Bounded l1_misses;
+  Bounded l2_misses;
+  double merging = 1;  // L2 may see this many times fewer sectors than missed L1.
+
+  Counts& operator+=(const Counts& other) {
+    all += other.all;
+    l1_misses += other.l1_misses;
+    l2_misses += other.l2_misses;
+    merging = std::max(merging, other.merging);
+    return *this;
+  }
+};
+
+Bounded over_launches(const TwinReadings& readings, std::size_t stream, const Threshold& threshold) {
+  std::vector<double> values;
+  Bounded all = slower_sectors(readings.launches.front()[stream], threshold);
+  for (const std::vector<ptx::Timings>& launch : readings.launches) {
+    const Bounded one = slower_sectors(launch[stream], threshold);
+    values.push_back(one.value);
+    all = {std::min(all.low, one.low), median(values), std::max(all.high, one.high)};
+  }
+  return all;
+}
+
+void widen(Bounded& bounded, double low, double high) {
+  bounded.low = std::min(bounded.low, low);
+  bounded.high = std::max(bounded.high, high);
+}
+
+// The distinct pieces of `bytes` bytes that a pass of the stream touches.
+double pieces_touched(const Addresses& at, std::uint64_t bytes) {
+  const std::uint64_t read =
+      at.pattern == Pattern::broadcast ? (at.accesses + ptx::warp_size - 1) / ptx::warp_size : at.accesses;
+  const double elements = real(at.pattern == Pattern::chase ? at.elements() : std::min(at.elements(), read));
+  return std::ceil(elements * std::min(1.0, real(at.stride) / real(bytes)));
+}
+
+// Works out where the measured kernel can differ from its twin.
+class Bounds {
+ public:
+  Bounds(const Point& point, const Target& target, const TwinReadings& readings)
+      : point_(point),
+        launch_(point.launch),
+        readings_(readings),
+        passes_(real(launch_.passes)),
+        in_flight_(real(launch_.blocks * launch_.warps() *
+                        (point.chases() && point.streams.size() == 1 ? 1 : launch_.in_flight))) {
+    const std::uint64_t wanted = (launch_.blocks + target.sms - 1) / target.sms;
+    const double resident = real(std::min(wanted, readings.resident_blocks));
+    shrinkage_ = std::max(1.0, resident / real(std::min(wanted, readings.twin_resident_blocks)));
+    const double wave = std::min(1.0, resident * real(target.sms) / real(launch_.blocks));
+    for (std::size_t i = 0; i < point.streams.size(); ++i) {
+      const Stream& stream = point.streams[i];
+      const double lines = pieces_touched(stream.addresses, ptx::line_bytes);
+      const double lines_of_a_block = real(readings.launches.front()[i].lines) / passes_ / real(launch_.blocks);
+      if (stream.loads() && stays_in_l1(stream.access.policy)) l1_load_ += std::min(lines, resident * lines_of_a_block);
+      l2_load_ += launch_.cache == CacheState::warm || launch_.scope == Scope::block ? lines : lines * wave;
+    }
+    l1_load_ *= ptx::line_bytes / real(target.l1_bytes);
+    l2_load_ *= ptx::line_bytes / real(target.l2_bytes);
+  }
+
+  [[nodiscard]] Counts of(std::size_t index) const {
+    const Stream& stream = point_.streams[index];
+    const ptx::Timings& first = readings_.launches.front()[index];
+    const Calibration& calibration = readings_.calibrations[index];
+    Counts counts{sectors_from(first, 0), over_launches(readings_, index, calibration.past_l1),
+                  over_launches(readings_, index, calibration.past_l2)};
+    const double distinct = pieces_touched(stream.addresses, sector_bytes);
+    allow_for_sharing(stream, counts, std::clamp(counts.all / passes_ / distinct, 1.0, in_flight_),
+                      counts.all > real(first.lines));
+    if (in_flight_ > 1) allow_for_order(stream, counts, distinct);
+    counts.l1_misses.high = std::min(counts.l1_misses.high, counts.all);
+    counts.l2_misses.high = std::min(counts.l2_misses.high, counts.l1_misses.high);
+    return counts;
+  }
+
+ private:
+  void allow_for_sharing(const Stream& stream, Counts& counts, double readers, bool several_sectors) const {
+    // A slow load missed in at least one sector, and may only have waited for another block's miss.
+    const bool owner = owns_its_lines(stream, launch_);
+    const double mixed = !owner && several_sectors ? ptx::line_bytes / sector_bytes : 1;
+    const double waited = launch_.blocks > 1 ? std::min(readers, real(launch_.blocks)) * (owner ? 1 : 2) : 1;
+    if (stays_in_l1(stream.access.policy)) counts.l1_misses.low /= mixed * waited;
+    counts.l2_misses.low /= mixed * waited;
+    // Requests in flight for one sector merge, and a fetch or a prefetch that is still on its way may not serve them.
+    counts.merging = readers;
+    const bool prefetches = stream.access.policy.has("L2::256B");
+    if (in_flight_ > 1 && (!owner || prefetches)) counts.l2_misses.high *= 2;
+    if (prefetches && launch_.blocks > 1) counts.l2_misses.low /= 2;
+  }
+
+  // Near a cache's capacity, which lines stay depends on how far the warps drift apart.
+  void allow_for_order(const Stream& stream, Counts& counts, double distinct) const {
+    const Policy& policy = stream.access.policy;
+    const bool rereads = launch_.passes + launch_.warmup > 1 || counts.all > 2 * distinct;
+    const double first_touch = launch_.warmup > 0 ? 0 : distinct;
+    if (rereads && stays_in_l1(policy) && l1_load_ > l1_edge_begins) {
+      if (l1_load_ < l1_edge_ends * shrinkage_) widen(counts.l1_misses, first_touch, counts.all);
+      // An evict-first stream keeps some of its lines whatever its size.
+      const double hits = counts.all - counts.l1_misses.value;
+      if (evicts_first(policy)) widen(counts.l1_misses, counts.all - 2 * shrinkage_ * hits, counts.all - hits / 2);
+    }
+    const bool warm = launch_.cache == CacheState::warm;
+    if ((rereads || warm) && launch_.blocks > 1 && l2_load_ > l2_edge_begins) {
+      if (l2_load_ < l2_edge_ends * shrinkage_) widen(counts.l2_misses, warm ? 0 : first_touch, counts.all);
+      if (evicts_first(policy))
+        widen(counts.l2_misses, counts.l1_misses.low * std::max(0.0, 1 - shrinkage_ / l2_load_), counts.all);
+    }
+  }
+
+  // Working sets, in nominal sizes, between which the order of accesses was seen to move a hit rate.
+  static constexpr double l1_edge_begins = 0.75;
+  static constexpr double l1_edge_ends = 1.9;
+  static constexpr double l2_edge_begins = 0.4;
+  static constexpr double l2_edge_ends = 1.9;
+
+  const Point& point_;
+  const Launch& launch_;
+  const TwinReadings& readings_;
+  double passes_;
+  double in_flight_;      // Requests, over the whole grid.
+  double shrinkage_ = 1;  // Of the twin's working set, where fewer of its blocks fit an SM.
+  double l1_load_ = 0;    // The working set over the cache's nominal size.
+  double l2_load_ = 0;
+};
+
+Metric latency_metric(double low, double value, double high) {
+  return {value, Source::latency, std::min(low, value), std::max(high, value)};
+}
+
+void add_rates(Metrics& metrics, const std::string& prefix, const Counts& counts, const Calibration& worst) {
+  const Bounded& l1 = counts.l1_misses;
+  const Bounded& l2 = counts.l2_misses;
+  const std::string l2_rate = prefix + "l2_hit_rate";
+  if (!worst.past_l1.separates()) {
+    for (const char* name : {"l1_hit_rate", "l2_read_sectors", "l2_hit_rate"}) {
+      metrics.absent[prefix + name] = "timing cannot tell L1 from L2 under this launch";
+    }
+    return;
+  }
+  metrics.values[prefix + "l1_hit_rate"] =
+      latency_metric(1 - l1.high / counts.all, 1 - l1.value / counts.all, 1 - l1.low / counts.all);
+  const double fewest = std::floor(l1.low / counts.merging);
+  metrics.values[prefix + "l2_read_sectors"] = latency_metric(fewest, l1.value, std::ceil(l1.high));
+  if (l1.value == 0) {
+    metrics.absent[l2_rate] = "no load reached L2";
+  } else if (l1.low == 0 && l1.value < counts.all / 100) {
+    metrics.absent[l2_rate] = "too few loads were slow to tell them from delayed L1 hits";
+  } else if (!worst.past_l2.separates()) {
+    metrics.absent[l2_rate] = "timing cannot tell L2 from DRAM under this launch";
+  } else {
+    metrics.values[l2_rate] =
+        latency_metric(l2.high < fewest ? 1 - l2.high / fewest : 0, 1 - l2.value / l1.value, 1 - l2.low / l1.high);
+  }
+}
+
+}  // namespace
+
+Metrics latency_metrics(const Point& point, const Target& target, const TwinReadings& readings) {
+  const Bounds bounds(point, target, readings);
+  Metrics metrics;
+  Counts total;
+  Calibration worst;
+  for (std::size_t i = 0; i < point.streams.size(); ++i) {
+    if (!point.streams[i].loads()) continue;
+    const Counts counts = bounds.of(i);
+    const Calibration& calibration = readings.calibrations[i];
+    add_rates(metrics, point.streams[i].name + ".", counts, calibration);
+    total += counts;
+    if (!calibration.past_l1.separates()) worst.past_l1 = calibration.past_l1;
+    if (!calibration.past_l2.separates()) worst.past_l2 = calibration.past_l2;
+  }
+  add_rates(metrics, "", total, worst);
+  return metrics;
+}
+
+}  // namespace cacheprobe

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+#include "plan/point.h"
+#include "target/target.h"
+
+namespace cacheprobe {
+
+// Whether the sectors that a stream reads of a line are always read together, by one request. Then they hit or miss
+// together, and one latency speaks for them all.
+[[nodiscard]] bool owns_its_lines(const Stream& stream, const Launch& launch);
+
+// Into how many turns a twin's block splits its warps. One means that they run freely.
+[[nodiscard]] std::uint64_t twin_turns(const Point& point, const Target& target);
+
+// Loads like a stream's, under a launch like its own, that are known to be served by one level.
+struct CalibrationPoints {
+  Point l1;
+  Point beyond_l1;  // DRAM as it is, and L2 once it has been primed.
+};
+
+[[nodiscard]] CalibrationPoints calibration_points(const Stream& stream, const Launch& launch, const Target& target);
+
+}  // namespace cacheprobe

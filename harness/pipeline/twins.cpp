@@ -1,0 +1,93 @@
+#include "pipeline/twins.h"
+
+#include "support/text.h"
+
+namespace cacheprobe {
+
+Twins::Twins(const std::vector<const Point*>& points, const Target& target, const DiskCache& cache)
+    : target_(target), kernels_(with_calibration(points), target.arch, true) {
+  kernels_.compile(cache);
+  kernels_.audit(cache);
+}
+
+Twins::Shape& Twins::shape_of(const Point& point, const Stream& stream) {
+  CalibrationPoints points = calibration_points(stream, point.launch, target_);
+  const ShapeKey key{stream.access.type.name, points.l1.streams[0].addresses.stride, points.l1.launch.blocks,
+                     point.launch.threads, twin_turns(point, target_)};
+  return shapes_.try_emplace(key, Shape{std::move(points), {}}).first->second;
+}
+
+std::vector<const Point*> Twins::with_calibration(const std::vector<const Point*>& points) {
+  std::vector<const Point*> all = points;
+  for (const Point* point : points) {
+    for (const Stream& stream : point->streams) {
+      if (!stream.loads()) continue;
+      const CalibrationPoints& known = shape_of(*point, stream).points;
+      all.insert(all.end(), {&known.l1, &known.beyond_l1});
+    }
+  }
+  return all;
+}
+
+// A modifier that the twin has lost, the measured kernel has lost too, and its own audit says so.
+Job Twins::twin_job(const Point& point, std::uint64_t turns) const {
+  const KernelSet::Entry& entry = kernels_.of(point);
+  std::optional<Job> job = kernels_.job(point);
+  if (!job) throw CompileError(entry.program->error);
+  if (entry.audit.verdict != Verdict::ok && entry.audit.verdict != Verdict::modifier_lost) {
+    throw Unavailable(
+        formatted("the timed twin's audit says {}: {}", name_of(entry.audit.verdict), entry.audit.reason));
+  }
+  job->turns = turns;
+  return *job;
+}
+
+Calibration Twins::calibrate(Bench& bench, const Point& point, const Stream& stream) {
+  Shape& shape = shape_of(point, stream);
+  if (!shape.calibration) {
+    const auto timings = [&](const Point& known, bool primed) {
+      return bench.run_twin(twin_job(known, twin_turns(point, target_)), primed).streams.at(0);
+    };
+    const ptx::Timings l1 = timings(shape.points.l1, false);
+    const ptx::Timings l2 = timings(shape.points.beyond_l1, true);
+    shape.calibration = {find_threshold(l1, l2), find_threshold(l2, timings(shape.points.beyond_l1, false))};
+  }
+  return *shape.calibration;
+}
+
+TwinResult Twins::run(Bench& bench, const Job& measured) try {
+  constexpr std::size_t most_launches = 5;
+  constexpr double budget_us = 50'000;
+  const Point& point = *measured.point;
+  const Job twin = twin_job(point, twin_turns(point, target_));
+  TwinReadings readings{{}, {}, bench.resident_blocks(measured), bench.resident_blocks(twin)};
+  for (const Stream& stream : point.streams)
+    readings.calibrations.push_back(stream.loads() ? calibrate(bench, point, stream) : Calibration());
+
+  const std::vector<Traffic> planned = traffic_.count(point);
+  TwinResult result;
+  for (double spent_us = 0; readings.launches.size() < most_launches && spent_us < budget_us;) {
+    TwinRun run = bench.run_twin(twin, false);
+    spent_us += run.microseconds;
+    if (run.checksum.sum != checksums_.expected(point, run.checksum.buffers))
+      result.disagreement = "the timed twin's checksum is not the host's";
+    for (std::size_t i = 0; i < planned.size(); ++i) {
+      const double timed = sectors_from(run.streams[i], 0);
+      const auto sectors = static_cast<double>(planned[i].sectors);
+      // A twin takes the lanes of a chase one by one, even where two are in one sector.
+      const auto lanes = static_cast<double>(planned[i].requested_bytes) / point.streams[i].access.type.bytes();
+      if (!point.streams[i].loads() || timed == sectors) continue;
+      if (point.streams[i].chases() && timed == lanes)
+        throw Unavailable("timing cannot follow a chase whose threads share sectors");
+      result.disagreement = formatted("the twin timed {} sectors of stream {} where the plan has {}", count_text(timed),
+                                      point.streams[i].name, count_text(sectors));
+    }
+    readings.launches.push_back(std::move(run.streams));
+  }
+  if (result.disagreement.empty()) result.metrics = latency_metrics(point, target_, readings);
+  return result;
+} catch (const Unavailable& error) {
+  return {{}, error.what(), ""};
+}
+
+}  // namespace cacheprobe

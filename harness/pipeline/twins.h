@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "latency/estimate.h"
+#include "latency/shape.h"
+#include "pipeline/kernel_set.h"
+#include "plan/checksum.h"
+#include "plan/traffic.h"
+
+namespace cacheprobe {
+
+// The timed twins of some points, compiled and audited, with the kernels that calibrate them.
+class Twins {
+ public:
+  Twins(const std::vector<const Point*>& points, const Target& target, const DiskCache& cache);
+
+  // `measured` is the point's own job. Throws std::runtime_error if a launch fails.
+  [[nodiscard]] TwinResult run(Bench& bench, const Job& measured);
+
+ private:
+  struct Shape {
+    CalibrationPoints points;
+    std::optional<Calibration> calibration;
+  };
+  using ShapeKey = std::tuple<std::string, std::uint64_t, std::uint64_t, std::uint64_t, std::uint64_t>;
+
+  [[nodiscard]] Shape& shape_of(const Point& point, const Stream& stream);
+  [[nodiscard]] std::vector<const Point*> with_calibration(const std::vector<const Point*>& points);
+  [[nodiscard]] Job twin_job(const Point& point, std::uint64_t turns) const;
+  [[nodiscard]] Calibration calibrate(Bench& bench, const Point& point, const Stream& stream);
+
+  Target target_;
+  std::map<ShapeKey, Shape> shapes_;
+  KernelSet kernels_;
+  TrafficCounter traffic_;
+  ChecksumCalculator checksums_;
+};
+
+}  // namespace cacheprobe

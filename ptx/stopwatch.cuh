@@ -1,0 +1,100 @@
+// The timed twin of a kernel: the same accesses in the same passes, with the latency of every load recorded.
+#pragma once
+
+#include "stream.cuh"
+
+namespace cacheprobe::ptx {
+
+constexpr u32 all_lanes = 0xffffffffU;
+
+// Issues a stream's loads one line at a time, since a warp that asks for several sees only the slowest.
+// Its histogram stays in registers, a bin to a lane, so that keeping it touches no cache.
+class Stopwatch {
+ public:
+  // `place` is any address that falls in the same line and sector as `address` does, relative to the other lanes'.
+  template <class Access>
+  CP_SHARED void issue(u64 address, u64 place, const Step& step, typename Access::Lane (&lanes)[Access::lanes]) {
+    const u32 lane = threadIdx.x % warp_size;
+#pragma unroll 1
+    for (u32 waiting = __ballot_sync(all_lanes, step.active); waiting != 0;) {
+      const u64 line = __shfl_sync(all_lanes, place / line_bytes, __ffs(waiting) - 1);
+      const bool mine = step.active && place / line_bytes == line;
+      u32 sectors = 0;
+#pragma unroll
+      for (u32 sector = 0; sector < line_bytes / 32; ++sector) {
+        sectors += __any_sync(all_lanes, mine && place % line_bytes / 32 == sector) ? 1 : 0;
+      }
+      waiting &= ~__ballot_sync(all_lanes, mine);
+
+      // The 64-bit clock is read at once; the 32-bit one may go through a slow uniform register.
+      u64 started;
+      u64 ended = 0;
+      asm volatile("mov.u64 %0, %%clock64;" : "=l"(started));
+      Access::issue(address, mine, lanes);
+      // The predicate is always true, but the clock cannot be read until the load has returned to show that.
+      asm volatile(CP_WHEN("%1", "mov.u64 %0, %%clock64")
+                   : "+l"(ended)
+                   : "r"(~(static_cast<u32>(lanes[0]) & step.zero)));
+
+      const u32 bin = latency_bin(static_cast<u32>(ended - started));
+#pragma unroll
+      for (u32 row = 0; row < rows; ++row) sectors_[row] += step.counted && bin == row * warp_size + lane ? sectors : 0;
+      lines_ += step.counted ? 1 : 0;
+    }
+  }
+
+  CP_SHARED void report(u64 histogram) const {
+    const u32 lane = threadIdx.x % warp_size;
+#pragma unroll
+    for (u32 row = 0; row < rows; ++row) add(histogram + 8 * (row * warp_size + lane), sectors_[row]);
+    add(histogram + 8 * latency_bins, lane == 0 ? lines_ : 0);
+  }
+
+ private:
+  static constexpr u32 rows = latency_bins / warp_size;
+
+  static CP_SHARED void add(u64 address, u32 count) {
+    asm volatile(CP_WHEN("%1", "red.global.add.u64 [%0], %2") : : "l"(address), "r"(count), "l"(u64{count}));
+  }
+
+  u32 sectors_[rows] = {};
+  u32 lines_ = 0;
+};
+
+// Blocks are launched in whole warps. Their warps take turns, where a load would otherwise queue behind others.
+template <class Index>
+struct TimedWalk {
+  static CP_SHARED Index thread(const Control& control) { return thread_in_scope<Index>(control.bounds); }
+
+  template <class... Streams>
+  static CP_SHARED void run(const Control& control, Streams... streams) {
+    const Bounds& bounds = control.bounds;
+    const bool takes_part = threadIdx.x < bounds.block_threads;
+    const auto steps = static_cast<Index>(bounds.rounds) + (bounds.tail != 0 ? 1 : 0);
+    u32 sum = 0;
+#pragma unroll 1
+    for (u32 pass = 0; pass < bounds.passes; ++pass) {
+      (streams.begin_pass(), ...);
+#pragma unroll 1
+      for (Index i = 0; i < steps; ++i) {
+        Step step{};
+        step.access = thread(control) + i * bounds.threads;
+        step.active =
+            takes_part && (i < static_cast<Index>(bounds.rounds) || thread(control) < static_cast<Index>(bounds.tail));
+        step.counted = pass >= control.warmup;
+        step.zero = control.zero;
+#pragma unroll 1
+        for (u32 turn = 0; turn < bounds.turns; ++turn) {
+          if (threadIdx.x / warp_size % bounds.turns == turn) (streams.make(step), ...);
+          if (bounds.turns > 1) __syncthreads();
+        }
+        sum += step.sum;
+      }
+    }
+    u64 histogram = control.timings_address;
+    ((streams.issuer().report(histogram), histogram += sizeof(Timings)), ...);
+    asm volatile("red.global.add.u32 [%0], %1;" : : "l"(control.checksum_address), "r"(sum));
+  }
+};
+
+}  // namespace cacheprobe::ptx
