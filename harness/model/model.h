@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -27,5 +28,8 @@ struct Prediction {
 // Simulates the point's accesses through the target's caches. The same inputs always give the same prediction, and
 // any number of threads may call it at once. Throws Unavailable for a target that the model cannot describe.
 [[nodiscard]] Prediction predict(const Point& point, const Target& target);
+
+// The same, but it samples a launch that makes much more than `budget` requests for a line.
+[[nodiscard]] Prediction predict(const Point& point, const Target& target, std::uint64_t budget);
 
 }  // namespace cacheprobe

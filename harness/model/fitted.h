@@ -1,0 +1,47 @@
+// Every number of the model that was chosen to fit counter readings (tests/data/model/fit-*), and not read from a
+// target or seen directly. The times only decide which warp runs ahead of which; no time is ever predicted.
+#pragma once
+
+#include <cstdint>
+
+namespace cacheprobe::model::fitted {
+
+// Cycles from a request to its data, with no queue.
+constexpr std::uint64_t l1_cycles = 40;
+constexpr std::uint64_t l2_cycles = 260;
+constexpr std::uint64_t far_cycles = 200;
+constexpr std::uint64_t dram_cycles = 300;
+
+// Cycles between a round's data and the next round's requests, and at most how many more by chance.
+constexpr std::uint64_t round_cycles = 20;
+constexpr std::uint64_t round_jitter_cycles = 40;
+
+// At most what share a round's wait for memory grows by chance.
+constexpr std::uint64_t wait_jitter_percent = 10;
+
+// Cycles between the starts of two blocks, and over which the warps of a block start.
+constexpr std::uint64_t block_gap_cycles = 1;
+constexpr std::uint64_t block_start_cycles = 100;
+
+// How far a hit can overtake earlier requests of its SM, whose queues it shares.
+constexpr std::uint64_t l1_overtaking_cycles = 1000;
+constexpr std::uint64_t l2_overtaking_cycles = 1000;
+
+// Hundredths of a cycle for which a request for a line holds L1, and for which a sector holds an SM's link to L2.
+constexpr std::uint64_t l1_line_centicycles = 100;
+constexpr std::uint64_t link_sector_centicycles = 70;
+
+// Two misses on a line this close together leave L1 as one request, this often.
+constexpr std::uint64_t joining_cycles = 40;
+constexpr std::uint64_t joining_percent = 50;
+
+// A prefetch of the next line is of no use to a request that comes this soon after it.
+constexpr std::uint64_t prefetch_cycles = 150;
+
+// Lines that L2's hash places as if at random, where it spreads the others evenly.
+constexpr std::uint64_t l2_scatter_percent = 0;
+
+// Ways of an L2 set that emptying leaves occupied.
+constexpr std::uint64_t l2_leftover_ways = 4;
+
+}  // namespace cacheprobe::model::fitted

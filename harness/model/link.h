@@ -1,0 +1,27 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "model/machine.h"
+
+namespace cacheprobe::model {
+
+// Something that serves its users in turn, at so many units in so many cycles.
+class Link {
+ public:
+  Link(std::uint64_t units, std::uint64_t cycles) : cost_((cycles << fraction_bits) / units) {}
+
+  // When the units are through.
+  Cycle pass(Cycle now, std::uint64_t units) {
+    free_ = std::max(free_, now << fraction_bits) + units * cost_;
+    return free_ >> fraction_bits;
+  }
+
+ private:
+  static constexpr unsigned fraction_bits = 16;
+  std::uint64_t cost_;
+  std::uint64_t free_ = 0;
+};
+
+}  // namespace cacheprobe::model

@@ -1,0 +1,114 @@
+#include "model/machine.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "plan/walk.h"
+#include "support/error.h"
+
+namespace cacheprobe::model {
+namespace {
+
+using std::uint32_t;
+using std::uint64_t;
+
+constexpr uint64_t kib = 1024;
+
+// On Hopper the first eight blocks share a cluster, and the next are dealt round the others.
+constexpr uint32_t leading_sms = 8;
+constexpr uint32_t cluster_sms = 16;
+
+// The plan never sees a cubin, so this estimates what ptxas needs to keep a round in flight.
+uint64_t registers_per_thread(const Point& point) {
+  uint64_t fixed = 8;
+  uint64_t per_step = 0;
+  for (const Stream& stream : point.streams) {
+    const auto words = static_cast<uint64_t>(stream.access.type.bytes() + 3) / 4;
+    if (stream.chases()) {
+      fixed += words + 4;
+    } else if (stream.addresses.pattern == Pattern::random) {
+      fixed += 14;
+      per_step += std::max<uint64_t>(6, words + 1);
+    } else {
+      per_step += stream.loads() ? words + 1 : std::min<uint64_t>(3, words + 1);
+    }
+  }
+  return std::min<uint64_t>(256, (fixed + per_step * point.launch.in_flight + 7) / 8 * 8);
+}
+
+uint64_t resident_blocks(const Point& point, const Target& target) {
+  constexpr uint64_t registers_per_sm = 65536;
+  const uint64_t threads = (point.launch.threads + ptx::warp_size - 1) / ptx::warp_size * ptx::warp_size;
+  return std::max<uint64_t>(1, std::min({target.blocks_per_sm, target.threads_per_sm / threads,
+                                         registers_per_sm / (threads * registers_per_thread(point))}));
+}
+
+// Even when asked for the most L1, the driver keeps shared memory for as many blocks as could be resident: on Hopper
+// 8 KiB for two, 16 KiB for four and 32 KiB for more. Turing has no smaller carve-out than 32 KiB.
+uint64_t derived_l1_bytes(const Target& target, uint64_t blocks) {
+  constexpr uint64_t never_cached = 7 * kib;
+  uint64_t shared = target.arch == 75 ? 32 * kib : 0;
+  if (target.arch >= 80) shared = std::clamp(std::bit_ceil(blocks) * 4 * kib, 8 * kib, 32 * kib);
+  return target.l1_bytes - std::min(shared + never_cached, target.l1_bytes / 2);
+}
+
+// A measured size is the last step of a sweep that fitted. It wins only where the rule is wrong by more than a step.
+uint64_t l1_data_bytes(const Target& target, uint64_t blocks) {
+  const uint64_t derived = derived_l1_bytes(target, blocks);
+  const auto measured = target.usable_l1_bytes.find(0);
+  if (measured == target.usable_l1_bytes.end()) return derived;
+  const bool agrees = measured->second >= derived_l1_bytes(target, target.blocks_per_sm) / 16 * 15 &&
+                      measured->second <= derived_l1_bytes(target, 1);
+  return agrees ? derived : measured->second;
+}
+
+uint32_t dram_bytes_per_cycle(const Target& target) {
+  constexpr uint64_t typical_per_sm = 12;
+  if (!target.dram_bandwidth_gbs || !target.clock_mhz) return static_cast<uint32_t>(typical_per_sm * target.sms);
+  const auto megabytes = static_cast<uint64_t>(*target.dram_bandwidth_gbs) * 1000;
+  const uint64_t megahertz = std::max<uint64_t>(1, static_cast<uint64_t>(*target.clock_mhz));
+  return static_cast<uint32_t>(std::clamp<uint64_t>(megabytes / megahertz, target.sms, 64 * target.sms));
+}
+
+void check_describable(const Target& target) {
+  const auto is_unit = [](uint64_t bytes) { return std::has_single_bit(bytes) && bytes >= 32 && bytes <= 256; };
+  if (target.sms == 0 || target.l1_bytes < 4 * kib || target.l2_bytes < 32 * kib) {
+    throw Unavailable("the model needs the SM count and cache sizes of " + target.name +
+                      "; give them in a target file");
+  }
+  if (!is_unit(target.line_bytes) || !is_unit(target.sector_bytes) || !is_unit(target.dram_fetch_bytes) ||
+      target.sector_bytes > target.line_bytes || target.l2_partitions < 1 || target.l2_partitions > 2) {
+    throw Unavailable("the model takes lines, sectors and DRAM fetches of 32 to 256 bytes and one or two partitions");
+  }
+}
+
+}  // namespace
+
+uint32_t Machine::clusters() const {
+  return 1 + (std::max(sms, leading_sms) - leading_sms + cluster_sms - 1) / cluster_sms;
+}
+
+uint32_t Machine::cluster_of(uint32_t sm) const {
+  return sm < leading_sms ? 0 : 1 + (sm - leading_sms) % (clusters() - 1);
+}
+
+uint32_t Machine::seat_of(uint32_t sm) const { return sm < leading_sms ? sm : (sm - leading_sms) / (clusters() - 1); }
+
+Machine make_machine(const Point& point, const Target& target) {
+  check_describable(target);
+  const auto narrow = [](uint64_t value) { return static_cast<uint32_t>(value); };
+  const uint64_t blocks = resident_blocks(point, target);
+  return {.sms = narrow(target.sms),
+          .resident_blocks = narrow(blocks),
+          .line_bytes = narrow(target.line_bytes),
+          .fill_bytes = narrow(target.sector_bytes),
+          .dram_fetch_bytes = narrow(target.dram_fetch_bytes),
+          .l1_tags = narrow(target.l1_bytes / target.line_bytes),
+          .l1_lines = narrow(l1_data_bytes(target, blocks) / target.line_bytes),
+          .l2_lines = narrow(target.l2_bytes / target.line_bytes / target.l2_partitions),
+          .l2_partitions = narrow(target.l2_partitions),
+          .dram_bytes_per_cycle = dram_bytes_per_cycle(target),
+          .merges_across_sms = target.arch >= 90};
+}
+
+}  // namespace cacheprobe::model

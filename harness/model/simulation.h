@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "model/machine.h"
+#include "model/model.h"
+#include "model/sample.h"
+
+namespace cacheprobe::model {
+
+// Runs the sample's warps through the caches, from L2 in `state`, and scales their counts up to the whole launch.
+[[nodiscard]] Prediction simulate(const Point& point, const Machine& machine, const Sample& sample, CacheState state);
+
+}  // namespace cacheprobe::model
