@@ -42,11 +42,11 @@ struct Arguments {
 };
 
 constexpr u32 line_bytes = 128;
-constexpr u32 latency_bins = 128;
+constexpr u32 latency_bins = 95;  // With the count of lines, three registers of each lane.
 
-// 8 cycles wide up to 768, which parts the far L2 partition from DRAM, and 64 wide from there.
+// 8 cycles wide up to 640, which parts the far L2 partition from DRAM, and 64 wide from there.
 CP_SHARED u32 latency_bin(u32 cycles) {
-  const u32 bin = cycles < 768 ? cycles / 8 : 96 + (cycles - 768) / 64;
+  const u32 bin = cycles < 640 ? cycles / 8 : 80 + (cycles - 640) / 64;
   return bin < latency_bins ? bin : latency_bins - 1;
 }
 

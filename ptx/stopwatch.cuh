@@ -7,23 +7,32 @@ namespace cacheprobe::ptx {
 
 constexpr u32 all_lanes = 0xffffffffU;
 
+// A twin that fits an SM as often as the measured kernel does has the same working set at any one time.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ / 100 == 10
+constexpr int threads_per_sm = 2048;
+#elif __CUDA_ARCH__ > 800
+constexpr int threads_per_sm = 1536;
+#else
+constexpr int threads_per_sm = 1024;
+#endif
+
 // Issues a stream's loads one line at a time, since a warp that asks for several sees only the slowest.
-// Its histogram stays in registers, a bin to a lane, so that keeping it touches no cache.
+// Its Timings stay in registers, a word to a lane, so that keeping them touches no cache.
 class Stopwatch {
  public:
   // `place` is any address that falls in the same line and sector as `address` does, relative to the other lanes'.
   template <class Access>
   CP_SHARED void issue(u64 address, u64 place, const Step& step, typename Access::Lane (&lanes)[Access::lanes]) {
     const u32 lane = threadIdx.x % warp_size;
+    const auto line = static_cast<u32>(place / line_bytes);
+    const u32 own_sector = static_cast<u32>(place) % line_bytes / 32;
 #pragma unroll 1
     for (u32 waiting = __ballot_sync(all_lanes, step.active); waiting != 0;) {
-      const u64 line = __shfl_sync(all_lanes, place / line_bytes, __ffs(waiting) - 1);
-      const bool mine = step.active && place / line_bytes == line;
+      const bool mine = __shfl_sync(all_lanes, line, __ffs(waiting) - 1) == line && (waiting >> lane & 1) != 0;
       u32 sectors = 0;
 #pragma unroll
-      for (u32 sector = 0; sector < line_bytes / 32; ++sector) {
-        sectors += __any_sync(all_lanes, mine && place % line_bytes / 32 == sector) ? 1 : 0;
-      }
+      for (u32 sector = 0; sector < line_bytes / 32; ++sector)
+        sectors += __any_sync(all_lanes, mine && own_sector == sector) ? 1 : 0;
       waiting &= ~__ballot_sync(all_lanes, mine);
 
       // The 64-bit clock is read at once; the 32-bit one may go through a slow uniform register.
@@ -37,28 +46,27 @@ class Stopwatch {
                    : "r"(~(static_cast<u32>(lanes[0]) & step.zero)));
 
       const u32 bin = latency_bin(static_cast<u32>(ended - started));
+      const u32 weight = step.counted && bin % warp_size == lane ? sectors : 0;
 #pragma unroll
-      for (u32 row = 0; row < rows; ++row) sectors_[row] += step.counted && bin == row * warp_size + lane ? sectors : 0;
-      lines_ += step.counted ? 1 : 0;
+      for (u32 row = 0; row < rows; ++row) counts_[row] += bin / warp_size == row ? weight : 0;
+      counts_[rows - 1] += step.counted && lane == warp_size - 1 ? 1 : 0;
     }
   }
 
   CP_SHARED void report(u64 histogram) const {
     const u32 lane = threadIdx.x % warp_size;
 #pragma unroll
-    for (u32 row = 0; row < rows; ++row) add(histogram + 8 * (row * warp_size + lane), sectors_[row]);
-    add(histogram + 8 * latency_bins, lane == 0 ? lines_ : 0);
+    for (u32 row = 0; row < rows; ++row) add(histogram + 8 * (row * warp_size + lane), counts_[row]);
   }
 
  private:
-  static constexpr u32 rows = latency_bins / warp_size;
+  static constexpr u32 rows = sizeof(Timings) / sizeof(u64) / warp_size;
 
   static CP_SHARED void add(u64 address, u32 count) {
     asm volatile(CP_WHEN("%1", "red.global.add.u64 [%0], %2") : : "l"(address), "r"(count), "l"(u64{count}));
   }
 
-  u32 sectors_[rows] = {};
-  u32 lines_ = 0;
+  u32 counts_[rows] = {};
 };
 
 // Blocks are launched in whole warps. Their warps take turns, where a load would otherwise queue behind others.

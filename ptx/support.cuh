@@ -39,7 +39,10 @@ extern "C" __global__ void read_through_l2(u64 base, u64 bytes, u32 mask) {
 // Brings the lines of a stream into L2 from all over the GPU, so that any one SM finds some of them in a far partition.
 extern "C" __global__ void prime_l2(u64 base, u64 stride, u64 count, u32 mask) {
   u32 sum = 0;
-  for (u64 i = first_item(); i < count; i += item_stride()) {
+  // Neighbouring warps' shares go to different blocks, so that a short stream is spread too.
+  const u64 first =
+      (static_cast<u64>(threadIdx.x / warp_size) * gridDim.x + blockIdx.x) * warp_size + threadIdx.x % warp_size;
+  for (u64 i = first; i < count; i += item_stride()) {
     u32 byte;
     asm volatile("ld.global.cg.u8 %0, [%1];" : "=r"(byte) : "l"(base + i * stride));
     sum += byte;

@@ -75,14 +75,14 @@ class Characterizer {
                                formatted("policy = 'ca', size = {}, stride = {}", size, stride), primed);
     };
     const ptx::Timings l2 = timings("", small_, 256, true);
-    const Threshold past_l1 = find_threshold(timings(", warmup = 1", 4 * kib, 128), l2);
-    past_l2_ = find_threshold(l2, timings("", small_, 256));
+    const Boundary past_l1 = Boundary(timings(", warmup = 1", 4 * kib, 128), l2);
+    past_l2_ = Boundary(l2, timings("", small_, 256));
     if (!past_l1.separates() || !past_l2_.separates())
       throw std::runtime_error("timing cannot tell the levels apart; is the GPU busy?");
     const uint64_t size = small_ / 4;
     const ptx::Timings walk = timings("", size, 8);
-    const auto bytes_for_each = [&](const Threshold& miss) {
-      return static_cast<double>(size) / sectors_from(walk, miss.bin);
+    const auto bytes_for_each = [&](const Boundary& miss) {
+      return static_cast<double>(size) / miss.slower_sectors(walk).value;
     };
     set("sector_bytes", target_.sector_bytes, power_of_two_near(bytes_for_each(past_l1), "a sector"));
     set("dram_fetch_bytes", target_.dram_fetch_bytes, power_of_two_near(bytes_for_each(past_l2_), "a DRAM fetch"));
@@ -99,7 +99,7 @@ class Characterizer {
         step, 2 * target_.l2_bytes, [&](uint64_t size) { return median_cycles(reread(size)) < 1.25 * near_cycles; });
     found_.any_l2_bytes = largest_fitting(step, 2 * target_.l2_bytes, [&](uint64_t size) {
       const ptx::Timings timings = reread(size);
-      return sectors_from(timings, past_l2_.bin) < 0.75 * sectors_from(timings, 0);
+      return past_l2_.slower_sectors(timings).value < 0.75 * total_sectors(timings);
     });
     const double share = static_cast<double>(found_.any_l2_bytes) / static_cast<double>(target_.l2_bytes);
     if (share < 0.6 || share > 1.5) {
@@ -148,7 +148,7 @@ class Characterizer {
   Characterization found_;
   Target& target_;
   uint64_t small_;  // Well inside one partition of L2.
-  Threshold past_l2_;
+  Boundary past_l2_;
 };
 
 }  // namespace

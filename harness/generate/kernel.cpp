@@ -27,7 +27,8 @@ std::uint64_t thread_bound(std::uint64_t threads) { return std::max<std::uint64_
 Kernel generate_kernel(const Point& point, bool timed) {
   const Launch& launch = point.launch;
   const Schedule schedule = make_schedule(point);
-  const char* index = needs_wide_indices(point, schedule) ? "u64" : "u32";
+  const bool wide = needs_wide_indices(point, schedule);
+  const char* index = wide ? "u64" : "u32";
   Kernel kernel;
   kernel.timed = timed;
   kernel.steps = timed ? 1 : static_cast<int>(steps_per_round(point));
@@ -53,15 +54,21 @@ Kernel generate_kernel(const Point& point, bool timed) {
       timed ? formatted("TimedWalk<{}>", index)
             : formatted("Walk<{}, {}, {}, Sink::{}>", index, kernel.steps, kernel.loops, name_of(launch.sink));
   // With a least block count of 1, ptxas keeps a round's loads in flight instead of saving registers.
+  // The twin of one plain stream is small enough to be held to a full SM without spilling.
+  const Stream& first = point.streams.front();
+  const bool fills_sm = timed && launch.blocks > 1 && point.streams.size() == 1 &&
+                        first.addresses.pattern == Pattern::linear && first.access.type.bytes() <= 16 && !wide;
+  const std::string bounds = fills_sm ? formatted("{0}, threads_per_sm / {0}", thread_bound(launch.threads))
+                                      : formatted("{}, 1", thread_bound(launch.threads));
   const auto definition = [&](const std::string& name) {
     return formatted(
         "namespace cacheprobe::ptx::{0}_code {{\n{1}"
-        "extern \"C\" __global__ void __launch_bounds__({2}, 1) {0}(const Arguments<{3}> arguments) {{\n"
+        "extern \"C\" __global__ void __launch_bounds__({2}) {0}(const Arguments<{3}> arguments) {{\n"
         "  using Body = {5};\n"
         "  const {4} thread = Body::thread(arguments.control);\n"
         "  Body::run(arguments.control{6});\n"
         "}}\n}}\n",
-        name, accesses, thread_bound(launch.threads), point.streams.size(), index, body, streams);
+        name, accesses, bounds, point.streams.size(), index, body, streams);
   };
   kernel.name = "probe_" + digest(definition("probe"));
   kernel.definition = definition(kernel.name);

@@ -27,11 +27,11 @@ struct Counts {
   }
 };
 
-Bounded over_launches(const TwinReadings& readings, std::size_t stream, const Threshold& threshold) {
+Bounded over_launches(const TwinReadings& readings, std::size_t stream, const Boundary& boundary) {
   std::vector<double> values;
-  Bounded all = slower_sectors(readings.launches.front()[stream], threshold);
+  Bounded all = boundary.slower_sectors(readings.launches.front()[stream]);
   for (const std::vector<ptx::Timings>& launch : readings.launches) {
-    const Bounded one = slower_sectors(launch[stream], threshold);
+    const Bounded one = boundary.slower_sectors(launch[stream]);
     values.push_back(one.value);
     all = {std::min(all.low, one.low), median(values), std::max(all.high, one.high)};
   }
@@ -63,7 +63,7 @@ class Bounds {
                         (point.chases() && point.streams.size() == 1 ? 1 : launch_.in_flight))) {
     const std::uint64_t wanted = (launch_.blocks + target.sms - 1) / target.sms;
     const double resident = real(std::min(wanted, readings.resident_blocks));
-    shrinkage_ = std::max(1.0, resident / real(std::min(wanted, readings.twin_resident_blocks)));
+    waves_differ_ = std::min(wanted, readings.resident_blocks) != std::min(wanted, readings.twin_resident_blocks);
     const double wave = std::min(1.0, resident * real(target.sms) / real(launch_.blocks));
     for (std::size_t i = 0; i < point.streams.size(); ++i) {
       const Stream& stream = point.streams[i];
@@ -80,12 +80,14 @@ class Bounds {
     const Stream& stream = point_.streams[index];
     const ptx::Timings& first = readings_.launches.front()[index];
     const Calibration& calibration = readings_.calibrations[index];
-    Counts counts{sectors_from(first, 0), over_launches(readings_, index, calibration.past_l1),
+    Counts counts{total_sectors(first), over_launches(readings_, index, calibration.past_l1),
                   over_launches(readings_, index, calibration.past_l2)};
     const double distinct = pieces_touched(stream.addresses, sector_bytes);
     allow_for_sharing(stream, counts, std::clamp(counts.all / passes_ / distinct, 1.0, in_flight_),
                       counts.all > real(first.lines));
     if (in_flight_ > 1) allow_for_order(stream, counts, distinct);
+    counts.l1_misses.low = std::max(counts.l1_misses.low, 0.0);
+    counts.l2_misses.low = std::max(counts.l2_misses.low, 0.0);
     counts.l1_misses.high = std::min(counts.l1_misses.high, counts.all);
     counts.l2_misses.high = std::min(counts.l2_misses.high, counts.l1_misses.high);
     return counts;
@@ -103,7 +105,11 @@ class Bounds {
     counts.merging = readers;
     const bool prefetches = stream.access.policy.has("L2::256B");
     if (in_flight_ > 1 && (!owner || prefetches)) counts.l2_misses.high *= 2;
-    if (prefetches && launch_.blocks > 1) counts.l2_misses.low /= 2;
+    if (in_flight_ > 1 && prefetches) counts.l2_misses.low /= 2;
+    // Among many blocks, about one load in a hundred is held up by something else.
+    const double held_up = launch_.blocks > 1 ? counts.all / 100 : 0;
+    if (stays_in_l1(stream.access.policy)) counts.l1_misses.low -= held_up;
+    counts.l2_misses.low -= held_up;
   }
 
   // Near a cache's capacity, which lines stay depends on how far the warps drift apart.
@@ -112,16 +118,15 @@ class Bounds {
     const bool rereads = launch_.passes + launch_.warmup > 1 || counts.all > 2 * distinct;
     const double first_touch = launch_.warmup > 0 ? 0 : distinct;
     if (rereads && stays_in_l1(policy) && l1_load_ > l1_edge_begins) {
-      if (l1_load_ < l1_edge_ends * shrinkage_) widen(counts.l1_misses, first_touch, counts.all);
+      if (l1_load_ < l1_edge_ends) widen(counts.l1_misses, first_touch, counts.all);
       // An evict-first stream keeps some of its lines whatever its size.
-      const double hits = counts.all - counts.l1_misses.value;
-      if (evicts_first(policy)) widen(counts.l1_misses, counts.all - 2 * shrinkage_ * hits, counts.all - hits / 2);
+      if (evicts_first(policy) || waves_differ_) widen(counts.l1_misses, counts.all * (1 - 1 / l1_load_), counts.all);
     }
     const bool warm = launch_.cache == CacheState::warm;
     if ((rereads || warm) && launch_.blocks > 1 && l2_load_ > l2_edge_begins) {
-      if (l2_load_ < l2_edge_ends * shrinkage_) widen(counts.l2_misses, warm ? 0 : first_touch, counts.all);
-      if (evicts_first(policy))
-        widen(counts.l2_misses, counts.l1_misses.low * std::max(0.0, 1 - shrinkage_ / l2_load_), counts.all);
+      if (l2_load_ < l2_edge_ends) widen(counts.l2_misses, warm ? 0 : first_touch, counts.all);
+      if (evicts_first(policy) || waves_differ_)
+        widen(counts.l2_misses, counts.l1_misses.low * (1 - 1 / l2_load_), counts.all);
     }
   }
 
@@ -135,9 +140,9 @@ class Bounds {
   const Launch& launch_;
   const TwinReadings& readings_;
   double passes_;
-  double in_flight_;      // Requests, over the whole grid.
-  double shrinkage_ = 1;  // Of the twin's working set, where fewer of its blocks fit an SM.
-  double l1_load_ = 0;    // The working set over the cache's nominal size.
+  double in_flight_;           // Requests, over the whole grid.
+  bool waves_differ_ = false;  // Then the twin has another working set at any one time.
+  double l1_load_ = 0;         // The working set over the cache's nominal size.
   double l2_load_ = 0;
 };
 
@@ -163,11 +168,14 @@ void add_rates(Metrics& metrics, const std::string& prefix, const Counts& counts
     metrics.absent[l2_rate] = "no load reached L2";
   } else if (l1.low == 0 && l1.value < counts.all / 100) {
     metrics.absent[l2_rate] = "too few loads were slow to tell them from delayed L1 hits";
-  } else if (!worst.past_l2.separates()) {
-    metrics.absent[l2_rate] = "timing cannot tell L2 from DRAM under this launch";
   } else {
-    metrics.values[l2_rate] =
-        latency_metric(l2.high < fewest ? 1 - l2.high / fewest : 0, 1 - l2.value / l1.value, 1 - l2.low / l1.high);
+    const Metric rate = latency_metric(l2.high < fewest ? 1 - l2.high / fewest : 0,
+                                       1 - std::min(1.0, l2.value / l1.value), 1 - l2.low / l1.high);
+    if (worst.past_l2.separates() && *rate.max - *rate.min < 0.99) {
+      metrics.values[l2_rate] = rate;
+    } else {
+      metrics.absent[l2_rate] = "timing cannot tell how many loads L2 served under this launch";
+    }
   }
 }
 

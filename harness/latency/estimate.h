@@ -11,8 +11,8 @@
 namespace cacheprobe {
 
 struct Calibration {
-  Threshold past_l1;
-  Threshold past_l2;
+  Boundary past_l1;
+  Boundary past_l2;
 };
 
 // What the timed twin of a point showed.

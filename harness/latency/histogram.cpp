@@ -1,49 +1,92 @@
 #include "latency/histogram.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <vector>
 
 namespace cacheprobe {
+namespace {
 
-double sectors_from(const ptx::Timings& timings, std::size_t bin) {
-  double sectors = 0;
-  for (; bin < ptx::latency_bins; ++bin) sectors += static_cast<double>(timings.sectors[bin]);
-  return sectors;
+constexpr std::size_t bins = ptx::latency_bins;
+
+double share_from(const ptx::Timings& timings, std::size_t bin) {
+  const auto sectors = std::accumulate(std::begin(timings.sectors) + bin, std::end(timings.sectors), ptx::u64{0});
+  return static_cast<double>(sectors) / std::max(1.0, total_sectors(timings));
+}
+
+std::size_t median_bin(const ptx::Timings& timings) {
+  std::size_t bin = 0;
+  while (share_from(timings, bin + 1) > 0.5) ++bin;
+  return bin;
+}
+
+}  // namespace
+
+double total_sectors(const ptx::Timings& timings) {
+  return static_cast<double>(std::accumulate(std::begin(timings.sectors), std::end(timings.sectors), ptx::u64{0}));
 }
 
 double median_cycles(const ptx::Timings& timings) {
-  ptx::u32 bin = 0;
-  while (sectors_from(timings, bin + 1) > sectors_from(timings, 0) / 2) ++bin;
+  const std::size_t bin = median_bin(timings);
   ptx::u32 cycles = 0;
   while (ptx::latency_bin(cycles) < bin) ++cycles;
   return cycles;
 }
 
-Threshold find_threshold(const ptx::Timings& fast, const ptx::Timings& slow) {
-  const auto at = [&](std::size_t bin) {
-    return Threshold{bin, sectors_from(fast, bin) / std::max(1.0, sectors_from(fast, 0)),
-                     1 - sectors_from(slow, bin) / std::max(1.0, sectors_from(slow, 0))};
-  };
+Boundary::Boundary(const ptx::Timings& fast, const ptx::Timings& slow) {
   std::vector<double> errors;
-  for (std::size_t bin = 0; bin < ptx::latency_bins; ++bin)
-    errors.push_back(at(bin).fast_mistaken + at(bin).slow_mistaken);
-  // Where a gap parts the levels, its middle. A stray sample does not end the gap.
-  const double good_enough = *std::min_element(errors.begin(), errors.end()) + 0.001;
-  const auto is_good = [&](double error) { return error <= good_enough; };
+  for (std::size_t bin = 0; bin < bins; ++bin) errors.push_back(share_from(fast, bin) + 1 - share_from(slow, bin));
+  overlap_ = *std::min_element(errors.begin(), errors.end());
+  // Where a gap parts the levels, the threshold is its middle. A stray sample does not end the gap.
+  const auto is_good = [&](double error) { return error <= overlap_ + 0.001; };
   const auto first = std::find_if(errors.begin(), errors.end(), is_good) - errors.begin();
   const auto last = errors.rend() - std::find_if(errors.rbegin(), errors.rend(), is_good) - 1;
-  return at(static_cast<std::size_t>((first + last) / 2));
+  const auto threshold = static_cast<std::size_t>((first + last) / 2);
+
+  // Far on the wrong side, a calibration load met something else, such as a miss in the TLB or the instruction cache.
+  constexpr std::size_t reach = 8;
+  const std::size_t first_far = median_bin(fast) * 4 / 3 + 1;
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    if (bin < threshold + reach) shapes_[bin < first_far ? near : far][bin] = static_cast<double>(fast.sectors[bin]);
+    if (bin + reach >= threshold) shapes_[beyond][bin] = static_cast<double>(slow.sectors[bin]);
+  }
+  for (Shape& shape : shapes_) {
+    const double sum = std::max(1.0, std::accumulate(shape.begin(), shape.end(), 0.0));
+    for (double& share : shape) share /= sum;
+  }
+  // A latency that no calibration load had goes by the threshold.
+  constexpr double unseen = 1e-5;
+  for (std::size_t bin = 0; bin < bins; ++bin) shapes_[bin < threshold ? near : beyond][bin] += unseen;
 }
 
-// The calibration had its own mix of near and far partitions, so its share of mistakes is allowed for twice over,
-// and the bins on either side of the threshold are undecided.
-Bounded slower_sectors(const ptx::Timings& timings, const Threshold& threshold) {
-  const double all = sectors_from(timings, 0);
-  const double slow = sectors_from(timings, threshold.bin);
-  const double surely = sectors_from(timings, threshold.bin + 1) - 2 * threshold.fast_mistaken * (all - slow);
-  const double at_most =
-      sectors_from(timings, std::max<std::size_t>(threshold.bin, 1) - 1) + 2 * threshold.slow_mistaken * slow;
-  return {std::max(0.0, surely), slow, std::min(all, at_most)};
+// Expectation-maximisation of the three shapes' weights.
+double Boundary::estimate(const ptx::Timings& timings, int shift) const {
+  constexpr int iterations = 40;
+  std::array<double, 3> weights{1, 1, 1};
+  for (int i = 0; i < iterations; ++i) {
+    std::array<double, 3> shared_out{};
+    for (std::size_t bin = 0; bin < bins; ++bin) {
+      if (timings.sectors[bin] == 0) continue;
+      const auto at =
+          static_cast<std::size_t>(std::clamp(static_cast<int>(bin) + shift, 0, static_cast<int>(bins) - 1));
+      double likelihood = 0;
+      for (const Part part : {near, far, beyond}) likelihood += weights[part] * shapes_[part][at];
+      for (const Part part : {near, far, beyond}) {
+        shared_out[part] +=
+            static_cast<double>(timings.sectors[bin]) * (weights[part] * shapes_[part][at] / likelihood);
+      }
+    }
+    weights = shared_out;
+  }
+  return std::round(weights[beyond]);
+}
+
+// The bounds allow for all latencies being a bin off from the calibration's, either way.
+Bounded Boundary::slower_sectors(const ptx::Timings& timings) const {
+  const double value = estimate(timings, 0);
+  const auto [low, high] = std::minmax({estimate(timings, -1), value, estimate(timings, 1)});
+  return {low, value, high};
 }
 
 }  // namespace cacheprobe

@@ -1,28 +1,16 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 
 #include "ptx/arguments.h"
 
 namespace cacheprobe {
 
-// The sectors whose loads fell in this bin or a later one.
-[[nodiscard]] double sectors_from(const ptx::Timings& timings, std::size_t bin);
+[[nodiscard]] double total_sectors(const ptx::Timings& timings);
 
 // The least latency of the bin that holds the middle sector.
 [[nodiscard]] double median_cycles(const ptx::Timings& timings);
-
-// Where the latencies of one level end and those of the next begin.
-struct Threshold {
-  std::size_t bin = 0;       // The first of the slower level.
-  double fast_mistaken = 0;  // The share of the faster level's calibration that falls on the wrong side.
-  double slow_mistaken = 0;
-
-  [[nodiscard]] bool separates() const { return fast_mistaken + slow_mistaken < 0.1; }
-};
-
-// From loads that are known to be served by each level.
-[[nodiscard]] Threshold find_threshold(const ptx::Timings& fast, const ptx::Timings& slow);
 
 // A best estimate, and bounds that the truth lies within.
 struct Bounded {
@@ -38,7 +26,27 @@ struct Bounded {
   }
 };
 
-// The sectors that were served by a level slower than the threshold.
-[[nodiscard]] Bounded slower_sectors(const ptx::Timings& timings, const Threshold& threshold);
+// Tells the loads that one level served from those that went past it, having seen loads of each kind.
+//
+// The far partition of L2 overlaps DRAM, so a threshold alone is wrong by several points. Loads in the overlap are
+// shared out in the proportions that best explain the whole histogram.
+class Boundary {
+ public:
+  Boundary() = default;
+  Boundary(const ptx::Timings& fast, const ptx::Timings& slow);
+
+  [[nodiscard]] bool separates() const { return overlap_ < 0.2; }
+  [[nodiscard]] Bounded slower_sectors(const ptx::Timings& timings) const;
+
+ private:
+  using Shape = std::array<double, ptx::latency_bins>;
+
+  [[nodiscard]] double estimate(const ptx::Timings& timings, int shift) const;
+
+  // The faster level has two shapes, since a launch may have any mix of near and far hits.
+  enum Part { near, far, beyond };
+  std::array<Shape, 3> shapes_{};
+  double overlap_ = 0;  // What the best threshold gets wrong of the fast loads, plus of the slow ones.
+};
 
 }  // namespace cacheprobe

@@ -30,9 +30,8 @@ std::uint64_t twin_turns(const Point& point, const Target& target) {
   const Launch& launch = point.launch;
   const auto keeps_apart = [&](const Stream& stream) {
     const Addresses& at = stream.addresses;
-    return !stream.loads() ||
-           (owns_its_lines(stream, launch) && at.pattern != Pattern::broadcast && !stream.chases() &&
-            !stream.access.policy.has("L2::256B") && std::min(at.elements(), at.accesses) >= launch.threads);
+    return !stream.loads() || (owns_its_lines(stream, launch) && at.pattern != Pattern::broadcast && !stream.chases() &&
+                               std::min(at.elements(), at.accesses) >= launch.threads);
   };
   if (!std::all_of(point.streams.begin(), point.streams.end(), keeps_apart)) return launch.warps();
   const std::uint64_t warps_on_an_sm =

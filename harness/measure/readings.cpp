@@ -83,7 +83,8 @@ Sectors l2_sectors(const Readings& readings) {
 }
 
 // A near miss asks the far partition for the whole of its 64-byte fetch, and every sector of that counts as a far hit:
-// a stride of 128 would get two hits for each load. So far hits count by their share of all that was fetched.
+// a stride of 128 would get two hits for each load. So far hits count by the share of all fetched sectors
+// that were asked for, which is at least half: what a prefetch adds beyond 64 bytes comes from DRAM alone.
 Series requested_l2_hits(const Group& hits, const Series& sectors) {
   const auto dram = hits.find(hits.contains(counters::dram_reads) ? counters::dram_reads : counters::dram_op_reads);
   if (!hits.contains(counters::l2_far_hits) || dram == hits.end()) return l2_hits(hits);
@@ -95,7 +96,7 @@ Series requested_l2_hits(const Group& hits, const Series& sectors) {
   const double background = median(result.baseline);
   for (std::size_t i = 0; i < near.size(); ++i) {
     const double requested_share = (totals[i] - near[i]) / std::max(1.0, far[i] + from_dram[i]);
-    result.whole[i] = background + near[i] + far[i] * std::clamp(requested_share, 0.0, 1.0);
+    result.whole[i] = background + near[i] + far[i] * std::clamp(requested_share, 0.5, 1.0);
   }
   return result;
 }

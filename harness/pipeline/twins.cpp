@@ -50,7 +50,7 @@ Calibration Twins::calibrate(Bench& bench, const Point& point, const Stream& str
     };
     const ptx::Timings l1 = timings(shape.points.l1, false);
     const ptx::Timings l2 = timings(shape.points.beyond_l1, true);
-    shape.calibration = {find_threshold(l1, l2), find_threshold(l2, timings(shape.points.beyond_l1, false))};
+    shape.calibration = {Boundary(l1, l2), Boundary(l2, timings(shape.points.beyond_l1, false))};
   }
   return *shape.calibration;
 }
@@ -72,7 +72,7 @@ TwinResult Twins::run(Bench& bench, const Job& measured) try {
     if (run.checksum.sum != checksums_.expected(point, run.checksum.buffers))
       result.disagreement = "the timed twin's checksum is not the host's";
     for (std::size_t i = 0; i < planned.size(); ++i) {
-      const double timed = sectors_from(run.streams[i], 0);
+      const double timed = total_sectors(run.streams[i]);
       const auto sectors = static_cast<double>(planned[i].sectors);
       // A twin takes the lanes of a chase one by one, even where two are in one sector.
       const auto lanes = static_cast<double>(planned[i].requested_bytes) / point.streams[i].access.type.bytes();

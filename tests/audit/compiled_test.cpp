@@ -3,6 +3,7 @@
 #include "audit/disassemble.h"
 #include "compile/compile.h"
 #include "helpers.h"
+#include "pipeline/kernel_set.h"
 #include "pipeline/run.h"
 
 namespace cacheprobe::test {
@@ -58,6 +59,23 @@ TEST_P(Audit, PassesEveryTypeAndPatternInLoops) {
     EXPECT_THAT(point.audit.accesses.at(1).sass, testing::StartsWith("LD.E"));
   }
   EXPECT_EQ(points.at(0).audit.accesses[0].in_flight, 4);
+}
+
+TEST_P(Audit, PassesTimedTwins) {
+  const std::vector<Plan> plans{
+      plan_of(R"(
+    stream = [{ size = 4096 }]
+    case = [
+      { name = 'held to few registers', a.type = ['u32', 'v4.u8', 'uint4'], launch.threads = 1024 },
+      { name = 'patterns', a.pattern = ['random', 'chase'] },
+    ])"),
+      plan_of("stream = [{ size = 4096, policy = 'nc' }, { size = 64, op = 'store' }, { size = 64, policy = 'cs' }]")};
+  KernelSet twins(points_of(plans), GetParam(), true);
+  twins.compile(kernel_cache());
+  twins.audit(kernel_cache());
+  ASSERT_EQ(twins.kernels().size(), 6U);
+  for (const Kernel* twin : twins.kernels())
+    EXPECT_EQ(twins.of(*twin).audit.verdict, Verdict::ok) << twins.of(*twin).audit.reason << twin->definition;
 }
 
 TEST_P(Audit, Knows256BitAccesses) {

@@ -9,13 +9,13 @@ namespace {
 using testing::HasSubstr;
 
 // The stream's pointer is in R2. The argument at 0x218 is a bound, and the one at 0x21c is not.
-KernelAudit audit_of(const std::vector<std::string>& lines, std::vector<int> count_by_depth = {1}) {
+KernelAudit audit_of(const std::vector<std::string>& lines, std::vector<int> count_by_depth = {1}, bool timed = false) {
   std::string listing =
       ".section .nv.info.k,\"\"\n//----- nvinfo : EIATTR_PARAM_CBANK\n/*0*/ .short (.L_1 - .L_0)\n/*0*/ .short 0x0210\n"
       "/*0*/ .short 0x0010\n.section .text.k,\"ax\"\n/*0*/ LDC.64 R2, c[0x0][0x210] ;\n";
   for (const std::string& line : lines) listing += line.ends_with(':') ? line + "\n" : formatted("/*0*/ {} ;\n", line);
   const Access access{Op::load, Addressing::global, {}, parse_data_type("u32")};
-  return audit_kernel(parse_listing(listing).at("k"), {{{access, 0, std::move(count_by_depth)}}, {{8, 12}}}, 90);
+  return audit_kernel(parse_listing(listing).at("k"), {{{access, 0, std::move(count_by_depth)}}, {{8, 12}}, timed}, 90);
 }
 
 constexpr const char* load = "LDG.E R0, desc[UR4][R2.64]";
@@ -58,6 +58,14 @@ TEST(Listing, WhatCannotBeFollowedIsUncheckedWithTheReason) {
   EXPECT_THAT(reason({load, "LDG.E R0, [R8.64]", "EXIT"}), HasSubstr("no stream"));
   EXPECT_THAT(reason({load, load, "EXIT"}), HasSubstr("cannot be matched"));
   EXPECT_THAT(reason({load, ".L_top:", "BRA `(.L_top)"}), HasSubstr("never ends"));
+}
+
+TEST(Listing, ATimedLoadMustReturnBetweenTwoReadingsOfTheClock) {
+  const std::string clock = "CS2R R8, SR_CLOCKLO";
+  const std::string use = "IADD3 R5, R0, RZ, RZ";
+  EXPECT_EQ(audit_of({clock, load, use, clock, "EXIT"}, {1}, true).verdict, Verdict::ok);
+  EXPECT_EQ(audit_of({clock, load, clock, use, "EXIT"}, {1}, true).verdict, Verdict::unchecked);
+  EXPECT_EQ(audit_of({load, clock, use, clock, "EXIT"}, {1}, true).verdict, Verdict::unchecked);
 }
 
 TEST(Listing, CountsTheLoadsInFlight) {

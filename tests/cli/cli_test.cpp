@@ -41,8 +41,8 @@ TEST_F(Cli, RunsEveryShippedConfigWithinThePage) {
   }
   const ProcessResult result = cacheprobe(arguments);
   EXPECT_EQ(result.exit_code, 0) << result.output << result.errors;
-  EXPECT_THAT(result.output, AllOf(StartsWith("No GPU"), HasSubstr("LDG.E.STRONG.GPU"), Not(HasSubstr("\x1b")),
-                                   Not(HasSubstr("unchecked"))));
+  EXPECT_THAT(result.output, AllOf(StartsWith("Predictions of the cache model for NVIDIA H200"),
+                                   HasSubstr("LDG.E.STRONG.GPU"), Not(HasSubstr("\x1b")), Not(HasSubstr("unchecked"))));
   for (const std::string& line : split(result.output, '\n')) EXPECT_LE(line.size(), 100U) << line;
 }
 
@@ -55,6 +55,35 @@ TEST_F(Cli, WritesNothingButJsonToStandardOutput) {
   EXPECT_EQ(point["metrics"]["l1_sectors"], (Json{{"value", 1024}, {"source", "plan"}}));
   EXPECT_FALSE(point["metrics"].contains("time_us"));
   EXPECT_TRUE(point["absent"].contains("time_us"));
+}
+
+TEST_F(Cli, PredictsForTheTargetThatIsNamed) {
+  const auto predicted = [&](const std::string& target) {
+    return Json::parse(
+        cacheprobe({"run", small, "--target", target, "--set", "a.size=0.1*L2,8MiB", "--json", "-"}).output);
+  };
+  const Json t4 = predicted("T4");
+  const Json& points = t4["experiments"][0]["points"];
+  EXPECT_EQ(t4["device"]["backend"], "model");
+  EXPECT_EQ(t4["device"]["arch"], "sm_75");
+  EXPECT_EQ(points[0]["status"], "predicted");
+  EXPECT_EQ(points[0]["metrics"]["a.l2_hit_rate"]["source"], "model");
+  EXPECT_GT(points[0]["metrics"]["l2_hit_rate"]["value"], 0.9);
+  EXPECT_LT(points[1]["metrics"]["l2_hit_rate"]["value"], 0.2);
+
+  std::string larger = read_file(source_file("configs/targets/t4.toml"));
+  larger.replace(larger.find("4MiB"), 4, "32MiB");
+  EXPECT_GT(predicted(file("mine.toml", larger))["experiments"][0]["points"][1]["metrics"]["l2_hit_rate"]["value"],
+            0.9);
+  EXPECT_THAT(cacheprobe({"run", small, "--target", "h300"}).errors, HasSubstr("did you mean"));
+  EXPECT_EQ(cacheprobe({"run", small, "--target", "t4", "--backend", "gpu"}).exit_code, 2);
+}
+
+TEST_F(Cli, PredictsNothingForLoadsThatTheCompilerDeleted) {
+  const Json point = Json::parse(
+      cacheprobe({"run", small, "--set", "launch.sink=none", "--json", "-"}).output)["experiments"][0]["points"][0];
+  EXPECT_EQ(point["status"], "fail");
+  EXPECT_FALSE(point["metrics"].contains("l1_hit_rate"));
 }
 
 TEST_F(Cli, ExitsAsTheContractSays) {
@@ -72,6 +101,8 @@ TEST_F(Cli, ExitsAsTheContractSays) {
   }
   EXPECT_EQ(cacheprobe({"run", small, "--backend", "gpu"}).exit_code, 3);
   EXPECT_EQ(cacheprobe({"run", small, "--counters", "cupti"}).exit_code, 3);
+  EXPECT_EQ(cacheprobe({"run", small, "--counters", "latency"}).exit_code, 3);
+  EXPECT_EQ(cacheprobe({"characterize"}).exit_code, 3);
   EXPECT_EQ(cacheprobe({"run", small, "--device", "0"}).exit_code, 3);
   EXPECT_EQ(cacheprobe({"verify", small, "--arch", "sm_99"}).exit_code, 3);
 }
@@ -129,6 +160,8 @@ TEST_F(Cli, DumpsEachStage) {
 TEST_F(Cli, DescribesTheMachineAndThePolicies) {
   const ProcessResult doctor = cacheprobe({"doctor"});
   EXPECT_THAT(doctor.output, AllOf(HasSubstr("nvdisasm  ok"), HasSubstr("GPU       missing")));
+  EXPECT_THAT(cacheprobe({"targets"}).output,
+              AllOf(HasSubstr("h100"), HasSubstr("h200"), HasSubstr("a100"), HasSubstr("rtx4090"), HasSubstr("t4")));
   EXPECT_THAT(cacheprobe({"policies", "--arch", "sm_75"}).output, HasSubstr(".STRONG.CTA"));
 }
 

@@ -93,6 +93,32 @@ TEST_F(Judge, NeverPassesWhatWasNotChecked) {
   EXPECT_EQ(result.metrics.find("l1_hit_rate"), nullptr);
 }
 
+TEST_F(Judge, DecidesByLatencyOnlyWhereAllOfTheBoundsAgree) {
+  conditions.method = Method::latency;
+  evidence.measurement.metrics = {};
+  evidence.twin.metrics.values["l1_hit_rate"] = {0.5, Source::latency, 0.2, 0.8};
+  EXPECT_EQ(judged("l1_hit_rate = { min = 0.1, max = 0.9 }").status, Status::pass);
+  EXPECT_EQ(judged("l1_hit_rate = { min = 0.4 }").status, Status::skipped);
+  EXPECT_EQ(judged("l1_hit_rate = { max = 0.4 }").status, Status::skipped);
+  EXPECT_EQ(judged("l1_hit_rate = { min = 0.9 }").status, Status::fail);
+  evidence.twin.disagreement = "other sectors";
+  EXPECT_EQ(judged().status, Status::fail);
+}
+
+TEST_F(Judge, CallsWhatTheModelSaysAPrediction) {
+  evidence.prediction = Prediction{{{8192, 4096, 4096, 1024}}, 0, 0, "it was sampled"};
+  const PointResult beside = judged("l1_hit_rate = 0.9375");
+  EXPECT_EQ(beside.status, Status::pass);
+  EXPECT_EQ(beside.prediction.values.at("l1_hit_rate").value, 0.5);
+
+  conditions.method = Method::model;
+  evidence.measurement = {};
+  EXPECT_EQ(judged("l1_hit_rate = 0.5\na.l2_hit_rate = 0.25").status, Status::predicted);
+  EXPECT_EQ(judged("l1_hit_rate = 0.9375").status, Status::fail);
+  EXPECT_EQ(judged("time_us = { min = 0 }").status, Status::skipped);
+  EXPECT_THAT(finding_ids(), ElementsAre("model_sampled"));
+}
+
 TEST_F(Judge, ReportsAFailedMeasurementAsAnError) {
   evidence.measurement.error = "out of memory";
   EXPECT_EQ(judged().status, Status::error);
@@ -113,7 +139,7 @@ TEST(ExitCode, IsOneForAFailureAndWithStrictForAllButAPass) {
     return exit_code(run, strict);
   };
   EXPECT_EQ(code(Status::pass, true), 0);
-  for (const Status status : {Status::skipped, Status::unsupported}) {
+  for (const Status status : {Status::predicted, Status::skipped, Status::unsupported}) {
     EXPECT_EQ(code(status, false), 0);
     EXPECT_EQ(code(status, true), 1);
   }

@@ -71,6 +71,7 @@ TEST(Readings, CountOnlyTheFarHitsThatWereAskedFor) {
 TEST(Readings, NeverClampAnImpossibleRate) {
   Readings readings = made_up();
   readings.hits[l2_near_hits] = steady(16384);
+  readings.hits[l2_far_hits] = steady(0);
   EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").value, 2);
 }
 
