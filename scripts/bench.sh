@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Usage: scripts/bench.sh
-# Builds and runs the benchmarks of docs/performance.md. The comparisons need a GPU, counters and Nsight Compute.
+# Usage: scripts/bench.sh [gpu_speed | latency_accuracy | model_speed]
+# Builds and runs a benchmark. The first two need a GPU that lends its counters; the first also Nsight Compute.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 "$root/scripts/setup.sh" --benchmarks
 cd "$root"
-build/bench_gpu_speed
+exec "build/bench_${1:-gpu_speed}" "${@:2}"

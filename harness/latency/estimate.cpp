@@ -106,8 +106,8 @@ class Bounds {
     const bool prefetches = stream.access.policy.has("L2::256B");
     if (in_flight_ > 1 && (!owner || prefetches)) counts.l2_misses.high *= 2;
     if (in_flight_ > 1 && prefetches) counts.l2_misses.low /= 2;
-    // Among many blocks, about one load in a hundred is held up by something else.
-    const double held_up = launch_.blocks > 1 ? counts.all / 100 : 0;
+    // Among many blocks, up to three loads in a hundred are held up by something else.
+    const double held_up = launch_.blocks > 1 ? 0.03 * counts.all : 0;
     if (stays_in_l1(stream.access.policy)) counts.l1_misses.low -= held_up;
     counts.l2_misses.low -= held_up;
   }

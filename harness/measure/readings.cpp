@@ -54,8 +54,8 @@ Series l2_hits(const Group& hits) {
   return hits.contains(counters::l2_far_hits) ? combined(near, hits.at(counters::l2_far_hits), std::plus<>()) : near;
 }
 
-// The sectors of the very launches whose hits were counted, and how far off that can be.
-struct Sectors {
+// A count that had to be worked out, and how far off that can be.
+struct Doubted {
   Series series;
   double doubt = 0;
 };
@@ -67,7 +67,7 @@ Series l1_misses(const Group& group) {
 // L2's sectors have to come from other launches than its hits. Where L1's hits vary, as at its edge, that would give
 // rates far above 100%. There they are worked out from each launch's own L1 misses, at the measured number of L2
 // sectors for a miss.
-Sectors l2_sectors(const Readings& readings) {
+Doubted l2_sectors(const Readings& readings) {
   Series own = l1_misses(readings.hits);
   Series rest = readings.totals.at(counters::l2_sectors);
   double per_miss = 0;
@@ -83,37 +83,40 @@ Sectors l2_sectors(const Readings& readings) {
 }
 
 // A near miss asks the far partition for the whole of its 64-byte fetch, and every sector of that counts as a far hit:
-// a stride of 128 would get two hits for each load. So far hits count by the share of all fetched sectors
-// that were asked for, which is at least half: what a prefetch adds beyond 64 bytes comes from DRAM alone.
-Series requested_l2_hits(const Group& hits, const Series& sectors) {
+// a stride of 128 would get two hits for each load. So far hits count by the share of all fetched sectors that were
+// asked for. Below a half a prefetch is at work, and then a far hit was seen to count from one to four times.
+Doubted requested_l2_hits(const Group& hits, const Series& sectors) {
   const auto dram = hits.find(hits.contains(counters::dram_reads) ? counters::dram_reads : counters::dram_op_reads);
-  if (!hits.contains(counters::l2_far_hits) || dram == hits.end()) return l2_hits(hits);
+  Doubted result{l2_hits(hits)};
+  if (!hits.contains(counters::l2_far_hits) || dram == hits.end()) return result;
   const Samples near = net(hits.at(counters::l2_near_hits));
   const Samples far = net(hits.at(counters::l2_far_hits));
   const Samples from_dram = net(dram->second);
   const Samples totals = net(sectors);
-  Series result = l2_hits(hits);
-  const double background = median(result.baseline);
+  const double background = median(result.series.baseline);
+  Samples shares;
   for (std::size_t i = 0; i < near.size(); ++i) {
-    const double requested_share = (totals[i] - near[i]) / std::max(1.0, far[i] + from_dram[i]);
-    result.whole[i] = background + near[i] + far[i] * std::clamp(requested_share, 0.5, 1.0);
+    shares.push_back((totals[i] - near[i]) / std::max(1.0, far[i] + from_dram[i]));
+    result.series.whole[i] = background + near[i] + far[i] * std::clamp(shares.back(), 0.5, 1.0);
   }
+  constexpr double surely_below_half = 0.45;
+  if (median(shares) < surely_below_half && median(from_dram) > 0) result.doubt = median(far) / 2;
   return result;
 }
 
-void add_rate(Metrics& metrics, const char* name, const Series& hits, const Sectors& sectors, const char* level) {
+void add_rate(Metrics& metrics, const char* name, const Doubted& hits, const Doubted& sectors, const char* level) {
   const Samples totals = net(sectors.series);
   const double total = median(totals);
-  const double doubt = uncertainty(hits) + sectors.doubt;
+  const double doubt = uncertainty(hits.series) + sectors.doubt;
   if (total == 0) {
     metrics.absent[name] = formatted("no load reached {}", level);
   } else if (total <= 2 * doubt || contains(totals, 0.0)) {
     metrics.absent[name] = formatted("too few loads reached {} to tell them from background traffic", level);
   } else {
-    Samples rates = net(hits);
+    Samples rates = net(hits.series);
     for (std::size_t i = 0; i < rates.size(); ++i) rates[i] /= totals[i];
-    metrics.values[name] =
-        summarise(rates, Source::counter, (uncertainty(hits) + median(rates) * sectors.doubt) / total);
+    metrics.values[name] = summarise(rates, Source::counter,
+                                     (uncertainty(hits.series) + hits.doubt + median(rates) * sectors.doubt) / total);
   }
 }
 
@@ -158,8 +161,8 @@ Metrics counter_metrics(const Readings& readings, bool has_warmup) {
   const Group& hits = readings.hits;
   metrics.values["load_instructions"] = count_metric(readings.totals.at(counters::load_requests));
   metrics.values["l1_sectors"] = count_metric(hits.at(counters::l1_sectors));
-  add_rate(metrics, "l1_hit_rate", hits.at(counters::l1_hits), {hits.at(counters::l1_sectors)}, "L1");
-  const Sectors sectors = l2_sectors(readings);
+  add_rate(metrics, "l1_hit_rate", {hits.at(counters::l1_hits)}, {hits.at(counters::l1_sectors)}, "L1");
+  const Doubted sectors = l2_sectors(readings);
   Metric& l2_count = metrics.values["l2_read_sectors"] = count_metric(sectors.series);
   l2_count.uncertainty += sectors.doubt;
   add_rate(metrics, "l2_hit_rate", requested_l2_hits(hits, sectors.series), sectors, "L2");

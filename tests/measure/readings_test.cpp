@@ -66,6 +66,9 @@ TEST(Readings, CountOnlyTheFarHitsThatWereAskedFor) {
   readings.hits[l2_far_hits] = steady(8192);
   readings.hits[dram_reads] = steady(8192);
   EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").value, 0.5);
+  EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").uncertainty, 0);
+  readings.hits[dram_reads] = steady(32768);
+  EXPECT_EQ(counter_metrics(readings, false).values.at("l2_hit_rate").uncertainty, 0.5);
 }
 
 TEST(Readings, NeverClampAnImpossibleRate) {
