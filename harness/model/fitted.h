@@ -17,29 +17,36 @@ constexpr std::uint64_t round_cycles = 20;
 constexpr std::uint64_t round_jitter_cycles = 40;
 
 // At most what share a round's wait for memory grows by chance.
-constexpr std::uint64_t wait_jitter_percent = 10;
+constexpr std::uint64_t wait_jitter_percent = 60;
 
-// Cycles between the starts of two blocks, and over which the warps of a block start.
-constexpr std::uint64_t block_gap_cycles = 1;
+// The part of a wait beyond these cycles is spent in queues. It is this much shorter for an SM's oldest warp, and as
+// much longer for its youngest.
+constexpr std::uint64_t unqueued_cycles = 1200;
+constexpr std::uint64_t seniority_percent = 30;
+
+// Cycles between the starts of two blocks on an SM, and over which the warps of a block start.
+constexpr std::uint64_t block_gap_cycles = 30;
 constexpr std::uint64_t block_start_cycles = 100;
 
-// How far a hit can overtake earlier requests of its SM, whose queues it shares.
-constexpr std::uint64_t l1_overtaking_cycles = 1000;
-constexpr std::uint64_t l2_overtaking_cycles = 1000;
-
-// Hundredths of a cycle for which a request for a line holds L1, and for which a sector holds an SM's link to L2.
+// Hundredths of a cycle for which a request for a line holds L1, and for which a sector holds an SM's link to L2
+// and a slice of L2.
 constexpr std::uint64_t l1_line_centicycles = 100;
 constexpr std::uint64_t link_sector_centicycles = 70;
+constexpr std::uint64_t slice_sector_centicycles = 70;
+
+// Hundredths of a cycle for which a request, and each of its lines, keeps an SM from issuing another.
+constexpr std::uint64_t issue_centicycles = 160;
+constexpr std::uint64_t issue_line_centicycles = 40;
 
 // Two misses on a line this close together leave L1 as one request, this often.
-constexpr std::uint64_t joining_cycles = 40;
-constexpr std::uint64_t joining_percent = 50;
+constexpr std::uint64_t joining_cycles = 15;
+constexpr std::uint64_t joining_percent = 35;
 
 // A prefetch of the next line is of no use to a request that comes this soon after it.
 constexpr std::uint64_t prefetch_cycles = 150;
 
 // Lines that L2's hash places as if at random, where it spreads the others evenly.
-constexpr std::uint64_t l2_scatter_percent = 0;
+constexpr std::uint64_t l2_scatter_percent = 5;
 
 // Ways of an L2 set that emptying leaves occupied.
 constexpr std::uint64_t l2_leftover_ways = 4;

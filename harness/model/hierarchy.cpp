@@ -16,10 +16,6 @@ constexpr uint32_t flights_per_cluster = 1024;
 // On Hopper one answer from L2 serves four requests at most.
 constexpr uint32_t most_riders = 4;
 
-Cycle no_earlier_than(Cycle done, Cycle last_done, Cycle overtaking) {
-  return std::max(done + overtaking, last_done) - overtaking;
-}
-
 }  // namespace
 
 Hierarchy::Hierarchy(const Machine& machine, uint32_t sms, CacheState state)
@@ -42,6 +38,12 @@ L1& Hierarchy::l1_of(uint32_t sm) {
   return l1 ? *l1 : l1.emplace(machine_, sm);
 }
 
+void Hierarchy::expect(uint32_t sm, uint64_t line, const Treatment& treatment) const {
+  const Sm& from = sms_[sm];
+  if (treatment.l1 != L1Priority::bypass && from.l1) from.l1->expect(line);
+  if (from.missed) l2_.expect(line, from.side);
+}
+
 Cycle Hierarchy::load(uint32_t sm, LineRequest request, const Treatment& treatment, Cycle now, Tally& tally) {
   Sm& from = sms_[sm];
   const Cycle looked_up = from.port.pass(now, 1);
@@ -53,25 +55,28 @@ Cycle Hierarchy::load(uint32_t sm, LineRequest request, const Treatment& treatme
   }
 
   L1::Line& line = l1_of(sm).touch(request.line, treatment.l1, now);
+  from.missed = false;
   tally.l1_hits += count_of(request.sectors & line.sectors);
   if (const Sectors missing = widened(without(request.sectors, line.sectors), machine_.fill_bytes); missing != 0) {
     if (line.sectors == 0) ++tally.new_l1_lines;
-    const bool joined = line.sectors != 0 && looked_up < line.asked + fitted::joining_cycles &&
+    const bool joined = line.sectors != 0 &&
+                        static_cast<std::uint16_t>(looked_up - line.asked) < fitted::joining_cycles &&
                         chance_.percent(fitted::joining_percent);
     line.sectors |= missing;
-    line.asked = looked_up;
-    line.ready = read_l2(from, {{request.line, missing}, from.side, joined}, treatment, now, tally);
+    line.asked = static_cast<std::uint16_t>(looked_up);
+    line.ready =
+        static_cast<uint32_t>(read_l2(from, {{request.line, missing}, from.side, joined}, treatment, now, tally));
   }
-  return no_earlier_than(std::max(line.ready, looked_up + fitted::l1_cycles), from.last_done,
-                         fitted::l1_overtaking_cycles);
+  return std::max(now + cycles_until(line.ready, now), looked_up + fitted::l1_cycles);
 }
 
 Cycle Hierarchy::read_l2(Sm& sm, const L2::Read& read, const Treatment& treatment, Cycle now, Tally& tally) {
-  const LineRequest request = read.request;
+  const LineRequest& request = read.request;
   const Cycle sent = sm.link.pass(now, count_of(request.sectors));
   const bool repeats =
       std::exchange(sm.last_line, request.line) == request.line && now < sm.last_sent + fitted::joining_cycles;
   sm.last_sent = now;
+  sm.missed = true;
 
   Flight alone;
   Flight& flight =
@@ -85,11 +90,9 @@ Cycle Hierarchy::read_l2(Sm& sm, const L2::Read& read, const Treatment& treatmen
     flight.seats |= sm.seat_bit;
   } else {
     const Cycle answered = std::max(sent, now + l2_.read(read, treatment, now, tally)) + fitted::l2_cycles;
-    flight = {request, answered, sm.seat_bit, 1};
+    flight = {{request.line, request.sectors}, answered, sm.seat_bit, 1};
   }
-  const Cycle done = no_earlier_than(std::max(flight.done, sent), sm.last_done, fitted::l2_overtaking_cycles);
-  sm.last_done = std::max(sm.last_done, done);
-  return done;
+  return std::max(flight.done, sent);
 }
 
 Cycle Hierarchy::store(uint32_t sm, LineRequest request, bool whole_sectors, const Treatment& treatment, Cycle now,
@@ -101,7 +104,7 @@ Cycle Hierarchy::store(uint32_t sm, LineRequest request, bool whole_sectors, con
     line.sectors |= request.sectors;
   }
   const Cycle sent = sms_[sm].link.pass(now, count_of(request.sectors));
-  return std::max(sent, now + l2_.write(request, whole_sectors, treatment, now, tally));
+  return std::max(sent, now + l2_.write(request, sms_[sm].side, whole_sectors, treatment, now, tally));
 }
 
 void Hierarchy::displace(uint64_t l1_lines, uint64_t l2_lines, const Treatment& treatment, Cycle now) {

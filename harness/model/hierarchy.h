@@ -15,6 +15,9 @@ class Hierarchy {
   // Only the first `sms` SMs will make requests.
   Hierarchy(const Machine& machine, std::uint32_t sms, CacheState state);
 
+  // Announces a request. It changes no result, but lets the host fetch the tags while it works on others.
+  void expect(std::uint32_t sm, std::uint64_t line, const Treatment& treatment) const;
+
   // Both return when the warp can go on.
   Cycle load(std::uint32_t sm, LineRequest request, const Treatment& treatment, Cycle now, Tally& tally);
   Cycle store(std::uint32_t sm, LineRequest request, bool whole_sectors, const Treatment& treatment, Cycle now,
@@ -36,7 +39,8 @@ class Hierarchy {
     std::uint32_t seat_bit = 0;
     std::uint64_t last_line = ~std::uint64_t{0};
     Cycle last_sent = 0;
-    Cycle last_done = 0;
+
+    bool missed = true;  // Its last load.
   };
 
   // A request on its way to L2, which others of its cluster can ride on.

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/chance.h"
 #include "model/machine.h"
 #include "model/treatment.h"
 
@@ -17,11 +16,11 @@ class L1 {
   enum class Rank : std::uint8_t { free, first, unchanged, fresh, kept };
 
   struct Line {
-    std::uint64_t line = 0;
-    Cycle asked = 0;  // When it last missed.
-    Cycle ready = 0;
-    std::uint32_t used = 0;  // Orders the lines of one rank.
-    Sectors sectors = 0;     // Present or on their way.
+    std::uint32_t tag = 0;
+    std::uint32_t ready = 0;
+    std::uint32_t used = 0;   // Orders the lines of one rank.
+    std::uint16_t asked = 0;  // The cycle of its last miss.
+    Sectors sectors = 0;      // Present or on their way.
     Rank rank = Rank::free;
   };
 
@@ -32,17 +31,22 @@ class L1 {
 
   [[nodiscard]] std::uint32_t set_of(std::uint64_t line) const;
 
- private:
-  using Set = std::array<Line, 4>;
+  // Asks the host for the set early, so that its cache misses overlap.
+  void expect(std::uint64_t line) const { __builtin_prefetch(&sets_[set_of(line)]); }
 
-  Line* victim(Set& set, Cycle now);
+ private:
+  static constexpr std::uint32_t ways = 4;
+  struct alignas(64) Set : std::array<Line, ways> {};
+
+  static Line* victim(Set& set, Cycle now);
   void free_data_lines(Cycle now);
   void keep(Set& set, Line& line);
 
   std::vector<Set> sets_;
+  std::vector<std::uint16_t> rows_;  // In the order in which they give up lines.
+  std::size_t next_row_ = 0;
   std::uint32_t free_lines_;
   std::uint32_t clock_ = 0;
-  Chance chance_;
 };
 
 }  // namespace cacheprobe::model

@@ -20,6 +20,9 @@ constexpr uint32_t page_bytes = 4096;
 // Pages whose numbers differ in this bit alone have the same sets in opposite partitions.
 constexpr unsigned twin_bit = 1;
 
+// Requests for one line queue at one slice, and so have more time to merge.
+constexpr uint32_t slices_per_partition = 40;
+
 constexpr uint32_t prefetch_reach_bytes = 128;
 
 }  // namespace
@@ -28,6 +31,7 @@ L2::L2(const Machine& machine, CacheState state)
     : machine_(machine),
       whole_line_(widened(1, machine.line_bytes)),
       lines_in_page_shift_(static_cast<unsigned>(std::countr_zero(page_bytes / machine.line_bytes))),
+      slices_(std::size_t{slices_per_partition} * machine.l2_partitions, Link(100, fitted::slice_sector_centicycles)),
       dram_(machine.dram_bytes_per_cycle, sector_bytes) {
   const auto leftover = static_cast<uint32_t>(machine.l2_partitions > 1 ? fitted::l2_leftover_ways : 0);
   const uint32_t occupied = state == CacheState::cold ? leftover : L2Partition::ways;
@@ -43,19 +47,22 @@ uint32_t L2::home_of(uint64_t line) const {
 }
 
 // The real hash is not known. Multiples of the golden ratio share what matters: any stride fills the sets evenly.
-L2Partition::Place L2::place_of(uint64_t line) const {
+inline L2Partition::Place L2::place_of(uint64_t line) const {
   uint64_t index = line;
   if (machine_.l2_partitions > 1) {
     const unsigned bit = lines_in_page_shift_ + twin_bit;
     index = (line >> (bit + 1) << bit | (line & ((uint64_t{1} << bit) - 1))) ^ (line >> bit & 1U) * 5;
   }
+  // Lines change places within a span, or those of one set would be evenly spaced and belong to the same few blocks.
+  constexpr uint64_t span = uint64_t{1} << 12U;
+  index = index / span * span + index * (mixed(index / span) >> 32U | 1U) % span;
   const uint64_t noise = mixed(index);
   const bool scattered = scaled(noise << 24U, 100) < fitted::l2_scatter_percent;
-  return {scaled(scattered ? noise : index * golden_ratio, partitions_[0].sets()),
-          static_cast<uint32_t>(line + (line >> 31U) * golden_ratio) | 1U << 31U};
+  return {scaled(scattered ? noise : index * golden_ratio, partitions_[0].sets()), tag_of(line)};
 }
 
-L2::Line& L2::touch(uint32_t side, L2Partition::Place place, const Treatment& treatment, Cycle now, Tally& tally) {
+inline L2::Line& L2::touch(uint32_t side, L2Partition::Place place, const Treatment& treatment, Cycle now,
+                           Tally& tally) {
   Line evicted;
   Line& line = partitions_[side].touch(place, treatment.l2_evict_first, now, evicted);
   if (line.sectors == 0) ++tally.new_l2_lines;
@@ -67,7 +74,7 @@ L2::Line& L2::touch(uint32_t side, L2Partition::Place place, const Treatment& tr
   return line;
 }
 
-void L2::fetch(Line& line, Sectors sectors, Cycle now, Tally& tally) {
+inline void L2::fetch(Line& line, Sectors sectors, Cycle now, Tally& tally) {
   const uint32_t count = count_of(without(sectors, line.sectors));
   if (count == 0) return;
   line.sectors |= sectors;
@@ -127,20 +134,32 @@ Cycle L2::read(const Read& read, const Treatment& treatment, Cycle now, Tally& t
     tally.l2_sectors -= std::min<uint64_t>(tally.l2_sectors - tally.l2_hits, count_of(whole_line_) / 2);
     found = 0;
   }
-  if (read.joined && wait > fitted::far_cycles) found = 0;
+  if (read.joined && wait > fitted::far_cycles && reach == machine_.dram_fetch_bytes) found = 0;
   tally.l2_hits += count_of(asked & found);
   if (from_dram != 0 && std::max(treatment.prefetch_bytes, machine_.dram_fetch_bytes) > machine_.line_bytes) {
     fetch_neighbours(read, treatment, now, tally);
   }
-  return wait;
+  const uint32_t slice = read.side * slices_per_partition + place.set % slices_per_partition;
+  return std::max(wait, slices_[slice].pass(now, count_of(asked)) - now);
 }
 
-Cycle L2::write(LineRequest request, bool whole_sectors, const Treatment& treatment, Cycle now, Tally& tally) {
-  Line& line = touch(home_of(request.line), place_of(request.line), treatment, now, tally);
+// A store leaves a clean copy in the near partition on its way to the far one.
+Cycle L2::write(LineRequest request, uint32_t side, bool whole_sectors, const Treatment& treatment, Cycle now,
+                Tally& tally) {
+  const uint32_t home = home_of(request.line);
+  const L2Partition::Place place = place_of(request.line);
+  if (side != home) touch(side, place, treatment, now, tally).sectors |= request.sectors;
+  Line& line = touch(home, place, treatment, now, tally);
   line.sectors |= request.sectors;
   line.dirty |= request.sectors;
   if (!whole_sectors) line.partial |= request.sectors;
   return dram_.pass(now, 0) - now;
+}
+
+void L2::expect(uint64_t line, uint32_t side) const {
+  const L2Partition::Place place = place_of(line);
+  partitions_[side].expect(place);
+  partitions_[home_of(line)].expect(place);
 }
 
 void L2::displace(uint64_t line, const Treatment& treatment, Cycle now) {

@@ -24,7 +24,10 @@ class L2 {
 
   // Both return the cycles that it takes beyond a hit in the near partition.
   Cycle read(const Read& read, const Treatment& treatment, Cycle now, Tally& tally);
-  Cycle write(LineRequest request, bool whole_sectors, const Treatment& treatment, Cycle now, Tally& tally);
+  Cycle write(LineRequest request, std::uint32_t side, bool whole_sectors, const Treatment& treatment, Cycle now,
+              Tally& tally);
+
+  void expect(std::uint64_t line, std::uint32_t side) const;
 
   // Brings in a line that nothing will ask for.
   void displace(std::uint64_t line, const Treatment& treatment, Cycle now);
@@ -49,6 +52,7 @@ class L2 {
   unsigned lines_in_page_shift_;
   std::vector<L2Partition> partitions_;
   std::vector<Prefetch> prefetches_ = std::vector<Prefetch>(4096);  // The latest, by line.
+  std::vector<Link> slices_;
   Link dram_;
 };
 

@@ -1,6 +1,7 @@
 #include "model/l2_partition.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 namespace cacheprobe::model {
@@ -24,7 +25,8 @@ L2Partition::Line& L2Partition::touch(Place place, bool evict_first, Cycle now, 
 
   uint32_t age = 0;
   if (found != 0) {
-    while (set.order[age] != found - 1) ++age;
+    const void* entry = std::memchr(set.order.data(), static_cast<int>(found - 1), ways);
+    age = static_cast<uint32_t>(static_cast<const std::uint8_t*>(entry) - set.order.data());
   } else {
     age = victim_age(set, now);
     set.tags[set.order[age]] = place.tag;

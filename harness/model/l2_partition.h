@@ -14,18 +14,14 @@ class L2Partition {
   static constexpr std::uint32_t ways = 24;
 
   struct Line {
-    std::uint32_t ready = 0;  // The low bits of a cycle, since these lines are most of the model's memory.
-    Sectors sectors = 0;      // Present or on their way.
+    std::uint32_t ready = 0;
+    Sectors sectors = 0;  // Present or on their way.
     Sectors dirty = 0;
     Sectors partial = 0;  // Dirty, with bytes that have to be read before they can be written back.
 
-    [[nodiscard]] Cycle wait(Cycle now) const {
-      const std::uint32_t left = ready - static_cast<std::uint32_t>(now);
-      return left < (1U << 22U) ? left : 0;
-    }
+    [[nodiscard]] Cycle wait(Cycle now) const { return cycles_until(ready, now); }
   };
 
-  // A tag is never 0.
   struct Place {
     std::uint32_t set = 0;
     std::uint32_t tag = 0;
@@ -39,8 +35,16 @@ class L2Partition {
   // Finds the line or makes room for it, in which case `evicted` is what was there.
   Line& touch(Place place, bool evict_first, Cycle now, Line& evicted);
 
+  // Asks the host for the set early, so that its cache misses overlap.
+  void expect(Place place) const {
+    const Set& set = sets_[place.set];
+    __builtin_prefetch(&set.tags.front());
+    __builtin_prefetch(&set.tags.back());
+    for (std::size_t way = 0; way < ways; way += 8) __builtin_prefetch(&set.lines[way]);
+  }
+
  private:
-  struct Set {
+  struct alignas(64) Set {
     std::array<std::uint32_t, ways> tags{};
     std::array<std::uint8_t, ways> order{};  // Ways, oldest first.
     std::uint32_t evict_first = 0;           // One bit for each way.

@@ -18,6 +18,8 @@ class Link {
     return free_ >> fraction_bits;
   }
 
+  [[nodiscard]] Cycle free() const { return free_ >> fraction_bits; }
+
  private:
   static constexpr unsigned fraction_bits = 16;
   std::uint64_t cost_;

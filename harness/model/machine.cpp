@@ -17,6 +17,8 @@ constexpr uint64_t kib = 1024;
 // On Hopper the first eight blocks share a cluster, and the next are dealt round the others.
 constexpr uint32_t leading_sms = 8;
 constexpr uint32_t cluster_sms = 16;
+constexpr uint64_t leaders_turn_percent = 74;  // Of a round of the others.
+constexpr uint64_t leaders_head_start_percent = 16;
 
 // The plan never sees a cubin, so this estimates what ptxas needs to keep a round in flight.
 uint64_t registers_per_thread(const Point& point) {
@@ -38,7 +40,7 @@ uint64_t registers_per_thread(const Point& point) {
 
 uint64_t resident_blocks(const Point& point, const Target& target) {
   constexpr uint64_t registers_per_sm = 65536;
-  const uint64_t threads = (point.launch.threads + ptx::warp_size - 1) / ptx::warp_size * ptx::warp_size;
+  const uint64_t threads = point.launch.warps() * ptx::warp_size;
   return std::max<uint64_t>(1, std::min({target.blocks_per_sm, target.threads_per_sm / threads,
                                          registers_per_sm / (threads * registers_per_thread(point))}));
 }
@@ -53,9 +55,10 @@ uint64_t derived_l1_bytes(const Target& target, uint64_t blocks) {
 }
 
 // A measured size is the last step of a sweep that fitted. It wins only where the rule is wrong by more than a step.
-uint64_t l1_data_bytes(const Target& target, uint64_t blocks) {
-  const uint64_t derived = derived_l1_bytes(target, blocks);
-  const auto measured = target.usable_l1_bytes.find(0);
+uint64_t l1_data_bytes(const Target& target, uint64_t blocks, uint64_t carveout) {
+  const uint64_t left = std::max(kib, target.l1_bytes / 100 * (100 - std::min<uint64_t>(carveout, 90)));
+  const uint64_t derived = std::min(left, derived_l1_bytes(target, blocks));
+  const auto measured = target.usable_l1_bytes.find(carveout);
   if (measured == target.usable_l1_bytes.end()) return derived;
   const bool agrees = measured->second >= derived_l1_bytes(target, target.blocks_per_sm) / 16 * 15 &&
                       measured->second <= derived_l1_bytes(target, 1);
@@ -94,6 +97,23 @@ uint32_t Machine::cluster_of(uint32_t sm) const {
 
 uint32_t Machine::seat_of(uint32_t sm) const { return sm < leading_sms ? sm : (sm - leading_sms) / (clusters() - 1); }
 
+std::vector<uint32_t> Machine::first_wave(uint64_t blocks) const {
+  const uint64_t each = std::min<uint64_t>(resident_blocks, (blocks + sms - 1) / sms);
+  const uint32_t leaders = std::min(sms, leading_sms);
+  const uint32_t others = sms - leaders;
+  std::vector<uint32_t> wave;
+  uint64_t dealt = 0;
+  for (uint64_t turn = 1; turn <= each; ++turn) {
+    for (uint32_t sm = 0; sm < leaders; ++sm) wave.push_back(sm);
+    // The leading SMs have their turn again before the others are through, so an SM's blocks are not evenly spaced.
+    const uint64_t until =
+        turn == each ? each * others : others * (turn * leaders_turn_percent - leaders_head_start_percent) / 100;
+    for (; dealt < until; ++dealt) wave.push_back(leaders + static_cast<uint32_t>(dealt % others));
+  }
+  wave.resize(static_cast<std::size_t>(std::min<uint64_t>(blocks, wave.size())));
+  return wave;
+}
+
 Machine make_machine(const Point& point, const Target& target) {
   check_describable(target);
   const auto narrow = [](uint64_t value) { return static_cast<uint32_t>(value); };
@@ -104,7 +124,7 @@ Machine make_machine(const Point& point, const Target& target) {
           .fill_bytes = narrow(target.sector_bytes),
           .dram_fetch_bytes = narrow(target.dram_fetch_bytes),
           .l1_tags = narrow(target.l1_bytes / target.line_bytes),
-          .l1_lines = narrow(l1_data_bytes(target, blocks) / target.line_bytes),
+          .l1_lines = narrow(l1_data_bytes(target, blocks, point.launch.carveout) / target.line_bytes),
           .l2_lines = narrow(target.l2_bytes / target.line_bytes / target.l2_partitions),
           .l2_partitions = narrow(target.l2_partitions),
           .dram_bytes_per_cycle = dram_bytes_per_cycle(target),

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
+#include "model/chance.h"
 #include "plan/point.h"
 #include "target/target.h"
 
@@ -31,6 +33,17 @@ using Sectors = std::uint8_t;
   return static_cast<Sectors>(wide);
 }
 
+// The caches are most of the model's memory, so they keep 32 bits of a line's number and of a cycle. A tag is never 0.
+[[nodiscard]] constexpr std::uint32_t tag_of(std::uint64_t line) {
+  return static_cast<std::uint32_t>(line + (line >> 31U) * golden_ratio) | 1U << 31U;
+}
+
+// 0 if it has passed.
+[[nodiscard]] constexpr Cycle cycles_until(std::uint32_t then, Cycle now) {
+  const std::uint32_t left = then - static_cast<std::uint32_t>(now);
+  return left < (1U << 22U) ? left : 0;
+}
+
 // A target as one launch finds it.
 struct Machine {
   std::uint32_t sms = 0;
@@ -49,6 +62,10 @@ struct Machine {
   [[nodiscard]] std::uint32_t clusters() const;
   [[nodiscard]] std::uint32_t cluster_of(std::uint32_t sm) const;
   [[nodiscard]] std::uint32_t seat_of(std::uint32_t sm) const;  // Within its cluster; below 32.
+
+  // The SM of each block that starts at once, out of a grid of `blocks`. A later one takes the first place to come
+  // free.
+  [[nodiscard]] std::vector<std::uint32_t> first_wave(std::uint64_t blocks) const;
 };
 
 // Throws Unavailable.

@@ -27,7 +27,7 @@ uint64_t step_cost(const Point& point, const Machine& machine) {
     WarpRequest request;
     cost += coalescer.coalesce(0, lanes, request) + (coalescer.scatters() ? lanes / lanes_per_line : 0);
   }
-  return cost * divided_up(point.launch.threads, ptx::warp_size);
+  return cost * point.launch.warps();
 }
 
 void shorten(Prefix& prefix, uint64_t affordable, uint64_t least) {

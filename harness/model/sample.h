@@ -33,7 +33,7 @@ struct Sample {
 };
 
 // In requests for one line. It is work and not time that is bounded, so that every host predicts the same.
-constexpr std::uint64_t default_budget = 6'000'000;
+constexpr std::uint64_t default_budget = 4'000'000;
 
 [[nodiscard]] Sample choose_sample(const Point& point, const Machine& machine, std::uint64_t budget);
 

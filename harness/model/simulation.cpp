@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <queue>
 
 #include "model/agenda.h"
 #include "model/fitted.h"
@@ -42,6 +43,27 @@ struct Warp {
   uint64_t pass = 0;
   uint64_t step = 0;
   uint32_t lanes = 0;
+  uint32_t patience = 0;  // How long it waits in a queue, in 1024ths of the average.
+};
+
+// Room for one block on an SM.
+struct Place {
+  uint32_t sm = 0;
+  uint32_t age = 0;      // How many of that SM's places were filled before it.
+  uint32_t running = 0;  // Warps.
+};
+
+std::vector<Place> places_for(const Machine& machine, uint64_t blocks) {
+  std::vector<uint32_t> filled(machine.sms);
+  std::vector<Place> places;
+  for (const uint32_t sm : machine.first_wave(blocks)) places.push_back({sm, filled[sm]++});
+  return places;
+}
+
+struct Gathered {
+  LineRequest request;
+  const Source* source = nullptr;
+  Tally* tally = nullptr;
 };
 
 // Each warp issues a round of steps, sleeps until their data is there, and issues the next. Warps that hit therefore
@@ -54,10 +76,12 @@ class Simulation {
         sample_(sample),
         round_steps_(point.chases() ? 1 : point.launch.in_flight),
         sms_(static_cast<uint32_t>(std::min<uint64_t>(machine.sms, sample.blocks.simulated))),
-        block_warps_(static_cast<uint32_t>((launch_.threads + ptx::warp_size - 1) / ptx::warp_size)),
-        running_(static_cast<size_t>(std::min(uint64_t{sms_} * machine.resident_blocks, sample.blocks.simulated))),
-        warps_(running_.size() * block_warps_),
-        agenda_(warps_.size()),
+        block_warps_(static_cast<uint32_t>(launch_.warps())),
+        places_(places_for(machine, sample.blocks.simulated)),
+        warps_(places_.size() * block_warps_),
+        ready_(sms_),
+        issuers_(sms_, Link(100, 1)),
+        agenda_(warps_.size() + sms_),
         hierarchy_(machine, sms_, state) {
     for (size_t i = 0; i < point.streams.size(); ++i) {
       const Stream& stream = point.streams[i];
@@ -70,7 +94,7 @@ class Simulation {
   void launch(bool another_follows) {
     for (Source& source : sources_) source.tallies = {};
     const uint64_t together =
-        sample_.steps.cut() && sample_.blocks.whole <= running_.size() ? 1 : sample_.passes.simulated;
+        sample_.steps.cut() && sample_.blocks.whole <= places_.size() ? 1 : sample_.passes.simulated;
     for (uint64_t pass = 0; pass < sample_.passes.simulated; pass += together) {
       const std::vector<Source> before = sources_;
       run_passes(pass, pass + together);
@@ -132,19 +156,41 @@ class Simulation {
 
   void run_passes(uint64_t first, uint64_t end) {
     next_block_ = 0;
-    for (uint32_t slot = 0; slot < running_.size(); ++slot) {
-      start_block(slot, first, agenda_.now() + slot * fitted::block_gap_cycles);
+    for (uint32_t slot = 0; slot < places_.size(); ++slot) {
+      start_block(slot, first, agenda_.now() + places_[slot].age * fitted::block_gap_cycles);
     }
     while (!agenda_.empty()) {
       const uint32_t index = agenda_.take();
+      if (index >= warps_.size()) {
+        issue_oldest(index - static_cast<uint32_t>(warps_.size()));
+        continue;
+      }
       const uint32_t slot = index / block_warps_;
-      Warp& warp = warps_[index];
-      if (warp.pass < end) {
-        agenda_.add(index, issue_round(warp, slot % sms_));
-      } else if (--running_[slot] == 0 && next_block_ < sample_.blocks.simulated) {
+      if (warps_[index].pass < end) {
+        make_ready(index, places_[slot].sm);
+      } else if (--places_[slot].running == 0 && next_block_ < sample_.blocks.simulated) {
         start_block(slot, first, agenda_.now());
       }
     }
+  }
+
+  // An SM is in the agenda, after the warps, for as long as any of its warps waits to issue.
+  void make_ready(uint32_t index, uint32_t sm) {
+    auto& ready = ready_[sm];
+    if (ready.empty()) {
+      if (issuers_[sm].free() <= agenda_.now()) return agenda_.add(index, issue_round(warps_[index], sm));
+      agenda_.add(static_cast<uint32_t>(warps_.size()) + sm, issuers_[sm].free());
+    }
+    ready.push(warps_[index].block << 32U | index);
+  }
+
+  // While loads hit, a few old warps have the SM to themselves, and only their lines need to fit.
+  void issue_oldest(uint32_t sm) {
+    auto& ready = ready_[sm];
+    const auto index = static_cast<uint32_t>(ready.top());
+    ready.pop();
+    agenda_.add(index, issue_round(warps_[index], sm));
+    if (!ready.empty()) agenda_.add(static_cast<uint32_t>(warps_.size()) + sm, issuers_[sm].free());
   }
 
   void start_block(uint32_t slot, uint64_t pass, Cycle start) {
@@ -154,10 +200,18 @@ class Simulation {
       const uint64_t thread = within + (launch_.scope == Scope::grid ? block * launch_.threads : 0);
       if (thread >= schedule_.accesses) break;
       const auto lanes = static_cast<uint32_t>(std::min<uint64_t>(ptx::warp_size, launch_.threads - within));
-      warps_[slot * block_warps_ + i] = {block, thread, pass, 0, lanes};
+      warps_[slot * block_warps_ + i] = {block, thread, pass, 0, lanes, patience(slot, i)};
       agenda_.add(slot * block_warps_ + i, start + chance_.below(fitted::block_start_cycles));
-      ++running_[slot];
+      ++places_[slot].running;
     }
+  }
+
+  // An SM's schedulers prefer its older warps, so under load those get through their passes first.
+  [[nodiscard]] uint32_t patience(uint32_t slot, uint32_t warp) const {
+    const uint64_t places = (places_.size() + sms_ - 1) / sms_ * block_warps_;
+    const uint64_t age = uint64_t{places_[slot].age} * block_warps_ + warp;
+    const uint64_t spread = 1024 * fitted::seniority_percent / 100;
+    return static_cast<uint32_t>(1024 - spread + spread * (2 * age + 1) / places);
   }
 
   // Returns when the warp wakes again.
@@ -167,12 +221,11 @@ class Simulation {
               false};
     if (warp.pass >= sample_.passes.early()) part.pass = Part::Pass::late;
 
-    Cycle done = now;
     uint64_t access = warp.thread + warp.step * schedule_.threads;
     for (uint64_t i = 0; i < round_steps_; ++i) {
       part.late_step = warp.step >= sample_.steps.early();
       const auto lanes = static_cast<uint32_t>(std::min<uint64_t>(warp.lanes, schedule_.accesses - access));
-      for (Source& source : sources_) done = std::max(done, issue(source, access, lanes, sm, part));
+      for (Source& source : sources_) gather(source, access, lanes, sm, part);
       access += schedule_.threads;
       if (++warp.step == sample_.steps.simulated || access >= schedule_.accesses) {
         warp.step = 0;
@@ -180,22 +233,37 @@ class Simulation {
         break;
       }
     }
-    const Cycle jitter = fitted::round_jitter_cycles + (done - now) * fitted::wait_jitter_percent / 100;
-    return done + fitted::round_cycles + chance_.below(jitter);
+    const Cycle wait = issue_gathered(sm);
+    const Cycle queued = wait - std::min(wait, fitted::unqueued_cycles);
+    const Cycle jitter = fitted::round_jitter_cycles + wait * fitted::wait_jitter_percent / 100;
+    return now + wait - queued + queued * warp.patience / 1024 + fitted::round_cycles + chance_.below(jitter);
   }
 
-  Cycle issue(Source& source, uint64_t access, uint32_t lanes, uint32_t sm, const Part& part) {
-    const Cycle now = agenda_.now();
-    const Treatment& treatment = source.treatment;
-    Tally& tally = source.tallies[part.index()];
+  void gather(Source& source, uint64_t access, uint32_t lanes, uint32_t sm, const Part& part) {
     const size_t lines = source.coalescer.coalesce(access, lanes, request_);
-    Cycle done = now;
+    issuers_[sm].pass(agenda_.now(), fitted::issue_centicycles + lines * fitted::issue_line_centicycles);
     for (size_t i = 0; i < lines; ++i) {
-      done = std::max(done, treatment.stores
-                                ? hierarchy_.store(sm, request_[i], source.whole_sectors, treatment, now, tally)
-                                : hierarchy_.load(sm, request_[i], treatment, now, tally));
+      hierarchy_.expect(sm, request_[i].line, source.treatment);
+      // Field by field: a wide copy of what was just written in parts stalls the host.
+      Gathered& gathered = round_.emplace_back();
+      gathered.request.line = request_[i].line;
+      gathered.request.sectors = request_[i].sectors;
+      gathered.source = &source;
+      gathered.tally = &source.tallies[part.index()];
     }
-    return done;
+  }
+
+  Cycle issue_gathered(uint32_t sm) {
+    const Cycle now = agenda_.now();
+    Cycle done = now;
+    for (const auto& [request, source, tally] : round_) {
+      const Treatment& treatment = source->treatment;
+      done =
+          std::max(done, treatment.stores ? hierarchy_.store(sm, request, source->whole_sectors, treatment, now, *tally)
+                                          : hierarchy_.load(sm, request, treatment, now, *tally));
+    }
+    round_.clear();
+    return done - now;
   }
 
   Launch launch_;
@@ -204,12 +272,15 @@ class Simulation {
   uint64_t round_steps_;
   uint32_t sms_;
   uint32_t block_warps_;
-  std::vector<uint32_t> running_;  // Unfinished warps in each place for a block. The places are dealt round the SMs.
+  std::vector<Place> places_;
   std::vector<Warp> warps_;
+  std::vector<std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>>> ready_;  // Block and warp.
+  std::vector<Link> issuers_;
   Agenda agenda_;
   Hierarchy hierarchy_;
   std::vector<Source> sources_;
   WarpRequest request_;
+  std::vector<Gathered> round_;
   Chance chance_{1};
   uint64_t next_block_ = 0;
 };

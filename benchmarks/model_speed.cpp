@@ -1,0 +1,76 @@
+// How many sectors a second the model simulates on one core, with no sampling.
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <exception>
+#include <string>
+
+#include "model/model.h"
+#include "plan/plan.h"
+#include "target/catalogue.h"
+
+namespace {
+
+using namespace cacheprobe;
+
+constexpr const char* workloads = R"(
+[[stream]]
+name = "a"
+[[case]]
+name = "one block, in L1"
+launch = { blocks = 1, passes = 2048 }
+a.size = "128KiB"
+[[case]]
+name = "one block, in L2"
+launch = { blocks = 1, passes = 64 }
+a.size = "4MiB"
+[[case]]
+name = "whole GPU, in L1"
+launch.passes = 32
+a = { size = "8MiB", type = "uint4" }
+[[case]]
+name = "whole GPU, .cg, in L2"
+launch.passes = 16
+a = { size = "16MiB", type = "uint4", policy = "cg" }
+[[case]]
+name = "whole GPU, from DRAM, u32"
+a.size = "256MiB"
+[[case]]
+name = "whole GPU, from DRAM, uint4"
+a = { size = "256MiB", type = "uint4" }
+[[case]]
+name = "whole GPU, random sectors"
+a = { size = "64MiB", stride = 32, pattern = "random" }
+[[case]]
+name = "one thread, chase"
+launch.passes = 256
+a = { size = "1MiB", pattern = "chase" }
+)";
+
+// The best of three, since anything else on the machine can only slow a run.
+double sectors_per_second(const Point& point, const Target& target) {
+  constexpr std::uint64_t ample_budget = 1'000'000'000;
+  double best = 0;
+  for (int run = 0; run < 3; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    const Prediction prediction = predict(point, target, ample_budget);
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    best = std::max(best, prediction.streams.at(0).l1_sectors / taken.count());
+  }
+  return best;
+}
+
+}  // namespace
+
+int main() {
+  try {
+    const Target target = load_target(default_target);
+    for (const PlannedPoint& planned : make_plan(parse_config(workloads, "model_speed"), target).points) {
+      std::printf("%-30s %6.1f million sectors a second\n", std::get<std::string>(*planned.point.param("case")).c_str(),
+                  sectors_per_second(planned.point, target) / 1e6);
+    }
+  } catch (const std::exception& error) {
+    std::printf("%s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,281 @@
+#include "model/model.h"
+
+#include <future>
+
+#include "helpers.h"
+#include "plan/traffic.h"
+#include "target/catalogue.h"
+
+namespace cacheprobe {
+namespace {
+
+using test::plan_of;
+using test::point_of;
+using ::testing::HasSubstr;
+
+constexpr double kib = 1024;
+constexpr double mib = 1024 * kib;
+
+Prediction on_h200(const std::string& launch, const std::string& stream) {
+  return predict(point_of(launch, stream), load_target("h200"));
+}
+
+double l1_rate(const Prediction& prediction, std::size_t stream = 0) {
+  return prediction.streams.at(stream).l1_hits / prediction.streams.at(stream).l1_sectors;
+}
+
+double l2_rate(const Prediction& prediction, std::size_t stream = 0) {
+  return prediction.streams.at(stream).l2_hits / prediction.streams.at(stream).l2_read_sectors;
+}
+
+Prediction one_block(const std::string& policy, const std::string& size, const std::string& launch = "") {
+  return on_h200("blocks = 1\npasses = 16\n" + launch, "policy = '" + policy + "'\nsize = '" + size + "'");
+}
+
+TEST(Model, CachingPoliciesMissOnTheFirstPassAlone) {
+  for (const char* policy : {"default", "ca", "cs", "nc", "cg.nc", "L1::evict_last", "L1::evict_unchanged"}) {
+    const Prediction prediction = one_block(policy, "16KiB");
+    EXPECT_EQ(prediction.streams.at(0).l1_sectors, 8192) << policy;
+    EXPECT_EQ(prediction.streams.at(0).l1_hits, 7680) << policy;
+    EXPECT_EQ(prediction.streams.at(0).l2_read_sectors, 512) << policy;
+    EXPECT_EQ(prediction.dram_read_bytes, 16 * kib) << policy;
+    EXPECT_EQ(prediction.sampling, "");
+  }
+}
+
+TEST(Model, BypassingPoliciesHitInL2Instead) {
+  for (const char* policy : {"cg", "cv", "lu", "L1::no_allocate"}) {
+    const Prediction prediction = one_block(policy, "16KiB");
+    EXPECT_EQ(l1_rate(prediction), 0) << policy;
+    EXPECT_EQ(l2_rate(prediction), 0.9375) << policy;
+  }
+}
+
+TEST(Model, EvictFirstLinesPushEachOtherOutOfAFullL2) {
+  EXPECT_NEAR(l2_rate(one_block("lu", "128KiB", "cache = 'full'")), 0.5, 0.06);
+  EXPECT_EQ(l2_rate(one_block("cg", "128KiB", "cache = 'full'")), 0.9375);
+}
+
+TEST(Model, ABufferBeyondL1ThrashesItUnlessItIsEvictFirst) {
+  const Prediction prediction = one_block("ca", "1MiB");
+  EXPECT_EQ(l1_rate(prediction), 0);
+  EXPECT_EQ(l2_rate(prediction), 0.9375);
+  EXPECT_GT(l1_rate(one_block("cs", "512KiB")), 0.25);
+  EXPECT_EQ(one_block("cs", "512KiB").streams[0].l1_hits, one_block("L1::evict_first", "512KiB").streams[0].l1_hits);
+}
+
+TEST(Model, LargeBlocksLeaveMoreOfL1) {
+  EXPECT_EQ(l1_rate(one_block("ca", "240KiB", "threads = 1024")), 0.9375);
+  EXPECT_LT(l1_rate(one_block("ca", "240KiB", "threads = 256")), 0.85);
+}
+
+TEST(Model, L1DoesNotOutliveALaunchButL2Does) {
+  const Prediction prediction = on_h200("blocks = 1\ncache = 'warm'", "size = '16KiB'");
+  EXPECT_EQ(l1_rate(prediction), 0);
+  EXPECT_EQ(l2_rate(prediction), 1);
+  EXPECT_EQ(prediction.dram_read_bytes, 0);
+  EXPECT_EQ(l2_rate(on_h200("", "size = '8MiB'\npolicy = 'cg'")), 0);
+  EXPECT_EQ(l2_rate(on_h200("cache = 'warm'", "size = '8MiB'\npolicy = 'cg'")), 1);
+}
+
+TEST(Model, WarmUpPassesAreNotCounted) {
+  const Prediction prediction = on_h200("blocks = 1\nwarmup = 2\npasses = 3", "size = '16KiB'");
+  EXPECT_EQ(prediction.streams.at(0).l1_sectors, 3 * 512);
+  EXPECT_EQ(l1_rate(prediction), 1);
+  EXPECT_EQ(prediction.dram_read_bytes, 0);
+}
+
+TEST(Model, TheWholeGpuKeepsWhatFitsInL2) {
+  EXPECT_NEAR(l2_rate(on_h200("passes = 16", "size = '24MiB'\npolicy = 'cg'\ntype = 'uint4'")), 0.9375, 0.002);
+}
+
+// It thrashes its own partition, which holds copies of the far half too, and still finds that half at home.
+TEST(Model, OneSmHitsOnlyInTheFarPartitionOfANearlyFullL2) {
+  const std::string stream = "size = '48MiB'\npolicy = 'cg'\ntype = 'uint4'";
+  const Point point = point_of("blocks = 1\nthreads = 1024\nwarmup = 1", stream);
+  Target target = load_target("h200");
+  EXPECT_NEAR(l2_rate(predict(point, target)), 0.5, 0.01);
+  target.l2_partitions = 1;
+  EXPECT_NEAR(l2_rate(predict(point, target)), 1, 0.01);
+}
+
+TEST(Model, DramIsFetchedInWholeUnits) {
+  const auto bytes_per_load = [](const std::string& stream) {
+    return on_h200("", "size = '4MiB'\naccesses = 4096\n" + stream).dram_read_bytes / 4096;
+  };
+  EXPECT_EQ(bytes_per_load("stride = 32"), 32);
+  EXPECT_EQ(bytes_per_load("stride = 64"), 64);
+  EXPECT_EQ(bytes_per_load("stride = 256"), 64);
+  EXPECT_EQ(bytes_per_load("stride = 256\npolicy = 'L2::128B'"), 128);
+  EXPECT_EQ(bytes_per_load("stride = 256\npolicy = 'L2::256B'"), 256);
+}
+
+TEST(Model, AChaseHitsOnWhatCameWithAnEarlierFetch) {
+  const std::string chase = "pattern = 'chase'\nsize = '64KiB'\nstride = 32\n";
+  EXPECT_EQ(l2_rate(on_h200("", chase + "policy = 'cg'")), 0.5);
+  EXPECT_EQ(l2_rate(on_h200("", chase + "policy = 'cg.L2::128B'")), 0.75);
+}
+
+TEST(Model, NeighbouringSmsShareTheirRequestsOnHopperAlone) {
+  const Point point = point_of("blocks = 132\nscope = 'block'", "size = '1MiB'\npolicy = 'ca'");
+  const Prediction hopper = predict(point, load_target("h200"));
+  EXPECT_NEAR(hopper.streams.at(0).l2_read_sectors, 1.14e6, 0.1e6);
+  EXPECT_NEAR(l2_rate(hopper), 0.971, 0.005);
+  const StreamPrediction ampere = predict(point, load_target("a100")).streams.at(0);
+  EXPECT_EQ(ampere.l2_read_sectors, ampere.l1_sectors - ampere.l1_hits);
+}
+
+TEST(Model, StoresReachDramOnlyWhenTheyAreEvicted) {
+  const auto copy = [](const std::string& launch, const std::string& size) {
+    const std::string stream = "type = 'uint4'\nsize = '" + size + "'\n";
+    return on_h200(launch, stream + "[[stream]]\nop = 'store'\n" + stream);
+  };
+  const Prediction small = copy("", "8MiB");
+  EXPECT_EQ(small.dram_read_bytes, 8 * mib);
+  EXPECT_EQ(small.dram_write_bytes, 0);
+  EXPECT_EQ(small.streams.at(1).l1_sectors, 0);
+  EXPECT_EQ(small.streams.at(1).l2_read_sectors, 0);
+  EXPECT_GT(copy("cache = 'dirty'", "8MiB").dram_write_bytes, 4 * mib);
+  EXPECT_NEAR(copy("", "128MiB").dram_write_bytes, 105 * mib, 6 * mib);
+}
+
+TEST(Model, AStreamEvictsATableUnlessItStaysOutOfL1) {
+  const auto beside = [](const std::string& policy) {
+    return on_h200("blocks = 1", "size = '192KiB'\n[[stream]]\nsize = '3MiB'\npolicy = '" + policy + "'");
+  };
+  EXPECT_LT(l1_rate(beside("ca")), 0.05);
+  EXPECT_EQ(l1_rate(beside("cg")), 0.9375);
+  EXPECT_EQ(l1_rate(beside("cg"), 1), 0);
+}
+
+TEST(Model, L2StartsFullWhereItCannotBeEmptied) {
+  const auto hits = [](const std::string& target, const std::string& state) {
+    const Point point = point_of("blocks = 1\npasses = 2\ncache = '" + state + "'", "size = '3MiB'\npolicy = 'lu'");
+    return predict(point, load_target(target)).streams.at(0).l2_hits;
+  };
+  EXPECT_EQ(hits("t4", "cold"), hits("t4", "full"));
+  EXPECT_GT(hits("a100", "cold"), hits("a100", "full"));
+}
+
+constexpr const char* awkward_shapes = R"(
+[launch]
+blocks = [1, 3]
+threads = [1, 45]
+scope = ["grid", "block"]
+warmup = 1
+passes = 2
+[[stream]]
+pattern = ["linear", "broadcast", "random", "chase"]
+size = 1440
+stride = [4, 12, 48]
+record = 96
+offset = 20
+accesses = [7, 401]
+[[stream]]
+type = "u8"
+size = 50
+accesses = 170
+)";
+
+TEST(Model, AsksL1ForExactlyThePlannedSectors) {
+  const Target target = load_target("t4");
+  TrafficCounter counter;
+  for (const PlannedPoint& planned : plan_of(awkward_shapes).points) {
+    const std::vector<Traffic> traffic = counter.count(planned.point);
+    const Prediction prediction = predict(planned.point, target);
+    ASSERT_EQ(prediction.sampling, "");
+    for (std::size_t i = 0; i < traffic.size(); ++i) {
+      ASSERT_EQ(prediction.streams.at(i).l1_sectors, static_cast<double>(traffic[i].sectors));
+    }
+  }
+}
+
+TEST(Model, EveryKnownTargetHasItsOwnEdges) {
+  for (const auto& [name, target] : known_targets()) {
+    const auto steady = [&gpu = target](const std::string& launch, const std::string& stream) {
+      const Config config =
+          test::config_of("[launch]\nwarmup = 1\n" + launch + "\n[[stream]]\ntype = 'uint4'\n" + stream);
+      return predict(make_plan(config, gpu).points.at(0).point, gpu);
+    };
+    EXPECT_EQ(l1_rate(steady("blocks = 1", "size = '0.5*L1'")), 1) << name;
+    EXPECT_LT(l1_rate(steady("blocks = 1", "size = '2*L1'")), 0.01) << name;
+    EXPECT_GT(l2_rate(steady("", "policy = 'cg'\nsize = '0.25*L2'")), 0.99) << name;
+    EXPECT_LT(l2_rate(steady("", "policy = 'cg'\nsize = '2*L2'")), 0.05) << name;
+  }
+}
+
+TEST(Model, TakesAnyLineSectorAndFetchSize) {
+  const Point point = point_of("blocks = 1\nthreads = 1\nin_flight = 1\npasses = 2", "size = 1024\nstride = 32");
+  Target target{.name = "tiny", .arch = 80, .sms = 1, .threads_per_sm = 256, .blocks_per_sm = 1};
+  target.l1_bytes = 4096;
+  target.l2_bytes = 32768;
+  for (target.line_bytes = 32; target.line_bytes <= 256; target.line_bytes *= 2) {
+    for (target.sector_bytes = 32; target.sector_bytes <= target.line_bytes; target.sector_bytes *= 2) {
+      for (target.dram_fetch_bytes = target.sector_bytes; target.dram_fetch_bytes <= 256;
+           target.dram_fetch_bytes *= 2) {
+        const Prediction prediction = predict(point, target);
+        EXPECT_EQ(prediction.streams.at(0).l1_hits, 64 - kib / static_cast<double>(target.sector_bytes));
+        EXPECT_EQ(l2_rate(prediction),
+                  1 - static_cast<double>(target.sector_bytes) / static_cast<double>(target.dram_fetch_bytes));
+        EXPECT_EQ(prediction.dram_read_bytes, kib);
+      }
+    }
+  }
+}
+
+TEST(Model, BelievesAMeasuredL1ThatItsOwnRuleContradicts) {
+  const Point point = point_of("blocks = 1\nwarmup = 1", "size = '216KiB'");
+  Target target = load_target("h200");
+  target.usable_l1_bytes[0] = 208 << 10U;
+  EXPECT_EQ(l1_rate(predict(point, target)), 1);
+  target.usable_l1_bytes[0] = 96 << 10U;
+  EXPECT_LT(l1_rate(predict(point, target)), 0.05);
+}
+
+TEST(Model, RefusesATargetWithoutCaches) {
+  EXPECT_THROW(static_cast<void>(predict(point_of("", "size = 64"), Target{})), Unavailable);
+}
+
+TEST(Model, GivesTheSameAnswerOnEveryThread) {
+  const auto hits = [] { return one_block("ca", "256KiB").streams.at(0).l1_hits; };
+  std::future<double> other = std::async(std::launch::async, hits);
+  EXPECT_EQ(hits(), other.get());
+}
+
+void expect_sample_agrees(const std::string& launch, const std::string& stream, const std::string& cut) {
+  SCOPED_TRACE(launch + "\n" + stream);
+  const Target target = load_target("t4");
+  const Point point = point_of(launch, stream);
+  const Prediction whole = predict(point, target);
+  const Prediction sampled = predict(point, target, 20'000);
+  EXPECT_EQ(whole.sampling, "");
+  EXPECT_THAT(sampled.sampling, HasSubstr(cut));
+  EXPECT_EQ(sampled.streams.at(0).l1_sectors, whole.streams.at(0).l1_sectors);
+  EXPECT_NEAR(l1_rate(sampled), l1_rate(whole), 0.02);
+  const auto l2_hits = [](const Prediction& p) { return p.streams[0].l2_hits / p.streams[0].l1_sectors; };
+  EXPECT_NEAR(l2_hits(sampled), l2_hits(whole), 0.02);
+  EXPECT_NEAR(sampled.dram_read_bytes, whole.dram_read_bytes, 0.02 * whole.dram_read_bytes);
+}
+
+TEST(ModelSampling, LatePassesStandForTheRest) {
+  expect_sample_agrees("blocks = 1\npasses = 100", "size = '256KiB'", "of 100 passes");
+  expect_sample_agrees("blocks = 1\nwarmup = 90\npasses = 10", "size = '256KiB'", "of 100 passes");
+}
+
+TEST(ModelSampling, LateBlocksStandForTheRest) {
+  expect_sample_agrees("blocks = 'cover'\npasses = 2", "size = '32MiB'", "of 32,768 blocks");
+}
+
+TEST(ModelSampling, APrefixOfAPassDoesNotFitWhereTheWholeDoesNot) {
+  expect_sample_agrees("blocks = 4\npasses = 2", "size = '32MiB'", "steps of a pass");
+  expect_sample_agrees("blocks = 4\ncache = 'warm'", "size = '32MiB'", "steps of a pass");
+  expect_sample_agrees("blocks = 'cover'\ncache = 'warm'", "size = '32MiB'", "blocks");
+}
+
+TEST(ModelSampling, APrefixOfAPassFitsWhereTheWholeDoes) {
+  expect_sample_agrees("blocks = 1\nthreads = 1\npasses = 2", "size = '32KiB'\ntype = 'u8'", "steps of a pass");
+  expect_sample_agrees("blocks = 1\nthreads = 32\npasses = 2", "size = '2MiB'\ntype = 'u8'", "steps of a pass");
+}
+
+}  // namespace
+}  // namespace cacheprobe

@@ -1,0 +1,114 @@
+#include <numeric>
+#include <set>
+
+#include "helpers.h"
+#include "model/agenda.h"
+#include "model/l1.h"
+#include "model/l2_partition.h"
+#include "target/catalogue.h"
+
+namespace cacheprobe::model {
+namespace {
+
+using ::testing::Each;
+using ::testing::ElementsAre;
+
+Machine h200(const std::string& launch = "", const std::string& stream = "") {
+  return make_machine(test::point_of(launch, "size = '1GiB'\n" + stream), load_target("h200"));
+}
+
+// On an H200 these five lines evict each other.
+constexpr std::array<std::uint64_t, 5> rivals{0x176, 0x307, 0x56d, 0x71c, 0x800};
+
+// One character for each access: whether it hit.
+std::string trace(L1Priority priority, const std::string& lines) {
+  L1 l1(h200(), 0);
+  std::string hits;
+  for (const char name : lines) {
+    L1::Line& line = l1.touch(rivals.at(static_cast<std::size_t>(name - '0')), priority, 1);
+    hits += std::exchange(line.sectors, 1) != 0 ? '+' : '-';
+  }
+  return hits;
+}
+
+// The expected outcomes are those of timed loads on an H200.
+TEST(ModelL1, ReplacesLinesAsTheHardwareDoes) {
+  // The rule for normal lines is not exact: it gets about one access in a hundred wrong, and one of these.
+  const std::string timed = "----++++-+-++-++++++-+++--+++-++++++-++++++++++-";
+  const std::string modelled = trace(L1Priority::normal, "012312324403211244240022312334312341040134013042");
+  EXPECT_LE(std::inner_product(timed.begin(), timed.end(), modelled.begin(), 0, std::plus<>(), std::not_equal_to<>()),
+            1);
+  EXPECT_EQ(trace(L1Priority::last, "012111032124201420201312204231302433123211324223"),
+            "---++++-+++-+-+++++++-++++-+--+-+-++-+++++++++++");
+  EXPECT_EQ(trace(L1Priority::unchanged, "011233333311200043110041242414421032033012423402"),
+            "--+--+++++++++++-+++-++--+++++++++-+++++++-+++-+");
+}
+
+TEST(ModelL1, SpreadsPowerOfTwoStridesOverAllSets) {
+  const L1 l1(h200(), 0);
+  for (const std::uint64_t stride : {1U, 2U, 8U, 32U, 512U}) {
+    std::vector<int> lines(512);
+    for (std::uint64_t i = 0; i < 2048; ++i) ++lines.at(l1.set_of(i * stride));
+    EXPECT_THAT(lines, Each(4)) << stride;
+  }
+}
+
+TEST(ModelL2, EvictsEvictFirstLinesThatHaveArrivedAndThenTheOldest) {
+  L2Partition l2(L2Partition::ways, 0, 0);
+  L2Partition::Line evicted;
+  const auto bring = [&](std::uint8_t name, bool evict_first, Cycle now) {
+    L2Partition::Line& line = l2.touch({0, name}, evict_first, now, evicted);
+    line.dirty = name;
+    line.ready = static_cast<std::uint32_t>(now + 100);
+    return evicted.dirty;
+  };
+  for (std::uint8_t name = 1; name <= L2Partition::ways; ++name) EXPECT_EQ(bring(name, name == 9, 0), 0);
+  bring(1, false, 0);
+  EXPECT_EQ(bring(50, false, 10), 2);
+  EXPECT_EQ(bring(51, false, 200), 9);
+  EXPECT_EQ(bring(52, false, 200), 3);
+}
+
+TEST(ModelMachine, RegistersLimitTheResidentBlocks) {
+  EXPECT_EQ(h200().resident_blocks, 8U);
+  EXPECT_EQ(h200("threads = 32").resident_blocks, 32U);
+  EXPECT_EQ(h200("in_flight = 8", "type = 'uint4'").resident_blocks, 5U);
+}
+
+TEST(ModelMachine, TheFirstWaveLoadsAllSmsAlike) {
+  for (const int each : {1, 2, 8, 20}) {
+    std::vector<int> blocks(132);
+    for (const std::uint32_t sm : h200().first_wave(132 * static_cast<std::uint64_t>(each))) ++blocks.at(sm);
+    EXPECT_THAT(blocks, Each(std::min(each, 8)));
+  }
+  EXPECT_THAT(h200().first_wave(3), ElementsAre(0, 1, 2));
+}
+
+TEST(ModelMachine, EverySmHasASeatOfItsOwn) {
+  Machine machine;
+  for (const std::uint32_t sms : {1U, 8U, 9U, 132U, 1024U}) {
+    machine.sms = sms;
+    std::set<std::pair<std::uint32_t, std::uint32_t>> seats;
+    for (std::uint32_t sm = 0; sm < sms; ++sm) {
+      EXPECT_LT(machine.cluster_of(sm), machine.clusters());
+      EXPECT_LT(machine.seat_of(sm), 32U);
+      seats.emplace(machine.cluster_of(sm), machine.seat_of(sm));
+    }
+    EXPECT_EQ(seats.size(), sms);
+  }
+}
+
+TEST(ModelAgenda, WakesWarpsInOrderHoweverFarAhead) {
+  Agenda agenda(4);
+  const std::array<Cycle, 4> wakes{1'000'000, 70, 16'384 + 70, 0};
+  for (std::uint32_t warp = 0; warp < wakes.size(); ++warp) agenda.add(warp, wakes.at(warp));
+  std::vector<std::uint32_t> order;
+  while (!agenda.empty()) {
+    order.push_back(agenda.take());
+    EXPECT_EQ(agenda.now(), wakes.at(order.back()));
+  }
+  EXPECT_THAT(order, ElementsAre(3, 1, 2, 0));
+}
+
+}  // namespace
+}  // namespace cacheprobe::model

@@ -1,0 +1,102 @@
+// Holds the model to hardware counters. Each set is a config and the readings of its points, in sweep order.
+#include <fstream>
+#include <iostream>
+
+#include "helpers.h"
+#include "model/model.h"
+#include "support/text.h"
+#include "target/catalogue.h"
+
+namespace cacheprobe {
+namespace {
+
+constexpr double most_mean_error_points = 2;
+
+// In percentage points.
+struct Errors {
+  std::size_t points = 0;
+  double to_range = 0;
+  double to_median = 0;
+  double worst = 0;
+  std::string worst_point;
+
+  // `reading` is the least, median and greatest rate. It is blank where the counters gave none.
+  void add(double hits, double sectors, const std::string* reading, const std::string& point) {
+    if (reading[1].empty()) return;
+    const double least = std::stod(reading[0]);
+    const double median = std::stod(reading[1]);
+    const double most = std::stod(reading[2]);
+    // A level that the model says is never reached counts as having no hits.
+    const double rate = sectors > 0 ? hits / sectors : 0;
+    const double error = 100 * std::max({0.0, least - rate, rate - most});
+    ++points;
+    to_range += error;
+    to_median += 100 * std::abs(rate - median);
+    if (error > worst) {
+      worst = error;
+      worst_point = point;
+    }
+  }
+
+  [[nodiscard]] double mean() const { return to_range / static_cast<double>(points); }
+
+  [[nodiscard]] std::string text() const {
+    return formatted("{} points, mean error {:.2f} ({:.2f} to the median), worst {:.1f} at {}", points, mean(),
+                     to_median / static_cast<double>(points), worst, worst_point);
+  }
+};
+
+StreamPrediction total(const Prediction& prediction) {
+  StreamPrediction sum;
+  for (const StreamPrediction& stream : prediction.streams) {
+    sum.l1_sectors += stream.l1_sectors;
+    sum.l1_hits += stream.l1_hits;
+    sum.l2_read_sectors += stream.l2_read_sectors;
+    sum.l2_hits += stream.l2_hits;
+  }
+  return sum;
+}
+
+void compare(const std::string& set, const Target& target, Errors& l1, Errors& l2) {
+  const Plan plan = make_plan(load_config(test::source_file("tests/data/model/" + set + ".toml")), target);
+  std::ifstream readings(test::source_file("tests/data/model/" + set + ".csv"));
+  std::string line;
+  std::getline(readings, line);
+  ASSERT_EQ(line, "# schema 1; " + target.name);
+  std::getline(readings, line);
+  ASSERT_EQ(line, "point,l1_sectors,l1_min,l1_median,l1_max,l2_min,l2_median,l2_max");
+  for (const PlannedPoint& planned : plan.points) {
+    ASSERT_TRUE(std::getline(readings, line)) << set << " has too few readings";
+    const std::vector<std::string> row = split(line, ',');
+    ASSERT_EQ(row.size(), 8U) << line;
+    const std::string point = set + " #" + row[0];
+    const StreamPrediction predicted = total(predict(planned.point, target));
+    EXPECT_EQ(predicted.l1_sectors, std::stod(row[1])) << point;
+    l1.add(predicted.l1_hits, predicted.l1_sectors, &row[2], point);
+    l2.add(predicted.l2_hits, predicted.l2_read_sectors, &row[5], point);
+  }
+  EXPECT_FALSE(std::getline(readings, line)) << set << " has too many readings";
+}
+
+void expect_close_to_counters(const std::string& target, const std::vector<std::string>& sets) {
+  Errors l1;
+  Errors l2;
+  for (const std::string& set : sets) compare(set, load_target(target), l1, l2);
+  std::cout << "L1: " << l1.text() << "\nL2: " << l2.text() << "\n";
+  EXPECT_GE(l1.points, 150U);
+  EXPECT_GE(l2.points, 150U);
+  EXPECT_LE(l1.mean(), most_mean_error_points);
+  EXPECT_LE(l2.mean(), most_mean_error_points);
+}
+
+TEST(ModelValidation, H200) { expect_close_to_counters("h200", {"validation-h200", "validation-h200-streams"}); }
+
+TEST(ModelValidation, H100) { expect_close_to_counters("h100", {"validation-h100", "validation-h100-streams"}); }
+
+// It takes minutes, and is for whoever changes the model: pass --gtest_also_run_disabled_tests.
+TEST(ModelValidation, DISABLED_FitSets) {
+  expect_close_to_counters("h200", {"fit-l1", "fit-l2", "fit-shapes", "fit-streams", "fit-mixed", "fit-mixed-streams"});
+}
+
+}  // namespace
+}  // namespace cacheprobe
