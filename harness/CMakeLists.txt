@@ -22,10 +22,10 @@ target_compile_definitions(cacheprobe_harness PUBLIC CACHEPROBE_VERSION="${PROJE
 target_link_libraries(cacheprobe_harness PUBLIC cacheprobe_dependencies)
 
 list(JOIN CACHEPROBE_BUILD_PREFIXES ":" prefixes)
-set_source_files_properties(cuda/toolkit.cpp PROPERTIES COMPILE_DEFINITIONS CACHEPROBE_BUILD_PREFIXES="${prefixes}")
+target_compile_definitions(cacheprobe_harness PRIVATE CACHEPROBE_BUILD_PREFIXES="${prefixes}")
 
-# Parsing these takes most of the time of a typical file.
-target_precompile_headers(cacheprobe_harness PRIVATE <algorithm> <filesystem> <functional> <future> <map> <set> <variant> <fmt/format.h>)
+cacheprobe_unify_folders(cacheprobe_harness)
+set_source_files_properties(config/toml_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(cacheprobe cli/main.cpp)
 target_link_libraries(cacheprobe PRIVATE cacheprobe_harness)

@@ -28,12 +28,9 @@ shellcheck -x scripts/*.sh .ci/run
 mapfile -t code < <(find benchmarks harness ptx tests -name '*.cpp' -o -name '*.h' -o -name '*.cuh' | sort)
 "$(find_clang_tool clang-format)" --dry-run --Werror "${code[@]}"
 
-# clang-tidy cannot read GCC's precompiled headers, so it gets a configuration of its own.
-scripts/setup.sh --tests
-mapfile -t found < <(sed -nE 's/^((CUDAToolkit_ROOT|CMAKE_PREFIX_PATH|CMAKE_CXX_COMPILER):.*)/-D\1/p' build/CMakeCache.txt)
-cmake -S . -B build/lint "${found[@]}" -DCACHEPROBE_TESTS=ON -DCACHEPROBE_BENCHMARKS=ON \
-  -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >/dev/null
-printf '%s\n' "${code[@]}" | grep '\.cpp$' |
-  xargs -P "$(nproc)" -n 1 "$(find_clang_tool clang-tidy)" -p build/lint --quiet --extra-arg=-Wno-unknown-warning-option 2>&1 |
-  { grep -v 'warnings\? generated\.$' || true; }
+scripts/setup.sh --tests -DCACHEPROBE_BENCHMARKS=ON
+sed -nE 's/^ *"file": "(.*)",?$/\1/p' build/compile_commands.json |
+  xargs -d '\n' -P "$(nproc)" -n 1 "$(find_clang_tool clang-tidy)" -p build --quiet \
+    --extra-arg=-Wno-unknown-warning-option 2>&1 |
+  { grep --line-buffered -v 'warnings\? generated\.$' || true; }
 echo "lint: ${#code[@]} files are clean"

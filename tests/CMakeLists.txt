@@ -8,7 +8,7 @@ target_link_libraries(cacheprobe_tests PRIVATE cacheprobe_harness GTest::gmock G
 target_compile_definitions(cacheprobe_tests PRIVATE CACHEPROBE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The tests' own code is slow to optimise, and the time goes to the library.
 target_compile_options(cacheprobe_tests PRIVATE $<$<CONFIG:Release>:-O0>)
-target_precompile_headers(cacheprobe_tests PRIVATE <gmock/gmock.h> <filesystem> <fmt/format.h>)
+cacheprobe_unify_folders(cacheprobe_tests)
 # A GoogleTest from conda needs its own, newer C++ runtime, which it finds when it is loaded.
 target_link_options(cacheprobe_tests PRIVATE LINKER:--allow-shlib-undefined)
 add_dependencies(cacheprobe_tests cacheprobe)

@@ -109,6 +109,20 @@ void trace_subroutine(const SassFunction& function, const Instruction& call, Blo
   throw Unauditable("the audit cannot follow a subroutine that branches or accesses memory");
 }
 
+// Both `sites` and `decisions`, the origins of a block's closing branch, go by block.
+std::vector<AccessSite> with_branch_conditions(const std::vector<BasicBlock>& blocks,
+                                               std::vector<std::vector<AccessSite>> sites,
+                                               const std::vector<Origins>& decisions) {
+  std::vector<AccessSite> result;
+  for (std::size_t b = 0; b < blocks.size(); ++b) {
+    for (AccessSite& site : sites[b]) {
+      for (const std::size_t decider : blocks[b].deciders) site.conditions |= decisions[decider];
+      result.push_back(std::move(site));
+    }
+  }
+  return result;
+}
+
 }  // namespace
 
 std::vector<AccessSite> trace_accesses(const SassFunction& function,
@@ -150,14 +164,7 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function,
     }
   }
 
-  std::vector<AccessSite> result;
-  for (std::size_t b = 0; b < blocks.size(); ++b) {
-    for (AccessSite& site : sites[b]) {
-      for (const std::size_t decider : blocks[b].deciders) site.conditions |= decisions[decider];
-      result.push_back(std::move(site));
-    }
-  }
-  return result;
+  return with_branch_conditions(blocks, std::move(sites), decisions);
 }
 
 }  // namespace cacheprobe

@@ -1,4 +1,3 @@
-#define TOML_IMPLEMENTATION  // toml++ is compiled here, once.
 #include "config/toml_reader.h"
 
 #include <algorithm>

@@ -1,5 +1,6 @@
 #include "target/target_file.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <sstream>
@@ -26,26 +27,26 @@ struct RealFigure {
 };
 
 constexpr std::uint64_t kib = 1024;
-constexpr std::array whole_figures{
-    WholeFigure{"sms", &Target::sms, 1, 1024, true},
-    WholeFigure{"threads_per_sm", &Target::threads_per_sm, 256, 8192, true},
-    WholeFigure{"blocks_per_sm", &Target::blocks_per_sm, 1, 256, true},
-    WholeFigure{"l1_bytes", &Target::l1_bytes, 4 * kib, 4096 * kib, true},
-    WholeFigure{"l2_bytes", &Target::l2_bytes, 32 * kib, 1024 * kib* kib, true},
-    WholeFigure{"l2_partitions", &Target::l2_partitions, 1, 2, false},
-    WholeFigure{"line_bytes", &Target::line_bytes, 32, 256, false},
-    WholeFigure{"sector_bytes", &Target::sector_bytes, 32, 256, false},
-    WholeFigure{"dram_fetch_bytes", &Target::dram_fetch_bytes, 32, 256, false},
-};
-constexpr std::array real_figures{
-    RealFigure{"clock_mhz", &Target::clock_mhz},
-    RealFigure{"l1_latency_cycles", &Target::l1_latency_cycles},
-    RealFigure{"l2_latency_cycles", &Target::l2_latency_cycles},
-    RealFigure{"dram_latency_cycles", &Target::dram_latency_cycles},
-    RealFigure{"l1_bandwidth_gbs", &Target::l1_bandwidth_gbs},
-    RealFigure{"l2_bandwidth_gbs", &Target::l2_bandwidth_gbs},
-    RealFigure{"dram_bandwidth_gbs", &Target::dram_bandwidth_gbs},
-};
+constexpr auto whole_figures = std::to_array<WholeFigure>({
+    {"sms", &Target::sms, 1, 1024, true},
+    {"threads_per_sm", &Target::threads_per_sm, 256, 8192, true},
+    {"blocks_per_sm", &Target::blocks_per_sm, 1, 256, true},
+    {"l1_bytes", &Target::l1_bytes, 4 * kib, 4096 * kib, true},
+    {"l2_bytes", &Target::l2_bytes, 32 * kib, 1024 * kib* kib, true},
+    {"l2_partitions", &Target::l2_partitions, 1, 2, false},
+    {"line_bytes", &Target::line_bytes, 32, 256, false},
+    {"sector_bytes", &Target::sector_bytes, 32, 256, false},
+    {"dram_fetch_bytes", &Target::dram_fetch_bytes, 32, 256, false},
+});
+constexpr auto real_figures = std::to_array<RealFigure>({
+    {"clock_mhz", &Target::clock_mhz},
+    {"l1_latency_cycles", &Target::l1_latency_cycles},
+    {"l2_latency_cycles", &Target::l2_latency_cycles},
+    {"dram_latency_cycles", &Target::dram_latency_cycles},
+    {"l1_bandwidth_gbs", &Target::l1_bandwidth_gbs},
+    {"l2_bandwidth_gbs", &Target::l2_bandwidth_gbs},
+    {"dram_bandwidth_gbs", &Target::dram_bandwidth_gbs},
+});
 constexpr const char* usable_l1 = "usable_l1_bytes";
 
 double read_number(const std::string& key, const Literal& literal, double least, double most) {

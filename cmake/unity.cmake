@@ -1,0 +1,11 @@
+# Compiles the sources of each folder as one file. Parsing headers takes most of the time of the compiler and of
+# clang-tidy, and this does it once for a folder. So names must differ within a folder, even in unnamed namespaces.
+function(cacheprobe_unify_folders target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    get_filename_component(folder "${source}" DIRECTORY)
+    get_filename_component(folder "${folder}" NAME)
+    set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${folder}")
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endfunction()

@@ -1,0 +1,3 @@
+// toml++ is compiled here, once.
+#define TOML_IMPLEMENTATION
+#include <toml++/toml.h>
