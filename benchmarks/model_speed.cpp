@@ -1,7 +1,7 @@
 // How many sectors a second the model simulates on one core, with no sampling.
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
+#include <ctime>
 #include <exception>
 #include <string>
 
@@ -47,15 +47,15 @@ launch.passes = 256
 a = { size = "1MiB", pattern = "chase" }
 )";
 
-// The best of three, since anything else on the machine can only slow a run.
+// The best of three in processor time, since anything else on the machine can only slow a run.
 double sectors_per_second(const Point& point, const Target& target) {
   constexpr std::uint64_t ample_budget = 1'000'000'000;
   double best = 0;
   for (int run = 0; run < 3; ++run) {
-    const auto start = std::chrono::steady_clock::now();
+    const std::clock_t start = std::clock();
     const Prediction prediction = predict(point, target, ample_budget);
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    best = std::max(best, prediction.streams.at(0).l1_sectors / taken.count());
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    best = std::max(best, prediction.streams.at(0).l1_sectors / seconds);
   }
   return best;
 }

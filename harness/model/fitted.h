@@ -1,5 +1,6 @@
-// Every number of the model that was chosen to fit counter readings (tests/data/model/fit-*), and not read from a
-// target or seen directly. The times only decide which warp runs ahead of which; no time is ever predicted.
+// The numbers of the model that are estimates, or were chosen to fit the readings in tests/data/model/fit-*, and
+// not read from a target or seen directly. The times only decide which warp runs ahead of which; no time is ever
+// predicted.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +47,7 @@ constexpr std::uint64_t joining_percent = 35;
 constexpr std::uint64_t prefetch_cycles = 150;
 
 // Lines that L2's hash places as if at random, where it spreads the others evenly.
-constexpr std::uint64_t l2_scatter_percent = 5;
+constexpr std::uint64_t l2_scatter_percent = 3;
 
 // Ways of an L2 set that emptying leaves occupied.
 constexpr std::uint64_t l2_leftover_ways = 4;

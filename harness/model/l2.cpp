@@ -18,7 +18,10 @@ using std::uint64_t;
 constexpr uint32_t page_bytes = 4096;
 
 // Pages whose numbers differ in this bit alone have the same sets in opposite partitions.
-constexpr unsigned twin_bit = 1;
+constexpr unsigned twin_bit = 2;
+
+// Within those pages, twin lines are this many apart, so strides of 2 KiB and more do not meet them.
+constexpr uint64_t twin_flip = 8;
 
 // Requests for one line queue at one slice, and so have more time to merge.
 constexpr uint32_t slices_per_partition = 40;
@@ -51,7 +54,7 @@ inline L2Partition::Place L2::place_of(uint64_t line) const {
   uint64_t index = line;
   if (machine_.l2_partitions > 1) {
     const unsigned bit = lines_in_page_shift_ + twin_bit;
-    index = (line >> (bit + 1) << bit | (line & ((uint64_t{1} << bit) - 1))) ^ (line >> bit & 1U) * 5;
+    index = (line >> (bit + 1) << bit | (line & ((uint64_t{1} << bit) - 1))) ^ (line >> bit & 1U) * twin_flip;
   }
   // Lines change places within a span, or those of one set would be evenly spaced and belong to the same few blocks.
   constexpr uint64_t span = uint64_t{1} << 12U;

@@ -14,11 +14,15 @@ using std::uint64_t;
 
 constexpr uint64_t kib = 1024;
 
-// On Hopper the first eight blocks share a cluster, and the next are dealt round the others.
+// On most Hopper cards the first eight blocks share a cluster, and the next are dealt round the others.
 constexpr uint32_t leading_sms = 8;
 constexpr uint32_t cluster_sms = 16;
 constexpr uint64_t leaders_turn_percent = 74;  // Of a round of the others.
 constexpr uint64_t leaders_head_start_percent = 16;
+
+uint32_t other_clusters(uint32_t sms) {
+  return std::max(1U, (std::max(sms, leading_sms) - leading_sms + cluster_sms - 1) / cluster_sms);
+}
 
 // The plan never sees a cubin, so this estimates what ptxas needs to keep a round in flight.
 uint64_t registers_per_thread(const Point& point) {
@@ -87,15 +91,15 @@ void check_describable(const Target& target) {
 
 }  // namespace
 
-uint32_t Machine::clusters() const {
-  return 1 + (std::max(sms, leading_sms) - leading_sms + cluster_sms - 1) / cluster_sms;
-}
+uint32_t Machine::clusters() const { return 1 + other_clusters(sms); }
 
 uint32_t Machine::cluster_of(uint32_t sm) const {
-  return sm < leading_sms ? 0 : 1 + (sm - leading_sms) % (clusters() - 1);
+  return sm < leading_sms ? 0 : 1 + (sm - leading_sms) % other_clusters(sms);
 }
 
-uint32_t Machine::seat_of(uint32_t sm) const { return sm < leading_sms ? sm : (sm - leading_sms) / (clusters() - 1); }
+uint32_t Machine::seat_of(uint32_t sm) const {
+  return sm < leading_sms ? sm : (sm - leading_sms) / other_clusters(sms);
+}
 
 std::vector<uint32_t> Machine::first_wave(uint64_t blocks) const {
   const uint64_t each = std::min<uint64_t>(resident_blocks, (blocks + sms - 1) / sms);

@@ -27,7 +27,7 @@ uint64_t step_cost(const Point& point, const Machine& machine) {
     WarpRequest request;
     cost += coalescer.coalesce(0, lanes, request) + (coalescer.scatters() ? lanes / lanes_per_line : 0);
   }
-  return cost * point.launch.warps();
+  return std::max<uint64_t>(1, cost * point.launch.warps());
 }
 
 void shorten(Prefix& prefix, uint64_t affordable, uint64_t least) {

@@ -4,6 +4,7 @@
 
 #include "helpers.h"
 #include "plan/traffic.h"
+#include "support/text.h"
 #include "target/catalogue.h"
 
 namespace cacheprobe {
@@ -194,7 +195,7 @@ TEST(Model, EveryKnownTargetHasItsOwnEdges) {
   for (const auto& [name, target] : known_targets()) {
     const auto steady = [&gpu = target](const std::string& launch, const std::string& stream) {
       const Config config =
-          test::config_of("[launch]\nwarmup = 1\n" + launch + "\n[[stream]]\ntype = 'uint4'\n" + stream);
+          test::config_of(formatted("[launch]\nwarmup = 1\n{}\n[[stream]]\ntype = 'uint4'\n{}", launch, stream));
       return predict(make_plan(config, gpu).points.at(0).point, gpu);
     };
     EXPECT_EQ(l1_rate(steady("blocks = 1", "size = '0.5*L1'")), 1) << name;

@@ -78,13 +78,18 @@ void compare(const std::string& set, const Target& target, Errors& l1, Errors& l
   EXPECT_FALSE(std::getline(readings, line)) << set << " has too many readings";
 }
 
-void expect_close_to_counters(const std::string& target, const std::vector<std::string>& sets) {
+std::pair<Errors, Errors> printed_errors(const std::string& target, const std::vector<std::string>& sets) {
   Errors l1;
   Errors l2;
   for (const std::string& set : sets) compare(set, load_target(target), l1, l2);
   std::cout << "L1: " << l1.text() << "\nL2: " << l2.text() << "\n";
   EXPECT_GE(l1.points, 150U);
   EXPECT_GE(l2.points, 150U);
+  return {l1, l2};
+}
+
+void expect_close_to_counters(const std::string& target, const std::vector<std::string>& sets) {
+  const auto [l1, l2] = printed_errors(target, sets);
   EXPECT_LE(l1.mean(), most_mean_error_points);
   EXPECT_LE(l2.mean(), most_mean_error_points);
 }
@@ -96,6 +101,8 @@ TEST(ModelValidation, H100) { expect_close_to_counters("h100", {"validation-h100
 // It takes minutes, and is for whoever changes the model: pass --gtest_also_run_disabled_tests.
 TEST(ModelValidation, DISABLED_FitSets) {
   expect_close_to_counters("h200", {"fit-l1", "fit-l2", "fit-shapes", "fit-streams", "fit-mixed", "fit-mixed-streams"});
+  // These miss the bound on L2, since one of the cards placed its first blocks unlike all others: see docs/model.md.
+  printed_errors("h100", {"fit-h100-mixed", "fit-h100-streams", "fit-h100-shapes"});
 }
 
 }  // namespace
