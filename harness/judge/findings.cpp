@@ -21,6 +21,12 @@ std::vector<Finding> find_findings(const Point& point, const Target& target, con
         {"in_flight_reduced", formatted("the compiler has only {} of stream {}'s {} loads in flight before it uses one",
                                         access.in_flight, stream.name, point.launch.in_flight)});
   }
+  const auto prefetches = [](const Stream& stream) { return stream.access.policy.has("L2::256B"); };
+  const Metric* l2_sectors = metrics.find("l2_read_sectors");
+  if (l2_sectors != nullptr && l2_sectors->source != Source::latency &&
+      std::any_of(point.streams.begin(), point.streams.end(), prefetches)) {
+    findings.push_back({"prefetch_counted", "L2's sectors and hit rate include part of what L2::256B prefetches"});
+  }
   constexpr double one_point = 0.01;
   for (const char* name : {"l1_hit_rate", "l2_hit_rate"}) {
     const Metric* rate = metrics.find(name);

@@ -106,10 +106,11 @@ class Bounds {
     const bool prefetches = stream.access.policy.has("L2::256B");
     if (in_flight_ > 1 && (!owner || prefetches)) counts.l2_misses.high *= 2;
     if (in_flight_ > 1 && prefetches) counts.l2_misses.low /= 2;
-    // Among many blocks, up to three loads in a hundred are held up by something else.
-    const double held_up = launch_.blocks > 1 ? 0.03 * counts.all : 0;
-    if (stays_in_l1(stream.access.policy)) counts.l1_misses.low -= held_up;
-    counts.l2_misses.low -= held_up;
+    // Among many blocks, up to three loads in a hundred are taken for another level's.
+    const double mistaken = launch_.blocks > 1 ? 0.03 * counts.all : 0;
+    if (stays_in_l1(stream.access.policy)) counts.l1_misses.low -= mistaken;
+    counts.l1_misses.high += mistaken;
+    counts.l2_misses.low -= mistaken;
   }
 
   // Near a cache's capacity, which lines stay depends on how far the warps drift apart.
@@ -123,6 +124,10 @@ class Bounds {
       if (evicts_first(policy) || waves_differ_) widen(counts.l1_misses, counts.all * (1 - 1 / l1_load_), counts.all);
     }
     const bool warm = launch_.cache == CacheState::warm;
+    // Even within one block, order moves the share of evict-first lines that L2 keeps by a few points.
+    if (rereads && evicts_first(policy) && l2_load_ > l2_edge_begins) {
+      widen(counts.l2_misses, counts.l2_misses.value - 0.04 * counts.all, counts.l2_misses.value + 0.04 * counts.all);
+    }
     if ((rereads || warm) && launch_.blocks > 1 && l2_load_ > l2_edge_begins) {
       if (l2_load_ < l2_edge_ends) widen(counts.l2_misses, warm ? 0 : first_touch, counts.all);
       if (evicts_first(policy) || waves_differ_)

@@ -37,7 +37,7 @@ struct Addresses {
   std::uint64_t seed = 0;
 
   [[nodiscard]] std::uint64_t elements() const { return size / stride; }
-  auto operator<=>(const Addresses&) const = default;
+  auto operator<=>(const Addresses&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
 };
 
 struct Stream {

@@ -27,7 +27,7 @@ struct Grid {
 double range_end(const std::string& key, const Literal& literal, const Target& target) {
   const Value value = parse_value(key, literal, target);
   if (const auto* number = std::get_if<std::uint64_t>(&value)) return static_cast<double>(*number);
-  throw InputError(literal.where, formatted("{}: a range runs between numbers; list words as [\"x\", \"y\"]", key));
+  throw InputError(literal.where, formatted(R"({}: a range runs between numbers; list words as ["x", "y"])", key));
 }
 
 double range_increment(const std::string& key, const Range& range, const Target& target) {

@@ -50,13 +50,27 @@ class PassCounter {
                                              : blocks * std::min(period, schedule_.accesses / schedule_.threads + 1);
   }
 
+  // Until an ordered stream first wraps, its rows fall on the sectors alike every 32 × 32 rows.
   [[nodiscard]] Traffic first_rows(uint64_t rows) const {
+    constexpr uint64_t alike = uint64_t{ptx::warp_size} * sector_bytes;
+    const uint64_t unwrapped =
+        ordered() ? std::min<uint64_t>(rows, walk_.layout().cycle.value / schedule_.block_threads) : 0;
+    Traffic total = rows_between(unwrapped - unwrapped % alike, rows);
+    if (unwrapped >= alike) total.add(rows_between(0, alike), unwrapped / alike);
+    return total;
+  }
+
+  [[nodiscard]] bool ordered() const {
+    return addresses_.pattern == Pattern::linear || addresses_.pattern == Pattern::broadcast;
+  }
+
+  [[nodiscard]] Traffic rows_between(uint64_t first, uint64_t last) const {
     Traffic total;
     std::mutex mutex;
     const uint64_t width = schedule_.block_threads;
-    parallel_ranges(rows * width, [&](uint64_t begin, uint64_t end) {
+    parallel_ranges((last - first) * width, [&](uint64_t begin, uint64_t end) {
       Traffic part;
-      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(r));
+      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
       const std::lock_guard lock(mutex);
       total.add(part);
     });
@@ -73,9 +87,8 @@ class PassCounter {
   }
 
   [[nodiscard]] Traffic request(uint64_t first, uint64_t lanes) const {
-    const bool ordered = addresses_.pattern == Pattern::linear || addresses_.pattern == Pattern::broadcast;
     const uint64_t start = walk_.position(first);
-    if (!ordered || walk_.position(first + lanes - 1) != start + lanes - 1) return scattered_request(first, lanes);
+    if (!ordered() || walk_.position(first + lanes - 1) != start + lanes - 1) return scattered_request(first, lanes);
     const uint64_t low = walk_.offset_at(start);
     const uint64_t high = walk_.offset_at(start + lanes - 1);
     const uint64_t elements = addresses_.pattern == Pattern::linear ? lanes : (low == high ? 1 : 2);

@@ -79,7 +79,7 @@ bool Walk::restarts() const {
 
 std::uint64_t Walk::position(std::uint64_t access) const {
   if (pattern_ != Pattern::chase) return ptx::Cursor<ptx::u64>(layout_, access).position(layout_, folds_);
-  const ptx::u64 start = ptx::chase_start<ptx::u64>(layout_, access % schedule_.threads);
+  const auto start = ptx::chase_start<ptx::u64>(layout_, access % schedule_.threads);
   return ptx::modulo<ptx::u64>(start + access / schedule_.threads, layout_.period);
 }
 

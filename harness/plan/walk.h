@@ -14,7 +14,7 @@ struct Schedule {
   std::uint64_t accesses = 0;  // In a pass: those of the longest stream.
   std::uint64_t copies = 0;    // Scopes in the grid: 1, or every block.
 
-  auto operator<=>(const Schedule&) const = default;
+  auto operator<=>(const Schedule&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
 };
 
 [[nodiscard]] Schedule make_schedule(const Point& point);

@@ -1,6 +1,7 @@
 #include "judge/judge.h"
 
 #include "helpers.h"
+#include "judge/findings.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -130,6 +131,16 @@ TEST_F(Judge, PointsOutWhatCouldMislead) {
   count("l2_hit_rate", 2.46);
   count("l1_hit_rate", 0.5) = {0.5, Source::counter, 0.3, 0.7, 0.1};
   EXPECT_THAT(finding_ids(), ElementsAre("cold_became_full", "in_flight_reduced", "counts_vary", "impossible_rate"));
+}
+
+TEST(Findings, SayWhereCountersIncludeAPrefetch) {
+  const auto found = [](const char* policy, Source source) {
+    const Point point = point_of("", std::string("size = 64\npolicy = ") + policy);
+    return find_findings(point, {"", 90}, {}, {{{"l2_read_sectors", {6, source}}}, {}}).size();
+  };
+  EXPECT_EQ(found("'L2::256B'", Source::counter), 1U);
+  EXPECT_EQ(found("'L2::256B'", Source::latency), 0U);
+  EXPECT_EQ(found("'L2::128B'", Source::counter), 0U);
 }
 
 TEST(ExitCode, IsOneForAFailureAndWithStrictForAllButAPass) {

@@ -4,6 +4,7 @@
 #include "pipeline/kernel_set.h"
 #include "pipeline/session.h"
 #include "plan/checksum.h"
+#include "support/text.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -26,10 +27,10 @@ class GpuBenchTest : public GpuTest {
 
 TEST_F(GpuBenchTest, AStoreWritesTheXorOfWhatItsStepLoaded) {
   for (const std::string type : {"u8", "v2.u16", "double", "float4"}) {
-    const std::string stream = "size = 4000, type = '" + type + "'";
-    const auto words = stored_words("launch = { blocks = 3, threads = 50 }\nstream = [{" + stream + "}, {" + stream +
-                                        "}, { op = 'store', " + stream + "}]",
-                                    1000);
+    const auto words = stored_words(
+        formatted("launch = {{ blocks = 3, threads = 50 }}\nstream = [{{ {0} }}, {{ {0} }}, {{ {0}, op = 'store' }}]",
+                  formatted("size = 4000, type = '{}'", type)),
+        1000);
     for (std::size_t i = 0; i < words.size(); ++i) {
       ASSERT_EQ(words[i], ptx::data_word(i, buffer_salt(0)) ^ ptx::data_word(i, buffer_salt(1))) << type << " " << i;
     }

@@ -115,9 +115,13 @@ TEST_F(GpuKnownAnswers, SectorsAndDramFetchesOfOffsetsAndStrides) {
   EXPECT_EQ(value(points[0], "load_efficiency"), 0.8);
   for (const std::size_t i : {1U, 2U, 3U}) EXPECT_NEAR(fetched(i), 2, 0.02);
   EXPECT_NEAR(fetched(4), 8, 0.5);
-  // What L2 fetches beyond the request is not a read by an SM.
-  for (const std::size_t i : {1U, 4U})
-    EXPECT_NEAR(value(points[i], "l2_read_sectors") / value(points[i], "l1_sectors"), 1, one_point);
+  // The rest of a 64-byte fetch is no read by an SM. Two sectors of a prefetch of the next line do count as one.
+  const auto reached_l2 = [&](std::size_t i) {
+    return value(points.at(i), "l2_read_sectors") / value(points.at(i), "l1_sectors");
+  };
+  for (const std::size_t i : {1U, 2U, 3U}) EXPECT_NEAR(reached_l2(i), 1, one_point);
+  EXPECT_NEAR(reached_l2(4), 3, one_point);
+  EXPECT_EQ(points[4].findings.at(0).id, "prefetch_counted");
 }
 
 TEST_F(GpuKnownAnswers, AGatherHasTheSameSectorsForEveryWindow) {

@@ -180,6 +180,15 @@ TEST(Walk, ShortcutsAgreeWithTheContractOnRandomConfigs) {
   }
 }
 
+TEST(Walk, ShortcutsAgreeWithTheContractOnLongStreams) {
+  for (const char* stream :
+       {"stride = 12\noffset = 4", "pattern = 'broadcast'\naccesses = 90001", "type = 'u8'\naccesses = 300000"}) {
+    const Point point = point_of("blocks = 2\nthreads = 7", std::string("size = 200003\n") + stream);
+    EXPECT_EQ(traffic_of(point), SlowWalk(point, 0).traffic()) << stream;
+  }
+  EXPECT_EQ(traffic_of(point_of("", "size = '1TiB'")).sectors, uint64_t{1} << 35U);
+}
+
 TEST(Cursor, AdvancesThroughTheAccessesOfItsThread) {
   std::mt19937 random(3);
   for (int i = 0; i < 200; ++i) {
