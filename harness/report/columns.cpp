@@ -83,6 +83,9 @@ int dispensability(const ExperimentResult& experiment, const std::string& name) 
   };
   const auto positive = [](double value) { return value > 0; };
   if (!any_value(name, [](double) { return true; })) return -1;
+  const bool compares =
+      any_point(experiment, [](const PointResult& point) { return !point.prediction.values.empty(); });
+  if (name == "bandwidth_gbs" && compares) return 1;
   if (name == "l1_hit_rate" || name == "l2_hit_rate" || name == "bandwidth_gbs" || name == "latency_cycles") return 0;
   if (name.ends_with("_efficiency") && any_value(name, [](double value) { return value < 1; })) {
     return any_value("latency_cycles", positive) ? 5 : 1;
