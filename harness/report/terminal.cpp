@@ -31,7 +31,7 @@ std::string opening(const RunResult& run) {
   const Conditions& conditions = run.conditions;
   if (conditions.cause.empty()) return wrapped(headline(run));
   return wrapped(headline(run)) +
-         wrapped(formatted("No {}: {}.", conditions.on_gpu() ? "counters" : "GPU", conditions.cause));
+         wrapped(formatted("{}: {}.", conditions.on_gpu() ? "No counters" : "Cannot measure here", conditions.cause));
 }
 
 // "1-3, 7".
