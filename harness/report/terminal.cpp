@@ -17,7 +17,7 @@ std::string headline(const RunResult& run) {
     case Method::counters:
       return formatted("{}, CUDA {}: hit rates from hardware counters.", gpu, cuda);
     case Method::latency:
-      return formatted("{}, CUDA {}: hit rates from the latency of each load.", gpu, cuda);
+      return formatted("{}, CUDA {}: hit rates from load latency, valid if nothing else uses the GPU.", gpu, cuda);
     case Method::timing_only:
       return formatted("{}, CUDA {}: times and planned counts, with no hit rates.", gpu, cuda);
     case Method::model:
