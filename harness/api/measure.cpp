@@ -52,21 +52,14 @@ class CallerCounters final : public CounterSource {
 
   std::string missing_counter(const std::string& counter) override { return profiler_.missing(counter); }
 
-  std::vector<std::vector<double>> count(const std::vector<Trial>& trials, const std::vector<std::string>& counters,
-                                         const std::function<void(std::size_t)>& /*launched*/) override {
-    const auto prepare = [&](std::size_t i) {
-      const bool works = trials[i].extent.phases > 0;
-      if (works) call(restore_);
-      l2_.restore(state_);
-      if (!works || state_ != CacheState::warm) return;
-      call(work_);
-      call(restore_);
-    };
-    return profiler_.collect(counters, trials.size(), prepare, [&](std::size_t i) {
-      if (trials[i].extent.phases > 0) return call(work_);
-      launch_with(idle_, {}, ptx::u64{0}, ptx::u64{0}, ptx::u32{0});
-      synchronize();
-    });
+  std::vector<Counts> count(const std::vector<CountRequest>& requests, const Launched& /*launched*/) override {
+    std::vector<Profiler::Request> ranges;
+    for (const CountRequest& request : requests) {
+      const auto works = [&request](std::size_t i) { return request.trials[i].extent.phases > 0; };
+      ranges.push_back({request.counters, request.trials.size(), [this, works](std::size_t i) { prepare(works(i)); },
+                        [this, works](std::size_t i) { launch(works(i)); }});
+    }
+    return profiler_.collect(ranges);
   }
 
   // The caller's streams need not wait for ours, nor ours for them.
@@ -82,6 +75,20 @@ class CallerCounters final : public CounterSource {
   }
 
  private:
+  void prepare(bool works) const {
+    if (works) call(restore_);
+    l2_.restore(state_);
+    if (!works || state_ != CacheState::warm) return;
+    call(work_);
+    call(restore_);
+  }
+
+  void launch(bool works) const {
+    if (works) return call(work_);
+    launch_with(idle_, {}, ptx::u64{0}, ptx::u64{0}, ptx::u32{0});
+    synchronize();
+  }
+
   static CUcontext current_context() {
     CUcontext context = nullptr;
     CACHEPROBE_CUDA(cuCtxGetCurrent, &context);

@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
+#include <cstdlib>
 #include <iostream>
 
 #include "cli/arguments.h"
@@ -165,6 +166,8 @@ int report_error(const std::exception& error, int code) {
 
 int main(int argc, char** argv) {
   using namespace cacheprobe;
+  // All our work is in one stream. The driver's seven other queues would cost 0.1 s and 50 MB.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
   try {
     return run_program(argc, argv);
   } catch (const InputError& error) {

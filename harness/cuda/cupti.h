@@ -15,6 +15,7 @@ namespace cacheprobe {
   X(cuptiProfilerInitialize)                      \
   X(cuptiDeviceGetChipName)                       \
   X(cuptiProfilerGetCounterAvailability)          \
+  X(cuptiProfilerHostGetSupportedChips)           \
   X(cuptiProfilerHostInitialize)                  \
   X(cuptiProfilerHostDeinitialize)                \
   X(cuptiProfilerHostGetBaseMetrics)              \

@@ -114,26 +114,36 @@ class Profiler::CounterSet {
 // batch is set up for the same number of ranges.
 class Profiler::Session {
  public:
-  static constexpr std::size_t batch_ranges = 128;
-
   Session(CUcontext context, CounterSet& counters) : counters_(counters) {
     CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Enable, enable);
     enable.ctx = context;
     CACHEPROBE_CUPTI(cuptiRangeProfilerEnable, enable);
     profiler_.reset(enable.pRangeProfilerObject);
+
+    std::vector<const char*> names = counters_.names();
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_GetCounterDataSize, size);
+    size.pMetricNames = names.data();
+    size.numMetrics = names.size();
+    size.maxNumOfRanges = batch_ranges;
+    size.maxNumRangeTreeNodes = batch_ranges;
+    CACHEPROBE_CUPTI(cuptiRangeProfilerGetCounterDataSize, own(size));
+    data_.resize(size.counterDataSize);
   }
 
   [[nodiscard]] bool reads(const CounterSet& counters) const { return &counters == &counters_; }
 
-  // The data of ranges `first` to `end`, good until the next batch. With `pass`, no other is run.
-  const std::vector<std::uint8_t>& run_batch(std::size_t first, std::size_t end, std::optional<std::size_t> pass,
-                                             const Step& prepare, const Step& launch) {
+  [[nodiscard]] std::size_t next_pass() const { return next_pass_; }
+
+  // Adds the rows of the request's next batch of ranges. With `pass`, no other is run.
+  void run_batch(const Request& request, std::optional<std::size_t> pass, Rows& rows) {
+    const std::size_t first = rows.size();
+    const std::size_t end = std::min(first + batch_ranges, request.ranges);
     configure();
     std::size_t dropped = 0;
     for (bool done = false; !done;) {
       // The passes go round in their order, whatever passIndex says. So those that are not wanted get no ranges.
       const bool is_wanted = pass.value_or(next_pass_) == next_pass_;
-      const bool was_last = run_pass(first, is_wanted ? end : first, prepare, launch);
+      const bool was_last = run_pass(first, is_wanted ? end : first, request);
       next_pass_ = was_last ? 0 : next_pass_ + 1;
       done = pass ? is_wanted : was_last;
       CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_DecodeData, decode);
@@ -148,10 +158,12 @@ class Profiler::Session {
     if (dropped != 0 || info.numTotalRanges != end - first) {
       throw Unavailable(formatted("CUPTI returned {} of {} ranges", info.numTotalRanges, end - first));
     }
-    return data_;
+    for (std::size_t i = 0; i < end - first; ++i) rows.push_back(counters_.evaluate(request.counters, data_, i));
   }
 
  private:
+  static constexpr std::size_t batch_ranges = 128;
+
   struct Disabler {
     void operator()(CUpti_RangeProfiler_Object* profiler) const {
       CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Disable, disable);
@@ -167,15 +179,7 @@ class Profiler::Session {
   }
 
   void configure() {
-    std::vector<const char*> names = counters_.names();
-    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_GetCounterDataSize, size);
-    size.pMetricNames = names.data();
-    size.numMetrics = names.size();
-    size.maxNumOfRanges = batch_ranges;
-    size.maxNumRangeTreeNodes = batch_ranges;
-    CACHEPROBE_CUPTI(cuptiRangeProfilerGetCounterDataSize, own(size));
-    data_.assign(size.counterDataSize, 0);
-
+    std::fill(data_.begin(), data_.end(), 0);
     CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_CounterDataImage_Initialize, image);
     image.counterDataSize = data_.size();
     image.pCounterData = data_.data();
@@ -197,7 +201,7 @@ class Profiler::Session {
   }
 
   // Returns whether that was the last pass.
-  bool run_pass(std::size_t first, std::size_t end, const Step& prepare, const Step& launch) {
+  bool run_pass(std::size_t first, std::size_t end, const Request& request) {
     CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Start, start);
     CACHEPROBE_CUPTI(cuptiRangeProfilerStart, own(start));
     for (std::size_t range = first; range < end; ++range) {
@@ -205,10 +209,10 @@ class Profiler::Session {
       CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_PushRange, push);
       CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_PopRange, pop);
       push.pRangeName = name.c_str();
-      prepare(range);
+      request.prepare(range);
       synchronize();
       CACHEPROBE_CUPTI(cuptiRangeProfilerPushRange, own(push));
-      launch(range);
+      request.launch(range);
       CACHEPROBE_CUPTI(cuptiRangeProfilerPopRange, own(pop));
       synchronize();
     }
@@ -222,6 +226,11 @@ class Profiler::Session {
   std::vector<std::uint8_t> data_;
   std::unique_ptr<CUpti_RangeProfiler_Object, Disabler> profiler_;
 };
+
+void Profiler::load() {
+  CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_GetSupportedChips, chips);
+  CACHEPROBE_CUPTI(cuptiProfilerHostGetSupportedChips, chips);
+}
 
 Profiler::Profiler(CUcontext context, int device_index) : context_(context) {
   CACHEPROBE_CUPTI_PARAMETERS(Profiler_Initialize, start);
@@ -266,37 +275,52 @@ void Profiler::expect_groups(const std::vector<std::vector<std::string>>& groups
   groups_ = groups;
 }
 
-std::vector<std::vector<double>> Profiler::collect(const std::vector<std::string>& counters, std::size_t ranges,
-                                                   const Step& prepare, const Step& launch) {
-  if (const auto group = std::find(groups_.begin(), groups_.end(), counters); group != groups_.end()) {
-    auto rows =
-        collect_from(*expected_, static_cast<std::size_t>(group - groups_.begin()), counters, ranges, prepare, launch);
-    const auto is_whole = [](const std::vector<double>& row) {
-      return std::none_of(row.begin(), row.end(), [](double value) { return std::isnan(value); });
-    };
-    if (std::all_of(rows.begin(), rows.end(), is_whole)) return rows;
-    groups_.clear();  // This chip's passes are not the groups.
+std::vector<Profiler::Rows> Profiler::collect(const std::vector<Request>& requests) {
+  std::vector<Rows> rows(requests.size());
+  collect_in_turns(requests, rows);
+  const auto has_gap = [](const std::vector<double>& row) {
+    return std::any_of(row.begin(), row.end(), [](double value) { return std::isnan(value); });
+  };
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    if (std::any_of(rows[i].begin(), rows[i].end(), has_gap)) {
+      groups_.clear();  // This chip's passes are not the groups.
+      rows[i].clear();
+    }
+    if (rows[i].size() < requests[i].ranges) rows[i] = collect_alone(requests[i]);
   }
-  CounterSet& set = *remembered(sets_, counters, [&] {
+  return rows;
+}
+
+// A session that throws is in no known state, so the caller gives it back only after a success.
+std::unique_ptr<Profiler::Session> Profiler::take_session(CounterSet& set) {
+  if (session_ && !session_->reads(set)) switch_off();
+  return session_ ? std::move(session_) : std::make_unique<Session>(context_, set);
+}
+
+// Going round the passes takes 60 ms on an H100 even with no ranges, so each pass gets a batch while any is waiting.
+void Profiler::collect_in_turns(const std::vector<Request>& requests, std::vector<Rows>& rows) {
+  for (std::size_t pass = session_ ? session_->next_pass() : 0, idle = 0; idle < groups_.size(); ++pass) {
+    pass %= groups_.size();
+    ++idle;
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      if (requests[i].counters != groups_[pass] || rows[i].size() == requests[i].ranges) continue;
+      std::unique_ptr<Session> session = take_session(*expected_);
+      session->run_batch(requests[i], pass, rows[i]);
+      session_ = std::move(session);
+      idle = 0;
+    }
+  }
+}
+
+Profiler::Rows Profiler::collect_alone(const Request& request) {
+  const std::vector<std::string>& counters = request.counters;
+  std::unique_ptr<Session> session = take_session(*remembered(sets_, counters, [&] {
     auto created = std::make_unique<CounterSet>(chip_, availability_);
     if (!created->add(counters)) throw Unavailable(formatted("{} cannot read {}", chip_, joined(counters, ", ")));
     return created;
-  });
-  return collect_from(set, std::nullopt, counters, ranges, prepare, launch);
-}
-
-std::vector<std::vector<double>> Profiler::collect_from(CounterSet& set, std::optional<std::size_t> pass,
-                                                        const std::vector<std::string>& counters, std::size_t ranges,
-                                                        const Step& prepare, const Step& launch) {
-  std::vector<std::vector<double>> rows;
-  if (session_ && !session_->reads(set)) switch_off();
-  // A session that throws is in no known state, so it is kept only after a success.
-  std::unique_ptr<Session> session = session_ ? std::move(session_) : std::make_unique<Session>(context_, set);
-  for (std::size_t first = 0; first < ranges; first += Session::batch_ranges) {
-    const std::size_t end = std::min(first + Session::batch_ranges, ranges);
-    const std::vector<std::uint8_t>& data = session->run_batch(first, end, pass, prepare, launch);
-    for (std::size_t range = first; range < end; ++range) rows.push_back(set.evaluate(counters, data, range - first));
-  }
+  }));
+  Rows rows;
+  while (rows.size() < request.ranges) session->run_batch(request, std::nullopt, rows);
   session_ = std::move(session);
   return rows;
 }

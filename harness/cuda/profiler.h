@@ -16,6 +16,18 @@ namespace cacheprobe {
 class Profiler {
  public:
   using Step = std::function<void(std::size_t range)>;
+  using Rows = std::vector<std::vector<double>>;  // One for each range, with a column for each counter.
+
+  // In every replay pass, each range has `prepare` called outside it and `launch` inside it.
+  struct Request {
+    std::vector<std::string> counters;
+    std::size_t ranges = 0;
+    Step prepare;
+    Step launch;
+  };
+
+  // Loads what needs no GPU, which takes as long as making a context.
+  static void load();
 
   Profiler(CUcontext context, int device_index);
   ~Profiler();
@@ -29,10 +41,8 @@ class Profiler {
   // become the passes of one set, if each fits a pass, so that collect() can switch among them for a tenth of that.
   void expect_groups(const std::vector<std::vector<std::string>>& groups);
 
-  // A row for each range, a column for each counter. In every replay pass, each range has `prepare` called outside it
-  // and `launch` inside it.
-  [[nodiscard]] std::vector<std::vector<double>> collect(const std::vector<std::string>& counters, std::size_t ranges,
-                                                         const Step& prepare, const Step& launch);
+  // The rows of each request. Requests for expected groups take turns, so they cost less together than one by one.
+  [[nodiscard]] std::vector<Rows> collect(const std::vector<Request>& requests);
 
   // Until the next collect(), so that it has no part in what is timed.
   void switch_off();
@@ -41,10 +51,9 @@ class Profiler {
   class CounterSet;
   class Session;
 
-  [[nodiscard]] std::vector<std::vector<double>> collect_from(CounterSet& set, std::optional<std::size_t> pass,
-                                                              const std::vector<std::string>& counters,
-                                                              std::size_t ranges, const Step& prepare,
-                                                              const Step& launch);
+  [[nodiscard]] std::unique_ptr<Session> take_session(CounterSet& set);
+  void collect_in_turns(const std::vector<Request>& requests, std::vector<Rows>& rows);
+  [[nodiscard]] Rows collect_alone(const Request& request);
 
   CUcontext context_;
   std::string chip_;

@@ -44,9 +44,19 @@ struct TwinRun {
   bool interrupted = false;  // The GPU did other work on the way, so the caches were not the twin's alone.
 };
 
+struct CountRequest {
+  std::vector<Trial> trials;
+  std::vector<std::string> counters;
+};
+
+// A row for each trial, a column for each counter.
+using Counts = std::vector<std::vector<double>>;
+
 // Where hardware counters come from. A failure is thrown as std::runtime_error.
 class CounterSource {
  public:
+  using Launched = std::function<void(const Trial&)>;
+
   CounterSource() = default;
   virtual ~CounterSource() = default;
   CounterSource(const CounterSource&) = delete;
@@ -54,10 +64,9 @@ class CounterSource {
 
   // Why a counter cannot be read; empty if it can.
   [[nodiscard]] virtual std::string missing_counter(const std::string& counter) = 0;
-  // A row for each trial, a column for each counter. `launched` is told of each launch.
-  [[nodiscard]] virtual std::vector<std::vector<double>> count(const std::vector<Trial>& trials,
-                                                               const std::vector<std::string>& counters,
-                                                               const std::function<void(std::size_t)>& launched) = 0;
+  // The counts of each request, none of which is empty. Their launches may alternate.
+  [[nodiscard]] virtual std::vector<Counts> count(const std::vector<CountRequest>& requests,
+                                                  const Launched& launched) = 0;
 };
 
 // All that measuring needs of a GPU. Each launch starts from the point's cache state.

@@ -27,11 +27,11 @@ class Collector {
     return chosen;
   }
 
-  // Adds samples of `names` to one group of each chosen span's readings.
-  void collect(Group Readings::*group, const std::vector<std::string>& names, const Chosen& chosen, Repeats repeats) {
+  // Asks for samples of `names`, which collect() adds to one group of each chosen span's readings.
+  void ask(Group Readings::*group, const std::vector<std::string>& names, const Chosen& chosen, Repeats repeats) {
     if (chosen.empty() || names.empty()) return;
-    std::vector<Trial> trials;
-    std::vector<std::pair<std::size_t, std::size_t>> first_trials;  // Of each span: whole, baseline.
+    std::vector<Trial>& trials = requests_.emplace_back(CountRequest{{}, names}).trials;
+    Order& order = orders_.emplace_back(Order{group, repeats, {}});
     std::map<TrialKey, std::size_t> known;
     const auto first_of = [&](const Job& job, std::size_t phases) {
       const auto [first, is_new] = known.emplace(trial_key(job, phases), trials.size());
@@ -44,23 +44,49 @@ class Collector {
     for (const std::size_t index : chosen) {
       const Span& span = spans_[index];
       const std::size_t whole = first_of(*span.job, span.end);
-      first_trials.emplace_back(whole, first_of(*span.job, span.begin));
+      order.places.push_back({index, whole, first_of(*span.job, span.begin)});
     }
-    const std::vector<std::vector<double>> rows =
-        source_.count(trials, names, [&](std::size_t done) { progress_("reading counters", done + 1, trials.size()); });
-    for (std::size_t i = 0; i < chosen.size(); ++i) {
-      const auto [whole, baseline] = first_trials[i];
-      for (std::size_t column = 0; column < names.size(); ++column) {
-        Series& series = (readings_[chosen[i]].*group)[names[column]];
-        for (std::size_t r = 0; r < repeats.whole; ++r) series.whole.push_back(rows[whole + r][column]);
-        for (std::size_t r = 0; r < repeats.baseline; ++r) series.baseline.push_back(rows[baseline + r][column]);
-      }
-    }
+  }
+
+  void collect() {
+    if (requests_.empty()) return;
+    std::size_t done = 0;
+    std::size_t total = 0;
+    for (const CountRequest& request : requests_) total += request.trials.size();
+    // Counters that take several passes have their trials launched again.
+    const std::vector<Counts> counts =
+        source_.count(requests_, [&](const Trial&) { progress_("reading counters", std::min(++done, total), total); });
+    for (std::size_t i = 0; i < orders_.size(); ++i) file(orders_[i], requests_[i].counters, counts[i]);
+    requests_.clear();
+    orders_.clear();
   }
 
   [[nodiscard]] std::vector<Readings> take() { return std::move(readings_); }
 
  private:
+  // Where the rows of a request go.
+  struct Order {
+    struct Place {
+      std::size_t span;
+      std::size_t first_whole;
+      std::size_t first_baseline;
+    };
+
+    Group Readings::*group;
+    Repeats repeats;
+    std::vector<Place> places;
+  };
+
+  void file(const Order& order, const std::vector<std::string>& names, const Counts& rows) {
+    for (const auto& [span, whole, baseline] : order.places) {
+      for (std::size_t column = 0; column < names.size(); ++column) {
+        Series& series = (readings_[span].*order.group)[names[column]];
+        for (std::size_t r = 0; r < order.repeats.whole; ++r) series.whole.push_back(rows[whole + r][column]);
+        for (std::size_t r = 0; r < order.repeats.baseline; ++r) series.baseline.push_back(rows[baseline + r][column]);
+      }
+    }
+  }
+
   // Without a warm-up the baseline makes no access, so points that differ only in their addresses share it.
   using TrialKey = std::tuple<const Kernel*, std::uint64_t, std::uint64_t, CacheState, const Point*, std::size_t>;
 
@@ -74,6 +100,8 @@ class Collector {
   const std::vector<Span>& spans_;
   const Progress& progress_;
   std::vector<Readings> readings_;
+  std::vector<CountRequest> requests_;
+  std::vector<Order> orders_;
 };
 
 }  // namespace
@@ -101,17 +129,20 @@ std::vector<Readings> read_counters(CounterSource& source, const std::vector<Spa
   const auto exists = [&](const std::string& name) { return source.missing_counter(name).empty(); };
   Collector collector(source, spans, progress);
   const Chosen all = collector.those([](const Job&, const Readings&) { return true; });
-  collector.collect(&Readings::hits, hit_counters(exists), all, {3, 5});
+  collector.ask(&Readings::hits, hit_counters(exists), all, {3, 5});
+  collector.ask(&Readings::totals, {l2_sectors, load_requests}, all, {1, 1});
+  collector.ask(&Readings::stores, {store_requests},
+                collector.those([](const Job& job, const Readings&) { return job.point->stores(); }), {1, 1});
+  collector.collect();
+
   const Chosen unsteady =
       collector.those([](const Job&, const Readings& r) { return l1_hits_vary(r) || l2_hits_vary(r); });
-  collector.collect(&Readings::hits, hit_counters(exists), unsteady, {8, 6});
+  collector.ask(&Readings::hits, hit_counters(exists), unsteady, {8, 6});
+  collector.ask(&Readings::totals, {l2_sectors, load_requests}, unsteady, {6, 2});
+  collector.collect();
 
-  collector.collect(&Readings::totals, {l2_sectors, load_requests}, all, {1, 1});
-  collector.collect(&Readings::totals, {l2_sectors, load_requests}, unsteady, {6, 2});
-  collector.collect(&Readings::stores, {store_requests},
-                    collector.those([](const Job& job, const Readings&) { return job.point->stores(); }), {1, 1});
-  collector.collect(&Readings::flow, {l2_sectors, l1_sectors, l1_hits},
-                    collector.those([](const Job&, const Readings& r) { return l1_hits_vary(r); }), {5, 3});
+  collector.ask(&Readings::flow, {l2_sectors, l1_sectors, l1_hits},
+                collector.those([](const Job&, const Readings& r) { return l1_hits_vary(r); }), {5, 3});
 
   std::set<std::pair<std::vector<std::string>, bool>> kinds;
   const auto kind_of = [](const Job& job) {
@@ -122,8 +153,9 @@ std::vector<Readings> read_counters(CounterSource& source, const std::vector<Spa
     std::vector<std::string> names = kind.first;
     std::erase_if(names, [&](const std::string& name) { return !exists(name); });
     const Chosen chosen = collector.those([&](const Job& job, const Readings&) { return kind_of(job) == kind; });
-    collector.collect(&Readings::further, names, chosen, {3, kind.second ? 3U : 0U});
+    collector.ask(&Readings::further, names, chosen, {3, kind.second ? 3U : 0U});
   }
+  collector.collect();
   return collector.take();
 }
 

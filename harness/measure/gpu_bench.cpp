@@ -182,17 +182,20 @@ void GpuBench::launch_for_profiler(const Trial& trial) {
 
 std::string GpuBench::missing_counter(const std::string& counter) { return profiler_->missing(counter); }
 
-std::vector<std::vector<double>> GpuBench::count(const std::vector<Trial>& trials,
-                                                 const std::vector<std::string>& counters,
-                                                 const std::function<void(std::size_t)>& launched) {
-  const auto prepare = [&](std::size_t i) {
-    select(*trials[i].job);
-    restore_cache();
-  };
-  return profiler_->collect(counters, trials.size(), prepare, [&](std::size_t i) {
-    launch(trials[i].extent);
-    launched(i);
-  });
+std::vector<Counts> GpuBench::count(const std::vector<CountRequest>& requests, const Launched& launched) {
+  std::vector<Profiler::Request> ranges;
+  for (const CountRequest& request : requests) {
+    const auto prepare = [&](std::size_t i) {
+      select(*request.trials[i].job);
+      restore_cache();
+    };
+    const auto launch_trial = [&](std::size_t i) {
+      launch(request.trials[i].extent);
+      launched(request.trials[i]);
+    };
+    ranges.push_back({request.counters, request.trials.size(), prepare, launch_trial});
+  }
+  return profiler_->collect(ranges);
 }
 
 }  // namespace cacheprobe

@@ -24,13 +24,6 @@ double requested_bytes(const Phase& phase) {
   return static_cast<double>(width * schedule.accesses * schedule.copies * phase.launch.passes);
 }
 
-// Of one thread.
-double dependent_loads(const Phase& phase) {
-  const Schedule schedule = make_schedule(phase);
-  const std::uint64_t steps = (schedule.accesses + schedule.threads - 1) / schedule.threads;
-  return static_cast<double>(steps * phase.launch.passes);
-}
-
 Metrics time_between(const std::vector<TimeSample>& before, const std::vector<TimeSample>& after, double bytes) {
   const std::vector<double> baseline = mapped(before, [](const TimeSample& s) { return s.microseconds; });
   const double overhead = median(baseline);
@@ -52,14 +45,24 @@ Metrics time_between(const std::vector<TimeSample>& before, const std::vector<Ti
 
 }  // namespace
 
-// Short kernels are the noisy ones, and the cheap ones to repeat.
+double chase_length(const Phase& phase) {
+  const Schedule schedule = make_schedule(phase);
+  const std::uint64_t steps = (schedule.accesses + schedule.threads - 1) / schedule.threads;
+  return static_cast<double>(steps);
+}
+
+// Short kernels are the noisy ones, and the cheap ones to repeat. More launches add nothing once five agree as well as
+// the timer can tell.
 std::vector<TimeSample> Timer::sample(const Trial& trial) {
   constexpr std::size_t fewest = 3;
+  constexpr std::size_t enough_alike = 5;
   constexpr std::size_t most = 11;
   constexpr double budget_us = 20'000;
   std::vector<TimeSample> samples;
   for (double spent_us = 0; samples.size() < fewest || (samples.size() < most && spent_us < budget_us);) {
     spent_us += samples.emplace_back(bench_.time(trial)).microseconds;
+    const std::vector<double> times = mapped(samples, [](const TimeSample& s) { return s.microseconds; });
+    if (samples.size() == enough_alike && quantile(times, 1) - quantile(times, 0) <= timer_resolution_us) break;
   }
   return samples;
 }
@@ -82,7 +85,7 @@ Metrics Timer::measure(const Job& job) {
     bytes += requested_bytes(phase);
     Metrics own = time_between(until[until.size() - 2], until.back(), requested_bytes(phase));
     if (phase.chases()) {
-      const double loads = dependent_loads(phase);
+      const double loads = chase_length(phase) * static_cast<double>(phase.launch.passes);
       latencies.push_back(
           summarise(mapped(until.back(), [&](const TimeSample& s) { return s.cycles / loads; }), Source::timer));
       own.values["latency_cycles"] = latencies.back();

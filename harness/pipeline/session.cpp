@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "cuda/cupti.h"
 #include "measure/counting.h"
 #include "measure/gpu_bench.h"
 #include "support/error.h"
@@ -17,16 +16,19 @@ std::unique_ptr<Profiler> working_profiler(const Context& context, int device_in
   const Profiler::Step nothing = [](std::size_t) {};
   const auto exists = [&](const std::string& name) { return profiler->missing(name).empty(); };
   profiler->expect_groups(usual_groups(exists));
-  static_cast<void>(profiler->collect(hit_counters(exists), 1, nothing, nothing));
+  static_cast<void>(profiler->collect({{hit_counters(exists), 1, nothing, nothing}}));
   return profiler;
 }
 
 }  // namespace
 
 struct GpuSession::Parts {
-  Parts(const Gpu& gpu, bool with_counters, std::future<std::string> support) : context(gpu.index) {
+  Parts(const Gpu& gpu, std::future<void> cupti, std::future<std::string> support) : context(gpu.index) {
     try {
-      if (with_counters) profiler = working_profiler(context, gpu.index);
+      if (cupti.valid()) {
+        cupti.get();
+        profiler = working_profiler(context, gpu.index);
+      }
     } catch (const Unavailable& error) {
       no_counters = error.what();
     }
@@ -42,10 +44,8 @@ struct GpuSession::Parts {
 GpuSession::GpuSession(const Gpu& gpu, bool with_counters, const Toolchain& toolchain)
     : starting_(std::async(std::launch::async, [gpu, with_counters, &toolchain] {
         auto support = std::async(std::launch::async, [&] { return toolchain.support_module(gpu.target.arch); });
-        // Loading CUPTI takes as long as making the context. If it fails, it fails again where it is needed.
-        const auto loading =
-            std::async(with_counters ? std::launch::async : std::launch::deferred, [] { return &cupti(); });
-        return std::make_unique<Parts>(gpu, with_counters, std::move(support));
+        auto cupti = with_counters ? std::async(std::launch::async, Profiler::load) : std::future<void>();
+        return std::make_unique<Parts>(gpu, std::move(cupti), std::move(support));
       })) {}
 
 // The handles are released on this thread, which needs the context even if nothing was measured.

@@ -36,13 +36,12 @@ class WatchedBench final : public Bench {
 
   // The profiler's own pauses must not count as a launch's time, so these launches are not timed. The point's first
   // launch was.
-  std::vector<std::vector<double>> count(const std::vector<Trial>& trials, const std::vector<std::string>& counters,
-                                         const std::function<void(std::size_t)>& launched) override {
-    point_ = trials.front().job->point;
+  std::vector<Counts> count(const std::vector<CountRequest>& requests, const Launched& launched) override {
+    point_ = requests.front().trials.front().job->point;
     return watched(nullptr, [&] {
-      return bench_.count(trials, counters, [&](std::size_t i) {
-        point_ = trials[i].job->point;
-        launched(i);
+      return bench_.count(requests, [&](const Trial& trial) {
+        point_ = trial.job->point;
+        launched(trial);
       });
     });
   }

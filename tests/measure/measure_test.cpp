@@ -19,22 +19,33 @@ class FakeBench : public Bench {
   std::uint64_t largest_size = 1U << 20U;
   int batches = 0;
   int interruptions = 0;
+  int timed = 0;
+  double jitter_us = 0;  // Of every other launch.
 
   ChecksumRun checksum(const Job& job) override {
     if (job.point->streams[0].addresses.size > largest_size) throw std::runtime_error("too large");
     return {7, {}};
   }
-  TimeSample time(const Trial& trial) override { return {3 + pass_us * passes(trial), 5120}; }
+  TimeSample time(const Trial& trial) override {
+    return {3 + pass_us * passes(trial) + jitter_us * (timed++ % 2), 5120};
+  }
   TwinRun run_twin(const Job& /*twin*/, bool /*primed*/) override { return {{}, {}, 1, interruptions-- > 0}; }
   std::uint64_t resident_blocks(const Job& /*job*/) override { return 1; }
   std::string missing_counter(const std::string& counter) override {
     return counter.starts_with("l") ? "" : "not on this chip";
   }
 
-  std::vector<std::vector<double>> count(const std::vector<Trial>& trials, const std::vector<std::string>& names,
-                                         const std::function<void(std::size_t)>& /*launched*/) override {
+  std::vector<Counts> count(const std::vector<CountRequest>& requests, const Launched& /*launched*/) override {
     ++batches;
-    std::vector<std::vector<double>> rows;
+    std::vector<Counts> counts;
+    counts.reserve(requests.size());
+    for (const CountRequest& request : requests) counts.push_back(counts_of(request.trials, request.counters));
+    return counts;
+  }
+
+ private:
+  static Counts counts_of(const std::vector<Trial>& trials, const std::vector<std::string>& names) {
+    Counts rows;
     for (const Trial& trial : trials) {
       const double first = std::min(1.0, passes(trial));
       std::map<std::string, double> counts{{counters::l1_sectors, 512 * passes(trial)},
@@ -47,7 +58,6 @@ class FakeBench : public Bench {
     return rows;
   }
 
- private:
   static double passes(const Trial& trial) {
     const std::vector<Phase> phases = trial.job->point->phases();
     std::uint64_t passes = phases.front().launch.warmup;
@@ -113,10 +123,19 @@ TEST(Measure, GivesNoTimeForAKernelShorterThanTheTimerResolves) {
   EXPECT_EQ(bench.batches, 0);
 }
 
-TEST(Measure, CountsManyPointsInOneBatchForEachGroup) {
+TEST(Measure, TimesMoreLaunchesWhereTheyDisagree) {
+  for (const auto& [jitter_us, launches] : {std::pair(0.25, 5), std::pair(0.75, 11)}) {
+    FakeBench bench;
+    bench.jitter_us = jitter_us;
+    static_cast<void>(measured(bench, "stream = [{ size = 16384 }]", false));
+    EXPECT_EQ(bench.timed, 2 * launches) << "of the kernel, and of its baseline";
+  }
+}
+
+TEST(Measure, AsksForEveryGroupOfManyPointsAtOnce) {
   FakeBench bench;
   EXPECT_EQ(measured(bench, "stream = [{ size = { from = 4, to = 800, step = 4 } }]").size(), 200U);
-  EXPECT_EQ(bench.batches, 2);
+  EXPECT_EQ(bench.batches, 1);
 }
 
 // A launch takes at least a millisecond, and only a whole one keeps the memory controller busy.
