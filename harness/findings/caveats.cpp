@@ -76,6 +76,25 @@ void add_short_time(const Observation& seen) {
   }
 }
 
+// The clock keeps running while a chase goes from one pass to the next.
+void add_short_chases(const Observation& seen) {
+  constexpr double cycles_between_passes = 140;  // On Hopper.
+  const std::vector<Phase> phases = seen.point.phases();
+  for (const Phase& phase : phases) {
+    const std::string name = (phases.size() > 1 ? phase.name() + "." : "") + "latency_cycles";
+    const Metric* latency = seen.metrics.find(name);
+    if (latency == nullptr || latency->source == Source::model) continue;
+    const double loads = chase_length(phase);
+    const double excess = cycles_between_passes / loads;
+    if (excess < latency->value / 100) continue;
+    seen.findings.push_back({"short_chase",
+                             formatted("{} includes the start of each pass, which adds an estimated {:.1f} cycles to "
+                                       "each of its {} loads; raise the stream's accesses",
+                                       name, excess, loads),
+                             "short_chase", excess});
+  }
+}
+
 void add_slow_clock(const Observation& seen) {
   const std::optional<double> clock = value_of(seen, "sm_clock_mhz");
   const std::optional<double> highest = seen.point.target->clock_mhz;
@@ -117,6 +136,7 @@ void add_caveats(const Observation& seen) {
     if (name.ends_with("_hit_rate") && metric.source == Source::counter) add_rate_caveats(seen, name, metric);
   }
   add_short_time(seen);
+  add_short_chases(seen);
   add_slow_clock(seen);
 }
 

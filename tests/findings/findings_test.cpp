@@ -178,6 +178,16 @@ TEST_F(Findings, SayWhenAKernelIsTooShortToTime) {
   EXPECT_EQ(said("too_short_to_time", 2), "");
 }
 
+TEST_F(Findings, SayWhenTheStartOfAPassShowsInALatency) {
+  judge("stream = [{ pattern = 'chase', size = '16KiB', accesses = [128, 4096] }]",
+        {{{"latency_cycles", 33.1}}, {{"latency_cycles", 32.1}}});
+  EXPECT_THAT(said("short_chase", 0), HasSubstr("1.1 cycles to each of its 128 loads"));
+  EXPECT_EQ(said("short_chase", 1), "");
+  judge("stream = [{ pattern = 'chase', size = '16KiB' }, { pattern = 'chase', size = '16KiB', phase = 2 }]",
+        {{{"phase1.latency_cycles", 660}, {"phase2.latency_cycles", 33.1}}});
+  EXPECT_THAT(said("short_chase"), testing::StartsWith("phase2.latency_cycles"));
+}
+
 TEST_F(Findings, GroupPoliciesThatCompileAlike) {
   judge("stream = [{ size = [64, 128], policy = ['cs', 'cg', 'L1::evict_first'] }]", std::vector<PrintedValues>(6));
   EXPECT_THAT(said("same_instruction", 0),
