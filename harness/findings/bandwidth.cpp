@@ -88,7 +88,7 @@ void add_too_few_in_flight(const Observation& seen, double time_us, double peak)
   const double moved = std::max(dram_bytes(seen).value_or(0), loaded * from_dram + stored);
   if (from_dram < 0.75 || moved / 1000 / time_us > 0.7 * peak) return;
 
-  const double threads = running_blocks(point) * static_cast<double>(point.launch.threads);
+  const double threads = running_blocks(seen) * static_cast<double>(point.launch.threads);
   const auto accesses = static_cast<double>(schedule.accesses * schedule.copies);
   const auto each = static_cast<double>(point.launch.in_flight);
   const double in_flight =

@@ -1,4 +1,4 @@
-// A working set that has just outgrown a cache.
+// A working set beside a cache's room.
 #include <map>
 #include <set>
 
@@ -37,10 +37,10 @@ std::optional<Service> service_of(const Observation& seen, Level level) {
 }
 
 // In whole lines, which is how both caches give out their room. For L1 it is one SM's.
-double working_set_bytes(const Point& point, Level level) {
+double working_set_bytes(const Point& point, Level level, double running) {
   const Schedule schedule = make_schedule(point.phases().front());
   const auto blocks = static_cast<double>(point.launch.blocks);
-  double share = point.launch.cache == CacheState::warm && level == Level::l2 ? 1 : running_blocks(point) / blocks;
+  double share = point.launch.cache == CacheState::warm && level == Level::l2 ? 1 : running / blocks;
   if (level == Level::l1) share /= std::min(blocks, static_cast<double>(point.target->sms));
   std::map<std::size_t, double> by_buffer;
   for (const Stream& stream : point.streams) {
@@ -55,15 +55,22 @@ double working_set_bytes(const Point& point, Level level) {
   return lines * ptx::line_bytes;
 }
 
+double nominal_bytes(const Point& point, Level level) {
+  const Target& target = *point.target;
+  return static_cast<double>(level == Level::l1 ? target.l1_room(point.launch.carveout) : target.l2_bytes);
+}
+
+// Each partition of a split L2 keeps its own copy of what its SMs read.
+double room_bytes(const Point& point, Level level) {
+  return nominal_bytes(point, level) / (level == Level::l1 ? 1 : static_cast<double>(point.target->l2_partitions));
+}
+
 // `fitted_before` says that the next smaller size did fit, which counts in a coarse sweep too.
 void add_outgrown(const Observation& seen, Level level, const Service& service, bool fitted_before) {
   const Target& target = *seen.point.target;
-  const double bytes = working_set_bytes(seen.point, level);
-  const auto nominal =
-      static_cast<double>(level == Level::l1 ? target.l1_room(seen.point.launch.carveout) : target.l2_bytes);
-  // Each partition of a split L2 keeps its own copy of what its SMs read.
-  const double room = level == Level::l1 ? nominal : nominal / static_cast<double>(target.l2_partitions);
-  if (bytes < 0.7 * room || bytes > (fitted_before ? 8 : 2) * nominal) return;
+  const double bytes = working_set_bytes(seen.point, level, running_blocks(seen));
+  const double nominal = nominal_bytes(seen.point, level);
+  if (bytes < 0.7 * room_bytes(seen.point, level) || bytes > (fitted_before ? 8 : 2) * nominal) return;
   const std::string id = level == Level::l1 ? "outgrew_l1" : "outgrew_l2";
   std::string text =
       level == Level::l1
@@ -96,6 +103,44 @@ std::set<const Observation*> after_a_size_that_fits(const std::vector<Observatio
 }
 
 }  // namespace
+
+// A block makes all its passes before it gives up its place, so only the data of one wave is read again at a time.
+void add_waves(const Observation& seen) {
+  const Point& point = seen.point;
+  const double running = running_blocks(seen);
+  const auto blocks = static_cast<double>(point.launch.blocks);
+  if (running == blocks || point.launch.warmup + point.streams.front().passes == 1) return;
+  for (const Level level : {Level::l1, Level::l2}) {
+    const std::optional<Service> service = service_of(seen, level);
+    if (!service || service->share < 0.1) continue;
+    const double whole = working_set_bytes(point, level, blocks);
+    const double at_a_time = working_set_bytes(point, level, running);
+    if (whole < room_bytes(point, level) || at_a_time > 0.9 * whole) continue;
+    seen.findings.push_back(
+        {"runs_in_waves",
+         formatted("{} {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
+                   "and not {}; for passes over all of it, set launch.blocks = \"{}*SM\"",
+                   seen.residency.is_estimate ? "an estimated" : "only", count_text(running), count_text(blocks),
+                   level == Level::l1 ? "an SM's L1" : "L2", bytes_text(at_a_time), bytes_text(whole),
+                   seen.residency.blocks),
+         "runs_in_waves", service->share * whole});
+    return;
+  }
+}
+
+// L2 picks a line's set by its physical address, so some sets fill before others.
+void add_placement(const Observation& seen) {
+  const std::optional<Service> service = service_of(seen, Level::l2);
+  const Metric* rate = seen.metrics.find("l2_hit_rate");
+  if (!service || rate == nullptr || rate->source == Source::model) return;
+  if (rate->value < 0.01 || service->at_most > service->possible - 0.01) return;
+  const double bytes = working_set_bytes(seen.point, Level::l2, running_blocks(seen));
+  if (bytes < 0.7 * room_bytes(seen.point, Level::l2) || bytes > 2 * nominal_bytes(seen.point, Level::l2)) return;
+  seen.findings.push_back({"placement_matters",
+                           "L2 holds only part of the data, and how much depends on its physical addresses, so another "
+                           "run can differ by more than the uncertainty; sweep the offset in steps of 64MiB to see by "
+                           "how much"});
+}
 
 void add_outgrown_levels(const std::vector<Observation>& observations, const std::vector<std::string>& axes) {
   for (const Level level : {Level::l1, Level::l2}) {

@@ -35,7 +35,9 @@ double most_of(const Metric& metric) {
   return metric.source == Source::latency ? metric.max.value() : metric.value + metric.uncertainty;
 }
 
-double running_blocks(const Point& point) { return static_cast<double>(point.launch.blocks_in_a_wave(*point.target)); }
+double running_blocks(const Observation& seen) {
+  return static_cast<double>(std::min(seen.point.launch.blocks, seen.point.target->sms * seen.residency.blocks));
+}
 
 bool prefetches_next_line(const Point& point) {
   return point.any(
@@ -54,6 +56,8 @@ void add_findings(const std::vector<Observation>& observations, const std::vecto
     if (seen.traffic.empty()) continue;
     add_waste(seen);
     add_bandwidth_causes(seen);
+    add_waves(seen);
+    add_placement(seen);
   }
   add_outgrown_levels(observations, axes);
   add_same_instructions(observations);

@@ -19,8 +19,8 @@ using Family = std::vector<const Observation*>;
 [[nodiscard]] double least_of(const Metric& metric);
 [[nodiscard]] double most_of(const Metric& metric);
 
-// Blocks that run at any one time, by the limits on threads and blocks.
-[[nodiscard]] double running_blocks(const Point& point);
+// Blocks that run at any one time.
+[[nodiscard]] double running_blocks(const Observation& seen);
 
 // Whether a load still has its L2::256B once it is compiled.
 [[nodiscard]] bool prefetches_next_line(const Point& point);
@@ -32,6 +32,8 @@ using Family = std::vector<const Observation*>;
 void add_caveats(const Observation& seen);
 void add_waste(const Observation& seen);
 void add_bandwidth_causes(const Observation& seen);
+void add_waves(const Observation& seen);
+void add_placement(const Observation& seen);
 
 // Of points beside each other.
 void add_outgrown_levels(const std::vector<Observation>& observations, const std::vector<std::string>& axes);

@@ -16,8 +16,9 @@ namespace cacheprobe {
 // All that the earlier stages found out about one point.
 struct Evidence {
   KernelAudit audit;
-  std::vector<Traffic> traffic;  // For each stream. Empty when only the audit was asked for.
-  JobResult measurement;         // Empty without a GPU.
+  std::vector<Traffic> traffic;       // For each stream. Empty when only the audit was asked for.
+  JobResult measurement;              // Empty without a GPU.
+  std::uint64_t resident_blocks = 0;  // On an SM, by the driver. 0 where it did not say.
   std::uint32_t host_checksum = 0;
   TwinResult twin;
   std::optional<Prediction> prediction;

@@ -73,6 +73,11 @@ void settle(PointResult& result, const Evidence& evidence, bool on_models_word) 
   }
 }
 
+Residency residency_of(const Point& point, const Evidence& evidence) {
+  const std::uint64_t known = evidence.resident_blocks;
+  return {known > 0 ? known : estimated_resident_blocks(point), known == 0};
+}
+
 void add_circumstances(const Evidence& evidence, PointResult& result) {
   if (evidence.measurement.shared) {
     result.findings.push_back({"gpu_shared",
@@ -110,7 +115,8 @@ std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence
     if (!planned.unsupported.empty()) continue;
     settle(result, evidence[i], on_models_word);
     if (result.status == Status::error) continue;
-    observations.push_back({i, planned.point, result.audit, result.metrics, evidence[i].traffic, result.findings});
+    observations.push_back({i, planned.point, result.audit, result.metrics, evidence[i].traffic,
+                            residency_of(planned.point, evidence[i]), result.findings});
     add_circumstances(evidence[i], result);
   }
   add_findings(observations, plan.axes, plan.counters);

@@ -14,6 +14,34 @@ using std::uint64_t;
 
 constexpr uint64_t never_cached = 7 * kib;
 
+// The plan never sees a cubin, so this estimates what ptxas needs to keep a round in flight.
+uint64_t registers_per_thread(const Phase& phase) {
+  uint64_t fixed = 8;
+  uint64_t per_step = 0;
+  for (const Stream& stream : phase.streams) {
+    const auto words = static_cast<uint64_t>(stream.access.type.bytes() + 3) / 4;
+    if (stream.chases()) {
+      fixed += words + 4;
+    } else if (stream.addresses.pattern == Pattern::random || !stream.addresses.regular()) {
+      fixed += 14;
+      per_step += std::max<uint64_t>(6, words + 1);
+    } else {
+      per_step += stream.loads() ? words + 1 : std::min<uint64_t>(3, words + 1);
+    }
+  }
+  return std::min<uint64_t>(256, (fixed + per_step * phase.launch.in_flight + 7) / 8 * 8);
+}
+
+// But for their shared memory.
+uint64_t resident_blocks(const Point& point, const Target& target) {
+  constexpr uint64_t registers_per_sm = 65536;
+  const uint64_t threads = point.launch.warps() * ptx::warp_size;
+  uint64_t blocks = point.launch.blocks_on_an_sm(target);
+  for (const Phase& phase : point.phases())
+    blocks = std::min(blocks, registers_per_sm / (threads * registers_per_thread(phase)));
+  return std::max<uint64_t>(1, blocks);
+}
+
 // With the KiB that the driver adds to it; 0 for a kernel that has none.
 uint64_t shared_of_a_block(const Point& point) {
   uint64_t bytes = 0;
@@ -44,7 +72,8 @@ uint64_t left_beside(const Target& target, uint64_t shared) {
 
 }  // namespace
 
-Carveout carve(const Point& point, const Target& target, uint64_t blocks) {
+Carveout carveout_of(const Point& point, const Target& target) {
+  const uint64_t blocks = resident_blocks(point, target);
   const uint64_t percent = point.launch.carveout;
   // The driver makes room for one block, and no more than happen to fit with it.
   if (const uint64_t of_a_block = shared_of_a_block(point); of_a_block > 0) {

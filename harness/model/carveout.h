@@ -13,7 +13,6 @@ struct Carveout {
   std::uint64_t resident_blocks = 0;
 };
 
-// `blocks` could be resident on an SM but for their shared memory.
-[[nodiscard]] Carveout carve(const Point& point, const Target& target, std::uint64_t blocks);
+[[nodiscard]] Carveout carveout_of(const Point& point, const Target& target);
 
 }  // namespace cacheprobe::model

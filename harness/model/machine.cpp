@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "model/carveout.h"
-#include "plan/walk.h"
 #include "support/error.h"
 
 namespace cacheprobe::model {
@@ -21,33 +20,6 @@ constexpr uint64_t leaders_head_start_percent = 16;
 
 uint32_t other_clusters(uint32_t sms) {
   return std::max(1U, (std::max(sms, leading_sms) - leading_sms + cluster_sms - 1) / cluster_sms);
-}
-
-// The plan never sees a cubin, so this estimates what ptxas needs to keep a round in flight.
-uint64_t registers_per_thread(const Phase& phase) {
-  uint64_t fixed = 8;
-  uint64_t per_step = 0;
-  for (const Stream& stream : phase.streams) {
-    const auto words = static_cast<uint64_t>(stream.access.type.bytes() + 3) / 4;
-    if (stream.chases()) {
-      fixed += words + 4;
-    } else if (stream.addresses.pattern == Pattern::random || !stream.addresses.regular()) {
-      fixed += 14;
-      per_step += std::max<uint64_t>(6, words + 1);
-    } else {
-      per_step += stream.loads() ? words + 1 : std::min<uint64_t>(3, words + 1);
-    }
-  }
-  return std::min<uint64_t>(256, (fixed + per_step * phase.launch.in_flight + 7) / 8 * 8);
-}
-
-uint64_t resident_blocks(const Point& point, const Target& target) {
-  constexpr uint64_t registers_per_sm = 65536;
-  const uint64_t threads = point.launch.warps() * ptx::warp_size;
-  uint64_t blocks = point.launch.blocks_on_an_sm(target);
-  for (const Phase& phase : point.phases())
-    blocks = std::min(blocks, registers_per_sm / (threads * registers_per_thread(phase)));
-  return std::max<uint64_t>(1, blocks);
 }
 
 // Hopper's driver sets the first aside by itself, and at most the second, which a point with a window asks for.
@@ -109,7 +81,7 @@ std::vector<uint32_t> Machine::first_wave(uint64_t blocks) const {
 Machine make_machine(const Point& point, const Target& target) {
   check_describable(target);
   const auto narrow = [](uint64_t value) { return static_cast<uint32_t>(value); };
-  const Carveout carveout = carve(point, target, resident_blocks(point, target));
+  const Carveout carveout = carveout_of(point, target);
   const uint64_t fetch = point.launch.l2_fetch != 0 ? point.launch.l2_fetch : target.dram_fetch_bytes;
   return {.sms = narrow(target.sms),
           .resident_blocks = narrow(carveout.resident_blocks),

@@ -1,5 +1,6 @@
 #include "model/model.h"
 
+#include "model/carveout.h"
 #include "model/simulation.h"
 #include "plan/traffic.h"
 #include "support/text.h"
@@ -59,6 +60,10 @@ StreamPrediction Prediction::total() const {
   StreamPrediction sum;
   for (const StreamPrediction& stream : streams) sum += stream;
   return sum;
+}
+
+std::uint64_t estimated_resident_blocks(const Point& point) {
+  return model::carveout_of(point, *point.target).resident_blocks;
 }
 
 Prediction predict(const Point& point, const Target& target) { return predict(point, target, model::default_budget); }

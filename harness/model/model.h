@@ -29,6 +29,9 @@ struct Prediction {
   [[nodiscard]] StreamPrediction total() const;
 };
 
+// The blocks that one SM of the point's target holds at once, with an estimate of their registers.
+[[nodiscard]] std::uint64_t estimated_resident_blocks(const Point& point);
+
 // Simulates the point's accesses through the target's caches. The same inputs always give the same prediction, and
 // any number of threads may call it at once. Throws Unavailable for a target that the model cannot describe.
 [[nodiscard]] Prediction predict(const Point& point, const Target& target);

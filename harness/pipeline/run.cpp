@@ -145,12 +145,24 @@ class Run {
     return best;
   }
 
+  // A kernel that cannot be loaded fails again at its first launch, which gives the point its reason.
+  void ask_for_residency(const Job& job, Evidence& evidence, Watch& watch) {
+    JobResult unused;
+    recording_error(unused, [&] {
+      const std::uint64_t blocks = session_->bench().resident_blocks(job);
+      const auto held = watch.lock();
+      evidence.resident_blocks = blocks;
+    });
+  }
+
   void measure(Watch& watch) {
     Work work;
     std::vector<const Point*> loading;
     each_point([&](const Plan& plan, const PlannedPoint& planned, Evidence& evidence) {
       const std::optional<Job> job = kernels_.job(planned.point);
-      if (!job || !planned.point.local || evidence.kept != nullptr) return;
+      if (!job || !planned.point.local) return;
+      if (!watch.interrupted()) ask_for_residency(*job, evidence, watch);
+      if (evidence.kept != nullptr) return;
       work.jobs.emplace_back(*job).further = plan.counters;
       work.evidence.push_back(&evidence);
       if (planned.point.loads()) loading.push_back(&planned.point);

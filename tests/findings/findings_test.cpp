@@ -40,12 +40,14 @@ class Findings : public testing::Test {
   Verdict verdict = Verdict::ok;
   Source source = Source::counter;
   double time_uncertainty = 0;
+  std::uint64_t resident_blocks = 8;
 
  private:
   [[nodiscard]] Evidence evidence_for(const Point& point, const PrintedValues& readings) const {
     Evidence evidence;
     evidence.traffic = TrafficCounter().count(point);
     evidence.audit.verdict = verdict;
+    evidence.resident_blocks = resident_blocks;
     double requested = 0;
     for (const Stream& stream : point.streams) {
       const std::string sass = sass_form(as_compiled(stream.access, 90), 90).text();
@@ -156,6 +158,45 @@ TEST_F(Findings, DoNotBlameCapacityForWhatIsNeverReadAgainOrNeverKept) {
   EXPECT_EQ(said("outgrew_l1", 0), "");
   EXPECT_EQ(said("outgrew_l1", 1), "");
   EXPECT_NE(said("outgrew_l1", 2), "");
+}
+
+TEST_F(Findings, SayWhenWavesOfBlocksShrinkTheWorkingSet) {
+  const auto found = [&](const std::string& launch, const std::string& stream, double l1, double l2) {
+    judge("launch = { " + launch + " }\nstream = [{ type = 'uint4', " + stream + " }]",
+          {{{"l1_hit_rate", l1}, {"l2_hit_rate", l2}}});
+    return said("runs_in_waves");
+  };
+  const std::string random = "size = '75MiB', policy = 'cg', pattern = 'random', record = 128";
+  EXPECT_EQ(found("passes = 8", random, 0, 0.85), "") << "all the blocks run at once";
+  resident_blocks = 4;
+  EXPECT_THAT(found("passes = 8", random, 0, 0.85),
+              AllOf(HasSubstr("only 528 of the 1,056 blocks"),
+                    HasSubstr("L2 has to hold 37.5 MiB at a time and not 75 MiB"), HasSubstr("\"4*SM\"")));
+  EXPECT_EQ(found("passes = 8, blocks = '4*SM'", random, 0, 0.85), "");
+  EXPECT_EQ(found("passes = 1", random, 0, 0.85), "") << "nothing is read again";
+  EXPECT_EQ(found("passes = 8, scope = 'block'", random, 0, 0.85), "") << "each block reads all of it";
+  EXPECT_EQ(found("passes = 8", random, 0, 0.01), "") << "it changed nothing";
+  EXPECT_EQ(found("passes = 8", "size = '8MiB', policy = 'cg'", 0, 0.87), "") << "all of it would fit";
+  EXPECT_THAT(found("passes = 8, blocks = 'cover'", "size = '1GiB'", 0.87, 0), HasSubstr("L1 has to hold 16 KiB"));
+  resident_blocks = 0;
+  EXPECT_THAT(found("passes = 8", random, 0, 0.85), testing::StartsWith("an estimated"));
+}
+
+TEST_F(Findings, SayWhenAHitRateDependsOnWhereTheDataLies) {
+  const auto found = [&](const std::string& stream, double l2_hit_rate, int warmup = 1) {
+    judge(formatted("launch.warmup = {}\nstream = [{{ policy = 'cg', {} }}]", warmup, stream),
+          {{{"l1_hit_rate", 0}, {"l2_hit_rate", l2_hit_rate}}});
+    return !said("placement_matters").empty();
+  };
+  EXPECT_TRUE(found("size = '0.75*L2'", 0.94));
+  EXPECT_TRUE(found("size = '8*L2', stride = 1024", 0.3));
+  EXPECT_FALSE(found("size = '0.75*L2'", 0.995));
+  EXPECT_FALSE(found("size = '1.5*L2'", 0.005));
+  EXPECT_FALSE(found("size = '8*L2'", 0.3));
+  EXPECT_FALSE(found("size = '1MiB'", 0.3));
+  EXPECT_FALSE(found("size = '1*L2'", 0.3, 0)) << "nothing is read again";
+  source = Source::model;
+  EXPECT_FALSE(found("size = '0.75*L2'", 0.94));
 }
 
 TEST_F(Findings, ApplyLittlesLawOnlyToAnIdleBus) {

@@ -84,6 +84,17 @@ TEST_F(GpuKnownAnswers, AtTheEdgeOfL2TheMissesAreWhatDramSupplied) {
               one_point);
 }
 
+// Sixteen wide loads in flight take too many registers for the blocks of "fill" to run at once.
+TEST_F(GpuKnownAnswers, MoreThanL2HoldsHitsOnlyInWavesAndTheResultSaysSo) {
+  const std::vector<PointResult> points = passing(R"(
+    launch = { warmup = 1, passes = 4, in_flight = 16, blocks = ['fill', '1*SM'] }
+    stream = [{ size = '1.25*L2', type = 'uint4', policy = 'cg' }])");
+  EXPECT_GT(value(points.at(0), "l2_hit_rate"), 0.8);
+  EXPECT_TRUE(points.at(0).has_finding("runs_in_waves"));
+  EXPECT_LT(value(points.at(1), "l2_hit_rate"), 0.3);
+  EXPECT_FALSE(points.at(1).has_finding("runs_in_waves"));
+}
+
 TEST_F(GpuKnownAnswers, AFarHitCountsOnceWhateverItFetches) {
   const PointResult point =
       passing("launch = { blocks = 1, passes = 3 }\nstream = [{ size = '0.7*L2', stride = 128, policy = 'cg' }]").at(0);
