@@ -260,7 +260,9 @@ Point resolve_point(const Config& config, const Choices& choices, NamedFiles& fi
   for (Stream& stream : point.streams)
     stream.access.may_use_l1 = point.launch.l1_opt_in || !point.target->l1_needs_opt_in();
   check_point(point, [&](const std::string& key) { return resolver.where(key); });
-  for (const std::string& key : dotted_keys(config)) point.params.emplace_back(key, resolver.final_value(key));
+  const std::vector<std::string> keys = dotted_keys(config);
+  point.params.reserve(keys.size() + 1);  // These are most of a large sweep's memory. One more is for the case.
+  for (const std::string& key : keys) point.params.emplace_back(key, resolver.final_value(key));
   return point;
 }
 
