@@ -53,17 +53,22 @@ Change metric_change(const std::string& name, const PointResult& before, const P
   return change;
 }
 
-// Where the data only just fits L2 or only just does not, two runs differ by far more than the launches of one do: on
-// an H100, by 13 points of L2's hit rate and 13% of the time. Short of twice that, a change there cannot be judged.
-constexpr double widest_waver = 0.26;
+// Where L2 holds only part of the data, its hits depend on the data's physical addresses, which differ from run to run.
+// These are the widest spreads of benchmarks/placement.toml, rounded up. Within them a change cannot be judged.
+constexpr double widest_odds_ratio = 6;
+constexpr double widest_gap_near_an_end = 0.06;
+constexpr double widest_time_ratio = 1.25;
 
 bool wavers_at_edge_of_l2(const PointPair& pair) {
   const Metric* old = pair.before->metrics.find("l2_hit_rate");
   const Metric* now = pair.after->metrics.find("l2_hit_rate");
   if (old == nullptr || now == nullptr || old->source == Source::model || now->source == Source::model) return false;
   const auto [least, most] = std::minmax(old->value, now->value);
-  if (most < 0.01 || least > 0.99 || most - least > widest_waver) return false;
+  if (most - least > widest_gap_near_an_end && most * (1 - least) > widest_odds_ratio * least * (1 - most))
+    return false;
+  if (pair.before->has_finding("placement_matters") || pair.after->has_finding("placement_matters")) return true;
 
+  // Points with several phases never have that finding, and stored results may lack it.
   std::vector<double> sizes{0};  // Their sum comes first.
   for (const auto& [key, value] : pair.before->params) {
     if (const auto* bytes = std::get_if<std::uint64_t>(&value); bytes != nullptr && key.ends_with(".size")) {
@@ -84,8 +89,10 @@ bool follows_l2(const PointPair& pair, const Change& change, const std::string& 
   if (change.drift == Drift::better ? gain <= 0 : gain >= 0) return false;
   if (unit_of(name) == Unit::rate) return name.ends_with("l2_hit_rate");
   if (unit_of(name) == Unit::bytes) return true;
+  const auto [fewest, most_hits] = std::minmax(old.at("l2_hit_rate").value, now.at("l2_hit_rate").value);
+  if (most_hits < 0.01 || fewest > 0.99) return false;
   const auto [least, most] = std::minmax(old.at(name).value, now.at(name).value);
-  return most <= (1 + widest_waver) * least;
+  return most <= widest_time_ratio * least;
 }
 
 void add_metric_changes(const PointPair& pair, double tolerance, std::vector<Change>& changes) {

@@ -41,7 +41,7 @@ TEST_F(Compare, TellsAChangeFromNoise) {
   EXPECT_EQ(with("l2_hit_rate", {0.5, Source::model}), Drift::unchecked);
 }
 
-// The figures are those of two runs of configs/working-set.toml on one H100.
+// The figures are from an H100: reruns of configs/working-set.toml, and offsets of benchmarks/placement.toml.
 TEST_F(Compare, CannotJudgeAModestChangeAtTheEdgeOfL2) {
   constexpr double mebibyte = 1024 * 1024;
   before.experiments[0].target.l2_bytes = 50U << 20U;
@@ -56,14 +56,22 @@ TEST_F(Compare, CannotJudgeAModestChangeAtTheEdgeOfL2) {
   };
   EXPECT_EQ(drift(37.5, {0.9494, 15.17, 41.1}, {0.9396, 18.12, 41.0}), Drift::unchecked);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 109.8}), Drift::unchecked);
+  EXPECT_EQ(drift(62.5, {0.9987, 0.2, 16.1}, {0.9549, 5.6, 16.4}), Drift::unchecked);
+  EXPECT_EQ(drift(56.25, {0.9963, 0.42, 15.3}, {0.9912, 0.99, 14.9}), Drift::unchecked);
 
   // These are made up: the same change away from the edge, a collapse, and slowdowns that L2's hits do not explain.
   EXPECT_EQ(drift(100, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 109.8}), Drift::worse);
   EXPECT_EQ(drift(37.5, {0.9494, 15.17, 41.1}, {0.1, 270, 90}), Drift::worse);
-  EXPECT_EQ(drift(30, {1, 0, 40}, {1, 0, 50}), Drift::worse);
+  EXPECT_EQ(drift(30, {1, 0, 40}, {0.999, 0, 48}), Drift::worse);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 200}), Drift::worse);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.3467, 261.3, 109.8}), Drift::worse);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.3467, 400, 97.3}), Drift::worse);
+  EXPECT_EQ(drift(37.5, {0.9494, 15.17, 41.1}, {0.75, 75, 45}), Drift::worse);
+
+  // In two waves of blocks, 100 MiB is at the edge too, which only the finding tells.
+  EXPECT_EQ(drift(100, {0.5331, 373.5, 240.2}, {0.2017, 638.6, 258.2}), Drift::worse);
+  now().findings.push_back({"placement_matters", ""});
+  EXPECT_EQ(worst(), Drift::unchecked);
 }
 
 TEST_F(Compare, KeepsAChangeOnOneLineWhereALabelIsLong) {
