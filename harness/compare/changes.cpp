@@ -40,7 +40,12 @@ Change metric_change(const std::string& name, const PointResult& before, const P
   constexpr double background_bytes = 256 * 1024;
   double margin = unit == Unit::rate ? least_rate_gap : tolerance * old.value;
   if (unit == Unit::microseconds) margin += timer_resolution_us;
-  if (unit == Unit::bytes && old.source == Source::counter) margin += background_bytes;
+  if (unit == Unit::bytes && old.source == Source::counter) {
+    // A move in L2's hit rate that counts as noise moves DRAM's reads too.
+    const Metric* sectors = before.metrics.find("l2_read_sectors");
+    const double reaching_l2 = sectors != nullptr ? sectors->value * sector_bytes : 0;
+    margin = std::max(margin, least_rate_gap * reaching_l2) + background_bytes;
+  }
   const bool more_is_better = unit == Unit::rate || unit == Unit::gigabytes_per_second;
   const bool is_clear = std::max(a.low - b.high, b.low - a.high) > margin;
   change.drift = !is_clear ? Drift::noise : ((now->value > old.value) == more_is_better ? Drift::better : Drift::worse);
@@ -64,6 +69,7 @@ bool wavers_at_edge_of_l2(const PointPair& pair) {
   const Metric* now = pair.after->metrics.find("l2_hit_rate");
   if (old == nullptr || now == nullptr || old->source == Source::model || now->source == Source::model) return false;
   const auto [least, most] = std::minmax(old->value, now->value);
+  if (most < 0.01 || least > 0.99) return false;
   if (most - least > widest_gap_near_an_end && most * (1 - least) > widest_odds_ratio * least * (1 - most))
     return false;
   if (pair.before->has_finding("placement_matters") || pair.after->has_finding("placement_matters")) return true;
@@ -77,20 +83,18 @@ bool wavers_at_edge_of_l2(const PointPair& pair) {
     }
   }
   const auto l2 = static_cast<double>(pair.l2_bytes);
-  return std::any_of(sizes.begin(), sizes.end(), [&](double bytes) { return bytes > 0.5 * l2 && bytes < 1.5 * l2; });
+  return std::any_of(sizes.begin(), sizes.end(), [&](double bytes) { return bytes >= 0.5 * l2 && bytes <= 1.5 * l2; });
 }
 
-// Whether the move in L2's hit rate can account for this change: it went the same way, and a time moved modestly.
+// Whether placement can account for this change. Time comes from other launches than the hits, and need not follow
+// them.
 bool follows_l2(const PointPair& pair, const Change& change, const std::string& name) {
   if (change.drift != Drift::better && change.drift != Drift::worse) return false;
   const auto& old = pair.before->metrics.values;
   const auto& now = pair.after->metrics.values;
-  const double gain = now.at("l2_hit_rate").value - old.at("l2_hit_rate").value;
-  if (change.drift == Drift::better ? gain <= 0 : gain >= 0) return false;
   if (unit_of(name) == Unit::rate) return name.ends_with("l2_hit_rate");
-  if (unit_of(name) == Unit::bytes) return true;
-  const auto [fewest, most_hits] = std::minmax(old.at("l2_hit_rate").value, now.at("l2_hit_rate").value);
-  if (most_hits < 0.01 || fewest > 0.99) return false;
+  const double gain = now.at("l2_hit_rate").value - old.at("l2_hit_rate").value;
+  if (unit_of(name) == Unit::bytes) return change.drift == Drift::better ? gain > 0 : gain < 0;
   const auto [least, most] = std::minmax(old.at(name).value, now.at(name).value);
   return most <= widest_time_ratio * least;
 }

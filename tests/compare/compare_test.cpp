@@ -57,14 +57,14 @@ TEST_F(Compare, CannotJudgeAModestChangeAtTheEdgeOfL2) {
   EXPECT_EQ(drift(37.5, {0.9494, 15.17, 41.1}, {0.9396, 18.12, 41.0}), Drift::unchecked);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 109.8}), Drift::unchecked);
   EXPECT_EQ(drift(62.5, {0.9987, 0.2, 16.1}, {0.9549, 5.6, 16.4}), Drift::unchecked);
-  EXPECT_EQ(drift(56.25, {0.9963, 0.42, 15.3}, {0.9912, 0.99, 14.9}), Drift::unchecked);
+  EXPECT_EQ(drift(43.75, {0.282, 251.4, 89.3}, {0.3137, 240.2, 99.9}), Drift::unchecked);
 
-  // These are made up: the same change away from the edge, a collapse, and slowdowns that L2's hits do not explain.
+  // These are made up: the same change away from the edge, a collapse, and more than placement explains.
   EXPECT_EQ(drift(100, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 109.8}), Drift::worse);
   EXPECT_EQ(drift(37.5, {0.9494, 15.17, 41.1}, {0.1, 270, 90}), Drift::worse);
   EXPECT_EQ(drift(30, {1, 0, 40}, {0.999, 0, 48}), Drift::worse);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 200}), Drift::worse);
-  EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.3467, 261.3, 109.8}), Drift::worse);
+  EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.3467, 261.3, 125}), Drift::worse);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.3467, 400, 97.3}), Drift::worse);
   EXPECT_EQ(drift(37.5, {0.9494, 15.17, 41.1}, {0.75, 75, 45}), Drift::worse);
 
@@ -94,6 +94,9 @@ TEST_F(Compare, HoldsDramReadsAndEfficiencyToo) {
   EXPECT_EQ(with("dram_read_bytes", {1.2e6, Source::counter}), Drift::noise);
   EXPECT_EQ(with("dram_read_bytes", {2e6, Source::counter}), Drift::worse);
   EXPECT_EQ(with("load_efficiency", {0.8, Source::plan}), Drift::worse);
+  old().metrics.values["l2_read_sectors"] = {200e6 / 32, Source::counter};
+  EXPECT_EQ(with("dram_read_bytes", {2e6, Source::counter}), Drift::noise) << "half a point of what reaches L2";
+  EXPECT_EQ(with("dram_read_bytes", {4e6, Source::counter}), Drift::worse);
 }
 
 TEST_F(Compare, NeverCallsWhatWasNotComparedTheSame) {
