@@ -41,10 +41,10 @@ Change metric_change(const std::string& name, const PointResult& before, const P
   double margin = unit == Unit::rate ? least_rate_gap : tolerance * old.value;
   if (unit == Unit::microseconds) margin += timer_resolution_us;
   if (unit == Unit::bytes && old.source == Source::counter) {
-    // A move in L2's hit rate that counts as noise moves DRAM's reads too.
+    // A move in L2's hit rate that counts as noise moves DRAM's reads too, and a miss can fetch two sectors.
     const Metric* sectors = before.metrics.find("l2_read_sectors");
-    const double reaching_l2 = sectors != nullptr ? sectors->value * sector_bytes : 0;
-    margin = std::max(margin, least_rate_gap * reaching_l2) + background_bytes;
+    const double if_all_missed = sectors != nullptr ? 2 * sectors->value * sector_bytes : 0;
+    margin = std::max(margin, least_rate_gap * if_all_missed) + background_bytes;
   }
   const bool more_is_better = unit == Unit::rate || unit == Unit::gigabytes_per_second;
   const bool is_clear = std::max(a.low - b.high, b.low - a.high) > margin;

@@ -95,8 +95,8 @@ TEST_F(Compare, HoldsDramReadsAndEfficiencyToo) {
   EXPECT_EQ(with("dram_read_bytes", {2e6, Source::counter}), Drift::worse);
   EXPECT_EQ(with("load_efficiency", {0.8, Source::plan}), Drift::worse);
   old().metrics.values["l2_read_sectors"] = {200e6 / 32, Source::counter};
-  EXPECT_EQ(with("dram_read_bytes", {2e6, Source::counter}), Drift::noise) << "half a point of what reaches L2";
-  EXPECT_EQ(with("dram_read_bytes", {4e6, Source::counter}), Drift::worse);
+  EXPECT_EQ(with("dram_read_bytes", {4e6, Source::counter}), Drift::noise) << "under a point of L2's hits";
+  EXPECT_EQ(with("dram_read_bytes", {6e6, Source::counter}), Drift::worse);
 }
 
 TEST_F(Compare, NeverCallsWhatWasNotComparedTheSame) {
