@@ -52,7 +52,7 @@ class CallerCounters final : public CounterSource {
 
   std::string missing_counter(const std::string& counter) override { return profiler_.missing(counter); }
 
-  std::vector<Counts> count(const std::vector<CountRequest>& requests, const Launched& /*launched*/) override {
+  std::vector<CounterRows> count(const std::vector<CountRequest>& requests, const Launched& /*launched*/) override {
     std::vector<Profiler::Request> ranges;
     for (const CountRequest& request : requests) {
       const auto works = [&request](std::size_t i) { return request.trials[i].extent.phases > 0; };

@@ -50,7 +50,7 @@ struct CountRequest {
 };
 
 // A row for each trial, a column for each counter.
-using Counts = std::vector<std::vector<double>>;
+using CounterRows = std::vector<std::vector<double>>;
 
 // Where hardware counters come from. A failure is thrown as std::runtime_error.
 class CounterSource {
@@ -65,8 +65,8 @@ class CounterSource {
   // Why a counter cannot be read; empty if it can.
   [[nodiscard]] virtual std::string missing_counter(const std::string& counter) = 0;
   // The counts of each request, none of which is empty. Their launches may alternate.
-  [[nodiscard]] virtual std::vector<Counts> count(const std::vector<CountRequest>& requests,
-                                                  const Launched& launched) = 0;
+  [[nodiscard]] virtual std::vector<CounterRows> count(const std::vector<CountRequest>& requests,
+                                                       const Launched& launched) = 0;
 };
 
 // All that measuring needs of a GPU. Each launch starts from the point's cache state.

@@ -54,7 +54,7 @@ class Collector {
     std::size_t total = 0;
     for (const CountRequest& request : requests_) total += request.trials.size();
     // Counters that take several passes have their trials launched again.
-    const std::vector<Counts> counts =
+    const std::vector<CounterRows> counts =
         source_.count(requests_, [&](const Trial&) { progress_("reading counters", std::min(++done, total), total); });
     for (std::size_t i = 0; i < orders_.size(); ++i) file(orders_[i], requests_[i].counters, counts[i]);
     requests_.clear();
@@ -77,7 +77,7 @@ class Collector {
     std::vector<Place> places;
   };
 
-  void file(const Order& order, const std::vector<std::string>& names, const Counts& rows) {
+  void file(const Order& order, const std::vector<std::string>& names, const CounterRows& rows) {
     for (const auto& [span, whole, baseline] : order.places) {
       for (std::size_t column = 0; column < names.size(); ++column) {
         Series& series = (readings_[span].*order.group)[names[column]];

@@ -182,7 +182,7 @@ void GpuBench::launch_for_profiler(const Trial& trial) {
 
 std::string GpuBench::missing_counter(const std::string& counter) { return profiler_->missing(counter); }
 
-std::vector<Counts> GpuBench::count(const std::vector<CountRequest>& requests, const Launched& launched) {
+std::vector<CounterRows> GpuBench::count(const std::vector<CountRequest>& requests, const Launched& launched) {
   std::vector<Profiler::Request> ranges;
   for (const CountRequest& request : requests) {
     const auto prepare = [&](std::size_t i) {

@@ -25,7 +25,7 @@ class GpuBench final : public Bench {
   TwinRun run_twin(const Job& twin, bool primed) override;
   std::uint64_t resident_blocks(const Job& job) override;
   std::string missing_counter(const std::string& counter) override;
-  std::vector<Counts> count(const std::vector<CountRequest>& requests, const Launched& launched) override;
+  std::vector<CounterRows> count(const std::vector<CountRequest>& requests, const Launched& launched) override;
   bool is_shared() override;
   bool is_lost() override;
 

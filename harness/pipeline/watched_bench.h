@@ -36,7 +36,7 @@ class WatchedBench final : public Bench {
 
   // The profiler's own pauses must not count as a launch's time, so these launches are not timed. The point's first
   // launch was.
-  std::vector<Counts> count(const std::vector<CountRequest>& requests, const Launched& launched) override {
+  std::vector<CounterRows> count(const std::vector<CountRequest>& requests, const Launched& launched) override {
     point_ = requests.front().trials.front().job->point;
     return watched(nullptr, [&] {
       return bench_.count(requests, [&](const Trial& trial) {

@@ -35,17 +35,17 @@ class FakeBench : public Bench {
     return counter.starts_with("l") ? "" : "not on this chip";
   }
 
-  std::vector<Counts> count(const std::vector<CountRequest>& requests, const Launched& /*launched*/) override {
+  std::vector<CounterRows> count(const std::vector<CountRequest>& requests, const Launched& /*launched*/) override {
     ++batches;
-    std::vector<Counts> counts;
+    std::vector<CounterRows> counts;
     counts.reserve(requests.size());
     for (const CountRequest& request : requests) counts.push_back(counts_of(request.trials, request.counters));
     return counts;
   }
 
  private:
-  static Counts counts_of(const std::vector<Trial>& trials, const std::vector<std::string>& names) {
-    Counts rows;
+  static CounterRows counts_of(const std::vector<Trial>& trials, const std::vector<std::string>& names) {
+    CounterRows rows;
     for (const Trial& trial : trials) {
       const double first = std::min(1.0, passes(trial));
       std::map<std::string, double> counts{{counters::l1_sectors, 512 * passes(trial)},
