@@ -62,6 +62,7 @@ TEST_F(Compare, CannotJudgeAModestChangeAtTheEdgeOfL2) {
   // These are made up: the same change away from the edge, a collapse, and more than placement explains.
   EXPECT_EQ(drift(100, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 109.8}), Drift::worse);
   EXPECT_EQ(drift(37.5, {0.9494, 15.17, 41.1}, {0.1, 270, 90}), Drift::worse);
+  EXPECT_EQ(drift(30, {1, 0, 40}, {1, 0, 50}), Drift::worse);
   EXPECT_EQ(drift(30, {1, 0, 40}, {0.999, 0, 48}), Drift::worse);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.2167, 313.3, 200}), Drift::worse);
   EXPECT_EQ(drift(50, {0.3467, 261.3, 97.3}, {0.3467, 261.3, 125}), Drift::worse);
