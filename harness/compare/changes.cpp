@@ -86,9 +86,8 @@ bool wavers_at_edge_of_l2(const PointPair& pair) {
   return std::any_of(sizes.begin(), sizes.end(), [&](double bytes) { return bytes >= 0.5 * l2 && bytes <= 1.5 * l2; });
 }
 
-// Whether placement can account for this change. Time comes from other launches than the hits, and need not follow
-// them.
-bool follows_l2(const PointPair& pair, const Change& change, const std::string& name) {
+// Time comes from other launches than the hits, and need not follow them.
+bool placement_can_explain(const PointPair& pair, const Change& change, const std::string& name) {
   if (change.drift != Drift::better && change.drift != Drift::worse) return false;
   const auto& old = pair.before->metrics.values;
   const auto& now = pair.after->metrics.values;
@@ -116,7 +115,7 @@ void add_metric_changes(const PointPair& pair, double tolerance, std::vector<Cha
     if (!wanted || is_of_a_stream || find_metric(name) == nullptr) continue;
     compared = true;
     Change change = metric_change(name, before, after, tolerance);
-    if (wavers && follows_l2(pair, change, name)) {
+    if (wavers && placement_can_explain(pair, change, name)) {
       change.drift = Drift::unchecked;
       change.amount += ", at L2's edge";
     }

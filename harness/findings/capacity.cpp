@@ -65,12 +65,17 @@ double room_bytes(const Point& point, Level level) {
   return nominal_bytes(point, level) / (level == Level::l1 ? 1 : static_cast<double>(point.target->l2_partitions));
 }
 
+// From nearly filling the level up to `times` its size.
+bool is_near_capacity(const Point& point, Level level, double bytes, double times) {
+  return bytes >= 0.7 * room_bytes(point, level) && bytes <= times * nominal_bytes(point, level);
+}
+
 // `fitted_before` says that the next smaller size did fit, which counts in a coarse sweep too.
 void add_outgrown(const Observation& seen, Level level, const Service& service, bool fitted_before) {
   const Target& target = *seen.point.target;
   const double bytes = working_set_bytes(seen.point, level, running_blocks(seen));
+  if (!is_near_capacity(seen.point, level, bytes, fitted_before ? 8 : 2)) return;
   const double nominal = nominal_bytes(seen.point, level);
-  if (bytes < 0.7 * room_bytes(seen.point, level) || bytes > (fitted_before ? 8 : 2) * nominal) return;
   const std::string id = level == Level::l1 ? "outgrew_l1" : "outgrew_l2";
   std::string text =
       level == Level::l1
@@ -135,7 +140,7 @@ void add_placement(const Observation& seen) {
   if (!service || rate == nullptr || rate->source == Source::model) return;
   if (rate->value < 0.01 || service->at_most > service->possible - 0.01) return;
   const double bytes = working_set_bytes(seen.point, Level::l2, running_blocks(seen));
-  if (bytes < 0.7 * room_bytes(seen.point, Level::l2) || bytes > 2 * nominal_bytes(seen.point, Level::l2)) return;
+  if (!is_near_capacity(seen.point, Level::l2, bytes, 2)) return;
   seen.findings.push_back({"placement_matters",
                            "L2 holds only part of the data, and how much depends on its physical addresses, so another "
                            "run can differ by more than the uncertainty; sweep the offset in steps of 64MiB to see by "

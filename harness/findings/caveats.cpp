@@ -3,6 +3,7 @@
 
 #include "findings/rules.h"
 #include "measure/timing.h"
+#include "plan/walk.h"
 #include "support/text.h"
 
 namespace cacheprobe::findings {
@@ -83,8 +84,8 @@ void add_short_chases(const Observation& seen) {
   for (const Phase& phase : phases) {
     const std::string name = (phases.size() > 1 ? phase.name() + "." : "") + "latency_cycles";
     const Metric* latency = seen.metrics.find(name);
-    if (latency == nullptr || latency->source == Source::model) continue;
-    const double loads = chase_length(phase);
+    if (latency == nullptr) continue;
+    const auto loads = static_cast<double>(make_schedule(phase).steps());
     const double excess = cycles_between_passes / loads;
     if (excess < latency->value / 100) continue;
     seen.findings.push_back({"short_chase",

@@ -43,13 +43,12 @@ Metrics time_between(const std::vector<TimeSample>& before, const std::vector<Ti
   return {{{"time_us", time}, {"bandwidth_gbs", bandwidth}}, {}};
 }
 
-}  // namespace
-
-double chase_length(const Phase& phase) {
-  const Schedule schedule = make_schedule(phase);
-  const std::uint64_t steps = (schedule.accesses + schedule.threads - 1) / schedule.threads;
-  return static_cast<double>(steps);
+double range_us(const std::vector<TimeSample>& samples) {
+  const std::vector<double> times = mapped(samples, [](const TimeSample& s) { return s.microseconds; });
+  return quantile(times, 1) - quantile(times, 0);
 }
+
+}  // namespace
 
 // Short kernels are the noisy ones, and the cheap ones to repeat. More launches add nothing once five agree as well as
 // the timer can tell.
@@ -61,8 +60,7 @@ std::vector<TimeSample> Timer::sample(const Trial& trial) {
   std::vector<TimeSample> samples;
   for (double spent_us = 0; samples.size() < fewest || (samples.size() < most && spent_us < budget_us);) {
     spent_us += samples.emplace_back(bench_.time(trial)).microseconds;
-    const std::vector<double> times = mapped(samples, [](const TimeSample& s) { return s.microseconds; });
-    if (samples.size() == enough_alike && quantile(times, 1) - quantile(times, 0) <= timer_resolution_us) break;
+    if (samples.size() == enough_alike && range_us(samples) <= timer_resolution_us) break;
   }
   return samples;
 }
@@ -85,7 +83,7 @@ Metrics Timer::measure(const Job& job) {
     bytes += requested_bytes(phase);
     Metrics own = time_between(until[until.size() - 2], until.back(), requested_bytes(phase));
     if (phase.chases()) {
-      const double loads = chase_length(phase) * static_cast<double>(phase.launch.passes);
+      const auto loads = static_cast<double>(make_schedule(phase).steps() * phase.launch.passes);
       latencies.push_back(
           summarise(mapped(until.back(), [&](const TimeSample& s) { return s.cycles / loads; }), Source::timer));
       own.values["latency_cycles"] = latencies.back();

@@ -16,9 +16,6 @@ constexpr double timer_resolution_us = 0.5;
 constexpr const char* too_short_reason =
     "the kernel is too short to tell from the cost of its launch; raise launch.passes";
 
-// The dependent loads of one thread in one pass.
-[[nodiscard]] double chase_length(const Phase& phase);
-
 // Times jobs, and takes off the cost of the launch and of any warm-up passes.
 class Timer {
  public:

@@ -59,7 +59,7 @@ Sample choose_sample(const Phase& phase, const Machine& machine, uint64_t budget
   const Launch& launch = phase.launch;
   const Schedule schedule = make_schedule(phase);
   const uint64_t passes = launch.warmup + launch.passes;
-  const uint64_t steps = divided_up(schedule.accesses, schedule.threads);
+  const uint64_t steps = schedule.steps();
   // Blocks beyond the end of the streams do nothing.
   const uint64_t blocks = launch.scope == Scope::block
                               ? launch.blocks

@@ -14,6 +14,9 @@ struct Schedule {
   std::uint64_t accesses = 0;  // In a pass: those of the longest stream.
   std::uint64_t copies = 0;    // Scopes in the grid: 1, or every block.
 
+  // Of the busiest thread, in a pass.
+  [[nodiscard]] std::uint64_t steps() const { return (accesses + threads - 1) / threads; }
+
   auto operator<=>(const Schedule&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
 };
 
