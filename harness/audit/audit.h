@@ -39,6 +39,9 @@ struct AccessFacts {
   bool guarded = false;
   std::string source = {};
   int count = 0;
+  // The kernel's parameter that its address comes from: "arg2", or "arg0+16" inside a struct. Empty if not known.
+  std::string argument = {};
+  bool library = false;  // Made by the compiler's own library, as the table of `sin` is, and by no line of the user's.
 
   bool operator==(const AccessFacts&) const = default;
 };

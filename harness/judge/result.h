@@ -13,10 +13,11 @@
 
 namespace cacheprobe {
 
-enum class Outcome { pass, skipped, fail };
+// A check that cannot exist for a point is not applicable. One that could, and was not decided, is skipped.
+enum class Outcome { pass, not_applicable, skipped, fail };
 template <>
 struct Names<Outcome> {
-  static constexpr std::array list{"pass", "skipped", "fail"};
+  static constexpr std::array list{"pass", "not_applicable", "skipped", "fail"};
 };
 
 enum class Status { pass, predicted, skipped, unsupported, fail, error };

@@ -22,9 +22,12 @@ Json number(double value, Unit unit) {
 }
 
 Json facts_json(const AccessFacts& facts) {
-  return {{"op", facts.op},           {"space", facts.space},         {"bytes", facts.bytes},
-          {"policy", facts.policy},   {"modifiers", facts.modifiers}, {"in_loop", facts.in_loop},
-          {"guarded", facts.guarded}, {"source", facts.source},       {"count", facts.count}};
+  Json entry{{"op", facts.op},           {"space", facts.space},         {"bytes", facts.bytes},
+             {"policy", facts.policy},   {"modifiers", facts.modifiers}, {"in_loop", facts.in_loop},
+             {"guarded", facts.guarded}, {"source", facts.source},       {"count", facts.count}};
+  if (!facts.argument.empty()) entry["argument"] = facts.argument;
+  if (facts.library) entry["library"] = true;
+  return entry;
 }
 
 Json sass_json(const PointResult& point, const std::vector<std::string>& streams) {

@@ -86,6 +86,8 @@ KernelAudit stored_audit(const Stored& sass, std::vector<std::string>& streams) 
     access.facts = AccessFacts{entry.at("op"),      entry.at("space"),     whole_up_to(entry.at("bytes"), 1024),
                                entry.at("policy"),  entry.at("modifiers"), entry.at("in_loop"),
                                entry.at("guarded"), entry.at("source"),    whole_up_to(entry.at("count"), 1 << 24)};
+    access.facts->argument = entry.value("argument", "");
+    access.facts->library = entry.value("library", false);
   }
   return audit;
 }

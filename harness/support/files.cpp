@@ -49,11 +49,18 @@ bool write_whole(const fs::path& path, const char* mode, std::string_view conten
 std::string read_file(const fs::path& path, std::size_t most_bytes) {
   const File file(std::fopen(path.c_str(), "rbe"));
   if (!file) fail("read", path);
+  const auto refuse_past_limit = [&](std::uintmax_t bytes) {
+    if (bytes <= most_bytes) return;
+    const std::string limit = bytes_text(static_cast<double>(most_bytes));
+    throw std::system_error(EFBIG, std::generic_category(),
+                            formatted("cannot read {}, as the limit is {}", path.string(), limit));
+  };
+  if (std::error_code ignored; fs::is_regular_file(path, ignored)) refuse_past_limit(fs::file_size(path));
   std::string content;
   std::array<char, 65536> block{};
   while (const std::size_t got = std::fread(block.data(), 1, block.size(), file.get())) {
     content.append(block.data(), got);
-    if (content.size() > most_bytes) fail("read", path, EFBIG);
+    refuse_past_limit(content.size());
   }
   if (std::ferror(file.get()) != 0) fail("read", path);
   return content;

@@ -7,6 +7,8 @@
 namespace cacheprobe {
 
 // These throw std::system_error, with the path in the message.
+
+// A regular file past the limit is refused by its size, before any of it is read.
 [[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t most_bytes = std::string::npos);
 
 // A reader sees the old content or the new, never a part. A pipe or a device is written in place.
