@@ -5,6 +5,7 @@
 #include "audit/disassemble.h"
 #include "cuda/jit.h"
 #include "support/files.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -17,7 +18,7 @@ JitToolchain::JitToolchain(Manifest manifest, std::filesystem::path folder, int 
   if (manifest_.device_code != device_code_digest()) {
     throw InputError(formatted(
         "another version of cacheprobe compiled {0}; bring it up to date on a PC with `cacheprobe bundle {0} -o {0}`",
-        folder_.string()));
+        shell_quoted(folder_)));
   }
   if (gpu_ && gpu_->target.arch < manifest_.target.arch) {
     throw Unavailable(formatted("the bundle is for {} ({}), and {} is older; make one for this GPU",
@@ -33,7 +34,7 @@ Target JitToolchain::local_target(const std::optional<Gpu>& gpu) const {
 }
 
 std::string JitToolchain::cubin_of(const std::string& file, bool l1_opt_in) const try {
-  const std::string ptx = read_file(folder_ / file);
+  const std::string ptx = read_file(folder_ / file, most_kernel_file_bytes);
   // Its audit and its timed twin would be those of other code.
   if (file != manifest_.support && kernel_file(ptx) != file)
     throw CompileError(formatted("{} has been changed or damaged; make the bundle again", file));

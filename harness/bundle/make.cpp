@@ -1,9 +1,11 @@
 #include "bundle/make.h"
 
 #include <deque>
+#include <set>
 
 #include "bundle/cross_toolchain.h"
 #include "bundle/manifest.h"
+#include "bundle/writer.h"
 #include "latency/shape.h"
 #include "pipeline/kernel_set.h"
 #include "pipeline/run.h"
@@ -16,10 +18,10 @@ namespace cacheprobe {
 namespace {
 
 namespace fs = std::filesystem;
-using Files = std::map<std::string, std::string>;  // Contents, by path within the bundle.
 
 struct ConfigSource {
   fs::path file;
+  Config config;
   std::vector<std::string> overrides;
 };
 
@@ -34,16 +36,25 @@ Inputs read_inputs(const BundleRequest& request) {
   if (!request.target.empty()) board = load_target(request.target);
   for (const fs::path& input : request.inputs) {
     if (!fs::is_directory(input)) {
-      sources.push_back({input, {}});
+      sources.push_back({.file = input, .config = load_config(input), .overrides = {}});
       continue;
     }
     const Manifest older = load_manifest(input);
-    for (const Manifest::ConfigEntry& config : older.configs)
-      sources.push_back({input / config.file, config.overrides});
+    std::vector<Config> configs = configs_of(older, input);
+    for (std::size_t i = 0; i < configs.size(); ++i) {
+      const Manifest::ConfigEntry& entry = older.configs[i];
+      sources.push_back({.file = input / entry.file, .config = std::move(configs[i]), .overrides = entry.overrides});
+    }
     if (!board) board = older.target;
   }
-  for (ConfigSource& source : sources)
-    source.overrides.insert(source.overrides.end(), request.overrides.begin(), request.overrides.end());
+  if (sources.size() > most_bundled_configs)
+    throw InputError(formatted("a bundle holds {} at most", counted(most_bundled_configs, "config")));
+  for (ConfigSource& source : sources) {
+    for (const std::string& argument : request.overrides) {
+      add_bundled_override(source.config, argument);
+      source.overrides.push_back(argument);
+    }
+  }
   if (board && board->is_board()) return {sources, *board};
   std::vector<std::string> boards;
   for (const auto& [name, target] : known_targets()) {
@@ -54,12 +65,8 @@ Inputs read_inputs(const BundleRequest& request) {
 }
 
 // The files that a config names go beside it, so that its text can stay as it is.
-void add_named_files(const Plan& plan, const Config& config, const ConfigSource& source, const fs::path& home,
-                     Files& files) {
-  for (const Setting& setting : config.overrides) {
-    if (setting.key.ends_with(".file"))
-      throw InputError(setting.where, "name the file in the config, so that it can go in the bundle");
-  }
+void add_named_files(const Plan& plan, const ConfigSource& source, const fs::path& home, BundleWriter& writer) {
+  std::set<fs::path> paths;
   for (const PlannedPoint& planned : plan.points) {
     for (const auto& [key, value] : planned.point.params) {
       const std::string name = literal_text(value);
@@ -72,64 +79,42 @@ void add_named_files(const Plan& plan, const Config& config, const ConfigSource&
             {source.file.string()},
             formatted("{}: a bundle takes only files in or under the config's folder, and {} is not", key, name));
       }
-      if (!files.contains(home / path)) files[home / path] = read_file(source.file.parent_path() / path);
+      paths.insert(path);
     }
+  }
+  for (const fs::path& path : paths) {
+    const fs::path original = source.file.parent_path() / path;
+    writer.add_copy(home / path, read_file(original), original);
   }
 }
 
-void add_kernels(const KernelSet& kernels, Manifest& manifest, Files& files) {
+void add_kernels(const KernelSet& kernels, Manifest& manifest, BundleWriter& writer) {
   for (const Kernel* kernel : kernels.kernels()) {
     const KernelSet::Entry& entry = kernels.of(*kernel);
     if (!entry.program->error.empty()) throw CompileError(entry.program->error);
     const std::string file = kernel_file(entry.program->binary.ptx);
-    files[file] = entry.program->binary.ptx;
+    writer.add_ptx(file, entry.program->binary.ptx);
     manifest.kernels[kernel->name] = {file, entry.audit};
   }
 }
 
-// Nothing of the user's is written over. The manifest goes last, so a bundle that was cut short is none.
-void write_files(const fs::path& folder, const Files& files, const Manifest& manifest) {
-  for (const auto& [path, content] : files) {
-    fs::create_directories((folder / path).parent_path());
-    replace_file(folder / path, content);
-  }
-  replace_file(folder / manifest_name, manifest_text(manifest));
-}
-
-// Only a file that is as an earlier bundle wrote it has its own digest for a name.
-void remove_unused_kernels(const fs::path& folder, const Files& files) {
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder / "kernels")) {
-    const std::string name = "kernels/" + entry.path().filename().string();
-    if (!files.contains(name) && entry.is_regular_file() && kernel_file(read_file(entry)) == name) fs::remove(entry);
-  }
-}
-
-void check_folder(const fs::path& folder) {
-  std::error_code ignored;
-  if (!fs::exists(folder, ignored) || fs::exists(folder / manifest_name, ignored) || fs::is_empty(folder, ignored))
-    return;
-  throw InputError(formatted("{} is there already and is no bundle; name a new or an empty folder", folder.string()));
-}
-
 }  // namespace
 
-RunResult make_bundle(const BundleRequest& request, const DiskCache& cache) {
+MadeBundle make_bundle(const BundleRequest& request, const DiskCache& cache) {
   const auto [sources, board] = read_inputs(request);
-  check_folder(request.folder);
+  BundleWriter writer(request.folder, request.force);
   Manifest manifest{device_code_digest(), board, {}, "kernels/support.ptx", {}};
-  Files files;
   std::vector<Plan> plans;
   for (const ConfigSource& source : sources) {
-    Config config = load_config(source.file);
-    for (const std::string& argument : source.overrides) add_override(config, argument);
     const fs::path home = fs::path("configs") / std::to_string(plans.size() + 1);
-    add_named_files(plans.emplace_back(make_plan(config, board)), config, source, home, files);
+    add_named_files(plans.emplace_back(make_plan(source.config, board)), source, home, writer);
     manifest.configs.push_back({home / source.file.filename(), source.overrides});
-    files[manifest.configs.back().file] = config.text;
+    writer.add_copy(manifest.configs.back().file, source.config.text, source.file);
     std::erase_if(plans.back().points, [](const PlannedPoint& planned) { return !planned.point.local; });
     if (plans.back().points.empty())
       throw InputError({source.file.string()}, "every point names a target of its own, so none would run on the board");
   }
+  writer.check_copies();
 
   std::deque<CalibrationPoints> calibrations;
   std::vector<const Point*> timed;
@@ -148,15 +133,13 @@ RunResult make_bundle(const BundleRequest& request, const DiskCache& cache) {
   for (KernelSet* set : {&kernels, &twins}) {
     set->compile(toolchain);
     set->audit(toolchain);
-    add_kernels(*set, manifest, files);
+    add_kernels(*set, manifest, writer);
   }
-  files[manifest.support] = toolchain.support_module(board.arch);
-  write_files(request.folder, files, manifest);
-  remove_unused_kernels(request.folder, files);
-  RunResult run;
-  run.conditions.cuda_version = toolchain.version();
-  judge_audits(plans, kernels, run);
-  return run;
+  writer.add_ptx(manifest.support, toolchain.support_module(board.arch));
+  MadeBundle made{.audit = {}, .kept = writer.write(std::move(manifest))};
+  made.audit.conditions.cuda_version = toolchain.version();
+  judge_audits(plans, kernels, made.audit);
+  return made;
 }
 
 }  // namespace cacheprobe

@@ -14,10 +14,16 @@ struct BundleRequest {
   std::vector<std::string> overrides;
   std::string target;  // Empty for that of the first bundle among the inputs.
   std::filesystem::path folder;
+  bool force = false;  // Whether it may replace another program's files, and configs that were edited in the bundle.
 };
 
-// Compiles and audits the configs' kernels for a board, and writes the bundle. It returns the audit. Throws InputError
-// and Unavailable, before it has written anything.
-[[nodiscard]] RunResult make_bundle(const BundleRequest& request, const DiskCache& cache);
+struct MadeBundle {
+  RunResult audit;
+  std::vector<std::filesystem::path> kept;  // Copies of replaced files that may have been edited.
+};
+
+// Compiles and audits the configs' kernels for a board, and writes the bundle. Throws InputError and Unavailable,
+// before it has written anything.
+[[nodiscard]] MadeBundle make_bundle(const BundleRequest& request, const DiskCache& cache);
 
 }  // namespace cacheprobe

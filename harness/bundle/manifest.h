@@ -13,6 +13,9 @@ namespace cacheprobe {
 
 constexpr int bundle_schema = 1;
 constexpr const char* manifest_name = "bundle.json";
+constexpr std::size_t most_manifest_bytes = std::size_t{32} << 20U;
+constexpr std::size_t most_kernel_file_bytes = std::size_t{64} << 20U;
+constexpr std::size_t most_bundled_configs = 1000;
 
 // What a bundle's folder holds. All paths are from that folder.
 struct Manifest {
@@ -30,6 +33,8 @@ struct Manifest {
   std::vector<ConfigEntry> configs;
   std::string support;
   std::map<std::string, KernelEntry> kernels;  // By name.
+  // By path, the digest that each config and each file that one names had when it was copied in. An edit shows by it.
+  std::map<std::string, std::string> copied = {};
 };
 
 [[nodiscard]] std::string device_code_digest();
@@ -39,9 +44,12 @@ struct Manifest {
 
 [[nodiscard]] std::string manifest_text(const Manifest& manifest);
 
-// These throw InputError.
+// These throw InputError, also for a bundle that names a file outside its folder.
 [[nodiscard]] Manifest parse_manifest(std::string text, const std::string& origin);
 [[nodiscard]] Manifest load_manifest(const std::filesystem::path& folder);
 [[nodiscard]] std::vector<Config> configs_of(const Manifest& manifest, const std::filesystem::path& folder);
+
+// Adds a --set that a bundle is to keep. Throws InputError if it names a file, which would not be in the bundle.
+void add_bundled_override(Config& config, const std::string& argument);
 
 }  // namespace cacheprobe

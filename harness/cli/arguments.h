@@ -21,6 +21,7 @@ struct Arguments {
   bool strict = false;
   bool predict = false;
   bool resume = false;
+  bool force = false;
   double time_limit_s = 0;
   double tolerance_percent = 5;
   std::size_t point = 0;

@@ -4,6 +4,7 @@
 #include "bundle/make.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/output_kinds.h"
 #include "cli/outputs.h"
 #include "cli/recovery.h"
 #include "compare/compare.h"
@@ -17,6 +18,8 @@
 #include "report/json_reader.h"
 #include "report/tuning.h"
 #include "support/files.h"
+#include "support/paths.h"
+#include "support/printable.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "target/catalogue.h"
@@ -35,14 +38,10 @@ std::string shipped_or_own(const std::string& input) {
   for (const char* from_program : {CACHEPROBE_INSTALLED_CONFIGS, "../configs"}) {
     const fs::path file = (own_program().parent_path() / from_program / name).lexically_normal();
     if (!fs::is_regular_file(file, ignored)) continue;
-    std::cerr << formatted("cacheprobe: using {}\n", file.string());
+    print_message("using " + file.string());
     return file;
   }
   return input;
-}
-
-void spare_named_files(const Config& config, const Arguments& given) {
-  for (const std::filesystem::path& file : files_named_by(config)) check_outputs_spare(file, given);
 }
 
 std::vector<Config> with_overrides(std::vector<Config> configs, const Arguments& given) {
@@ -53,7 +52,7 @@ std::vector<Config> with_overrides(std::vector<Config> configs, const Arguments&
     const std::string target = names_arch ? local_target_name : given.target;
     const Location where{names_arch ? "--arch" : "--target"};
     if (!target.empty()) config.overrides.push_back({"target", {Literal{target, where}}, where});
-    spare_named_files(config, given);
+    for (const std::filesystem::path& file : files_named_by(config)) check_outputs_spare(file, given);
   }
   return configs;
 }
@@ -104,7 +103,7 @@ int run_command(const Arguments& given) {
   const RunResult run = run_configs(configs, options);
   const int code = deliver(run, given);
   if (options.earlier && !options.earlier->keeps_failures)
-    std::cerr << formatted("cacheprobe: --resume kept {} of {}\n", counted(run.kept_points, "point"), given.json);
+    print_message(formatted("--resume kept {} of {}", counted(run.kept_points, "point"), given.json));
   return code;
 }
 
@@ -148,15 +147,16 @@ int verify_command(const Arguments& given) {
 }
 
 int bundle_command(const Arguments& given) {
-  for (const std::string& input : given.inputs) {
-    if (std::filesystem::is_regular_file(input)) spare_named_files(load_config(input), given);
-  }
-  check_outputs_spare(given.target, given);
-  const int code =
-      deliver(make_bundle({{given.inputs.begin(), given.inputs.end()}, given.overrides, given.target, given.output},
-                          DiskCache::standard()),
-              given);
-  std::cerr << formatted("cacheprobe: wrote {0}; on the board: cacheprobe run {0}\n", given.output);
+  const BundleRequest request{.inputs = {given.inputs.begin(), given.inputs.end()},
+                              .overrides = given.overrides,
+                              .target = given.target,
+                              .folder = given.output,
+                              .force = given.force};
+  const MadeBundle made = make_bundle(request, DiskCache::standard());
+  for (const std::filesystem::path& copy : made.kept)
+    print_message("a file that may have been edited in the bundle is kept as " + copy.string());
+  const int code = deliver(made.audit, given);
+  print_message(formatted("wrote {}; on the board: cacheprobe run {}", given.output, shell_quoted(given.output)));
   return code;
 }
 
@@ -192,11 +192,13 @@ int compare_command(const Arguments& given) {
 int export_command(const Arguments& given) {
   const std::optional<int> arch = arch_of(given);
   const bool prints = given.output == "-";
-  const std::string text = export_point(make_plan(only_config(given), arch ? reference_target(*arch) : local_target()),
-                                        given.point > 0 ? std::optional(given.point) : std::nullopt,
-                                        prints ? "probe.cu" : std::filesystem::path(given.output).filename().string());
+  const std::string name =
+      prints || is_stream(given.output) ? "probe.cu" : std::filesystem::path(given.output).filename();
+  const Plan plan = make_plan(only_config(given), arch ? reference_target(*arch) : local_target());
+  const std::optional<std::size_t> point = given.point > 0 ? std::optional(given.point) : std::nullopt;
+  const std::string text = with_digest(export_point(plan, point, name), OutputKind::program);
   if (prints) std::cout << text;
-  if (!prints) replace_file(given.output, text);
+  if (!prints) deliver_source(text, given);
   return 0;
 }
 
@@ -207,12 +209,12 @@ int printing_command(const Arguments& given) {
   if (given.command == "policies")
     std::cout << policies_text(arch_of(given).value_or(load_target(default_target).arch), use_colour());
   if (given.command == "characterize") {
-    const std::string text = characterize_text(device, progress_on_standard_error());
-    if (given.output != "-") replace_file(given.output, text);
+    const std::string text = with_digest(characterize_text(device, progress_on_standard_error()), OutputKind::target);
+    if (given.output != "-") deliver_source(text, given);
     std::cout << text;
   }
   for (const Config& config : load_configs(given))
-    std::cout << dump_text(config, named<Stage>(given.stage).value(), arch_of(given));
+    std::cout << printable(dump_text(config, named<Stage>(given.stage).value(), arch_of(given)));
   return 0;
 }
 
@@ -225,7 +227,11 @@ int carry_out_command(Arguments given) {
   if (!contains(std::array{"import", "report", "compare"}, given.command)) {
     for (std::string& input : given.inputs) input = shipped_or_own(input);
   }
-  check_outputs(given);
+  // The copy of the program that a profiler starts writes no output.
+  if (environment_variable(launches_variable).empty()) {
+    route_outputs(given);
+    check_outputs(given);
+  }
   return (commands.contains(given.command) ? commands.at(given.command) : printing_command)(given);
 }
 

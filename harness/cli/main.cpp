@@ -1,11 +1,15 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
+#include <sstream>
 
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "pipeline/run.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -46,12 +50,18 @@ void add_code_options(CLI::App& verify, Arguments& given) {
   }
 }
 
+// An empty name is a shell variable that was not set, and would pass for no output at all.
+CLI::Option* add_output(CLI::App& command, const std::string& flag, std::string& path, const std::string& help) {
+  const CLI::Validator is_named([](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
+  return command.add_option(flag, path, help)->type_name("FILE")->check(is_named);
+}
+
 void add_formats(CLI::App& command, Arguments& given) {
   if (command.get_name() != "report")
-    command.add_option("--json", given.json, "Write the results as JSON; - for standard output")->type_name("FILE");
-  command.add_option("--html", given.html, "Write one page with plots, which works offline")->type_name("FILE");
-  command.add_option("--csv", given.csv, "Write a row for each point")->type_name("FILE");
-  command.add_option("--junit", given.junit, "Write JUnit XML, with a test for each point")->type_name("FILE");
+    add_output(command, "--json", given.json, "Write the results as JSON; - for standard output");
+  add_output(command, "--html", given.html, "Write one page with plots, which works offline");
+  add_output(command, "--csv", given.csv, "Write a row for each point");
+  add_output(command, "--junit", given.junit, "Write JUnit XML, with a test for each point");
   command.add_flag("--strict", given.strict, "Exit with 1 unless every point is a pass");
 }
 
@@ -98,8 +108,9 @@ void define_commands(CLI::App& app, Arguments& given) {
     add_choice<Counters>(*command, "--counters", given.counters,
                          "auto reads counters if it may, and otherwise times each load");
   for (CLI::App* command : {characterize, exporter})
-    command->add_option("-o,--output", given.output, "The file to write; standard output by default")
-        ->type_name("FILE");
+    add_output(*command, "-o,--output", given.output, "The file to write; standard output by default");
+  for (CLI::App* command : {run, verify, tune, bundle, importer, report, characterize, exporter})
+    command->add_flag("--force", given.force, "Let an output replace a file of another kind, or one that was edited");
 
   add_choice<Backend>(*run, "--backend", given.backend, "auto measures if there is a GPU, and otherwise predicts");
   run->add_option("--target", given.target, "Predict this GPU: a name from `targets`, or a target file")
@@ -115,7 +126,7 @@ void define_commands(CLI::App& app, Arguments& given) {
       ->check(CLI::Range(0.1, 1e6) & is_a_number);
   bundle->add_option("--target", given.target, "The board: a name from `targets`, or a target file")
       ->type_name("BOARD");
-  bundle->add_option("-o,--output", given.output, "The folder to write")->type_name("DIR")->required();
+  add_output(*bundle, "-o,--output", given.output, "The folder to write")->type_name("DIR")->required();
   compare->add_option("--tolerance", given.tolerance_percent, "By how much more than its noise a time may change")
       ->type_name("PERCENT")
       ->check(CLI::Range(0.0, 1000.0) & is_a_number)
@@ -135,14 +146,17 @@ int run_program(int argc, char** argv) {
   std::vector<std::string> commands;
   for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
   if (const std::string first = argc > 1 ? argv[1] : "-"; !first.starts_with('-') && !contains(commands, first)) {
-    throw InputError(formatted(
-        "unknown command `{}`: {}", first,
-        first.ends_with(".toml") ? "did you mean `cacheprobe run " + first + "`?" : suggestion(first, commands)));
+    throw InputError(formatted("unknown command `{}`: {}", first,
+                               first.ends_with(".toml") ? "did you mean `cacheprobe run " + shell_quoted(first) + "`?"
+                                                        : suggestion(first, commands)));
   }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : exit_usage;
+    std::ostringstream message;
+    const int code = app.exit(error, std::cout, message);
+    std::cerr << printable(message.str());
+    return code == 0 ? 0 : exit_usage;
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();
@@ -157,7 +171,7 @@ int run_program(int argc, char** argv) {
 }
 
 int report_error(const std::exception& error, int code) {
-  std::cerr << "cacheprobe: " << error.what() << "\n";
+  print_message(error.what());
   return code;
 }
 
@@ -168,6 +182,8 @@ int main(int argc, char** argv) {
   using namespace cacheprobe;
   // All our work is in one stream. The driver's seven other queues would cost 0.1 s and 50 MB.
   setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+  // A write past `ulimit -f` then fails as one to a full disk does, and its partial file is removed.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
     return run_program(argc, argv);
   } catch (const InputError& error) {

@@ -4,7 +4,9 @@
 
 #include <iostream>
 
-#include "bundle/manifest.h"
+#include "bundle/folder.h"
+#include "cli/output_kinds.h"
+#include "plan/named_files.h"
 #include "report/csv_report.h"
 #include "report/html.h"
 #include "report/json.h"
@@ -12,10 +14,15 @@
 #include "report/progress.h"
 #include "report/terminal.h"
 #include "support/files.h"
+#include "support/paths.h"
+#include "support/printable.h"
+#include "support/replace.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
+
+namespace fs = std::filesystem;
 
 bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
 
@@ -28,31 +35,72 @@ std::map<std::string, std::string> outputs_of(const Arguments& given) {
   return paths;
 }
 
-bool is_part_of_bundle(const std::filesystem::path& file, const std::filesystem::path& folder) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;  // As for /dev/stdout on a pipe.
-  const auto resolved = [&](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path), ignored); };
-  const fs::path within = resolved(file).lexically_relative(resolved(folder));
-  return !within.empty() && contains(std::array{manifest_name, "configs", "kernels"}, within.begin()->string());
+fs::path path_of_output(const std::string& output) { return output == "-" ? "/dev/stdout" : output; }
+
+OutputKind kind_of_output(const std::string& flag, const Arguments& given) {
+  if (flag != "-o") return named<OutputKind>(flag.substr(2)).value();
+  return given.command == "export" ? OutputKind::program : OutputKind::target;
 }
 
-void check_output(const std::string& flag, const std::string& path, const Arguments& given) try {
+// The inputs, and the files that they name. A config that comes through a pipe can be read only once, so its files are
+// looked at when the command has read it.
+std::vector<fs::path> files_to_read(const Arguments& given) {
+  std::vector<fs::path> files(given.inputs.begin(), given.inputs.end());
+  if (given.target.find_first_of("/.") != std::string::npos) files.emplace_back(given.target);
+  for (const std::string& input : given.inputs) {
+    std::error_code ignored;
+    if (fs::is_directory(input, ignored)) {
+      for (const fs::directory_entry& entry : entries_of_bundle(input)) files.push_back(entry.path());
+    }
+    if (!fs::is_regular_file(input, ignored)) continue;
+    try {
+      Config config = load_config(input);
+      for (const std::string& argument : given.overrides) add_override(config, argument);
+      for (const fs::path& file : files_named_by(config)) files.push_back(file);
+    } catch (const InputError&) {
+      continue;  // It is no config, or the command will say what is wrong with it.
+    }
+  }
+  return files;
+}
+
+void check_outside_bundles(const std::string& flag, const std::string& path, const Arguments& given) {
   std::vector<std::string> bundles = given.inputs;
-  std::erase_if(bundles, [](const std::string& input) { return !std::filesystem::is_directory(input); });
+  std::error_code ignored;
+  std::erase_if(bundles, [&](const std::string& input) { return !fs::is_directory(input, ignored); });
   if (given.command == "bundle") bundles.push_back(given.output);
   for (const std::string& folder : bundles) {
     if (is_part_of_bundle(path, folder))
       throw InputError(formatted("{} would write into the files of the bundle {}", flag, folder));
   }
-  // As where the flag's own file was left out, and it took the next input's.
-  const std::string ending = lowercase(std::filesystem::path(path).extension().string());
-  if (ending == ".toml" && given.command != "characterize")
+}
+
+// The commonest slip is to leave out the flag's own file, so that it takes the next input's.
+void check_replaceable(const std::string& flag, const std::string& path, OutputKind kind) {
+  const std::string ending = lowercase(fs::path(path).extension().string());
+  if (ending == ".toml" && kind != OutputKind::target)
     throw InputError(formatted("{} needs a file for the results, and {} looks like a config", flag, path));
-  if (contains(std::array{".cu", ".ptx", ".cubin", ".o", ".so", ".a"}, ending) && given.command != "export")
+  if (contains(std::array{".cu", ".ptx", ".cubin", ".o", ".so", ".a"}, ending) && kind != OutputKind::program)
     throw InputError(formatted("{} needs a file for the results, and {} looks like code", flag, path));
-  check_writable(path);
-} catch (const std::system_error& error) {
-  throw InputError(formatted("{}: {}", flag, error.what()));
+
+  const Content content = content_of(path, kind);
+  if (content == Content::edited) {
+    throw InputError(formatted(
+        "{} would replace {}, which has been edited since cacheprobe wrote it; name another file, or add --force", flag,
+        path));
+  }
+  if (content == Content::foreign) {
+    throw InputError(formatted("{} would replace {}, which is not {}; name another file, or add --force", flag, path,
+                               description_of(kind)));
+  }
+}
+
+// A terminal and /dev/null take any number of outputs.
+bool outputs_collide(const std::string& one, const std::string& other) {
+  if (one == "-" && other == "-") return true;
+  std::error_code ignored;
+  return is_same_file(path_of_output(one), path_of_output(other)) &&
+         !fs::is_character_file(path_of_output(one), ignored);
 }
 
 }  // namespace
@@ -68,34 +116,67 @@ void erase_progress() {
   if (is_terminal(STDERR_FILENO)) std::cerr << erase_line << std::flush;
 }
 
-void check_outputs_spare(const std::filesystem::path& file, const Arguments& given) {
+void print_message(const std::string& text) { std::cerr << "cacheprobe: " + printable(text) + "\n"; }
+
+void route_outputs(Arguments& given) try {
+  std::vector<std::string*> paths{&given.json, &given.csv, &given.html, &given.junit};
+  if (given.command != "bundle") paths.push_back(&given.output);
+  for (std::string* path : paths) {
+    if (path->empty() || *path == "-") continue;
+    // A new file in its place would leave the shell's descriptor writing to one that has no name.
+    const auto is_redirected_from = [&](const char* name) { return !is_stream(*path) && is_same_file(*path, name); };
+    if (descriptor_named(*path) == STDOUT_FILENO || is_redirected_from("/dev/stdout")) {
+      *path = "-";
+    } else if (is_redirected_from("/dev/stderr")) {
+      *path = "/dev/stderr";
+    }
+  }
+} catch (const std::system_error& error) {
+  throw InputError(error.what());
+}
+
+void check_outputs_spare(const fs::path& file, const Arguments& given) {
   for (const auto& [flag, path] : outputs_of(given)) {
-    if (std::error_code ignored; path != "-" && std::filesystem::equivalent(file, path, ignored))
+    if (std::error_code ignored; fs::is_regular_file(file, ignored) && is_same_file(file, path_of_output(path)))
       throw InputError(formatted("{} would overwrite the {} {}", flag, given.command == "import" ? "profile" : "input",
                                  file.string()));
   }
 }
 
-void check_outputs(const Arguments& given) {
-  for (const std::string& input : given.inputs) check_outputs_spare(input, given);
-  std::map<std::filesystem::path, std::string> taken;
-  for (const auto& [flag, path] : outputs_of(given)) {
-    const auto [other, is_new] = taken.emplace(std::filesystem::absolute(path).lexically_normal(), flag);
-    if (!is_new)
+void check_outputs(const Arguments& given) try {
+  const std::map<std::string, std::string> outputs = outputs_of(given);
+  if (outputs.empty()) return;
+  for (const auto& [flag, path] : outputs) {
+    if (path != "-") check_outside_bundles(flag, path, given);
+    for (const auto& [later_flag, later_path] : outputs) {
+      if (later_flag <= flag || !outputs_collide(path, later_path)) continue;
       throw InputError(
-          formatted("{} and {} both write to {}", other->second, flag, path == "-" ? "standard output" : path));
-    if (path != "-") check_output(flag, path, given);
+          formatted("{} and {} both write to {}", flag, later_flag, path == "-" ? "standard output" : path));
+    }
   }
+  for (const fs::path& file : files_to_read(given)) check_outputs_spare(file, given);
+  for (const auto& [flag, path] : outputs) {
+    if (path == "-") continue;
+    check_writable(path);
+    if (!given.force) check_replaceable(flag, path, kind_of_output(flag, given));
+  }
+} catch (const std::system_error& error) {
+  throw InputError(error.what());
 }
 
 int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_people, const TextMaker& json) {
-  const std::array<std::pair<std::string, TextMaker>, 4> formats{
-      {{given.json, json ? json : [&] { return json_report(run); }},
-       {given.csv, [&] { return csv_report(run); }},
-       {given.html, [&] { return html_report(run); }},
-       {given.junit, [&] { return junit_report(run, given.strict); }}}};
+  using Format = std::pair<std::string, TextMaker>;
+  std::array<Format, 4> formats{{{given.json, [&] { return printable(json ? json() : json_report(run)); }},
+                                 {given.csv, [&] { return csv_report(run); }},
+                                 {given.html, [&] { return html_report(run); }},
+                                 {given.junit, [&] { return junit_report(run, given.strict); }}}};
   TextMaker printed = for_people ? for_people : [&] { return terminal_report(run, use_colour()); };
   // A full disk costs no other output, and a reader that stops reading costs no file.
+  std::stable_partition(formats.begin(), formats.end(), [](const Format& format) {
+    std::error_code ignored;
+    return !fs::is_other(fs::status(format.first, ignored));
+  });
+  erase_progress();
   std::vector<std::string> failures;
   for (const auto& [path, text] : formats) {
     try {
@@ -105,10 +186,18 @@ int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_p
       failures.emplace_back(error.what());
     }
   }
-  erase_progress();
   std::cout << printed() << std::flush;
   if (!failures.empty()) throw std::runtime_error(joined(failures, "; "));
   return exit_code(run, given.strict);
+}
+
+void deliver_source(const std::string& text, const Arguments& given) {
+  const bool may_hold_edits = !given.force && content_of(given.output, kind_of_output("-o", given)) == Content::unsure;
+  if (may_hold_edits && !text.starts_with(read_file(given.output))) {
+    print_message(formatted("{} has no digest to tell whether it was edited, so it is kept as {}", given.output,
+                            keep_copy(given.output).string()));
+  }
+  replace_file(given.output, text);
 }
 
 }  // namespace cacheprobe

@@ -15,7 +15,13 @@ namespace cacheprobe {
 [[nodiscard]] Progress progress_on_standard_error();
 void erase_progress();
 
-// Before the work, so that a slip costs neither a long sweep nor an input. Throws InputError.
+// A line on standard error, with the program's name before it and its control characters escaped.
+void print_message(const std::string& text);
+
+// An output that names standard output, or the file that the shell sent it to, becomes "-".
+void route_outputs(Arguments& given);
+
+// Before the work, so that a slip costs neither a long sweep nor a file. Throws InputError.
 void check_outputs(const Arguments& given);
 
 // The same for a file that an input names.
@@ -26,5 +32,8 @@ using TextMaker = std::function<std::string()>;
 // Writes each file that was asked for, and then prints. The two texts are the run's own unless they are given. Returns
 // the exit code.
 int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_people = {}, const TextMaker& json = {});
+
+// Writes the file of -o, which is a program or a target file.
+void deliver_source(const std::string& text, const Arguments& given);
 
 }  // namespace cacheprobe

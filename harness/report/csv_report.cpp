@@ -1,5 +1,6 @@
 #include "report/csv_report.h"
 
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -7,9 +8,10 @@ namespace {
 
 // A spreadsheet takes text that starts with one of these for a formula, quoted or not. An apostrophe stops that.
 std::string csv_text(std::string text) {
+  text = printable(std::move(text));
   if (const std::string_view bare = trimmed(text); !bare.empty() && bare.find_first_of("=+-@") == 0)
     text.insert(0, "'");
-  if (text.find_first_of("\",;\t\r\n") == std::string::npos) return text;
+  if (text.find_first_of("\",;\t\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
   return quoted + "\"";

@@ -8,6 +8,7 @@
 #include "report/remarks.h"
 #include "report/terminal.h"
 #include "support/embedded.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -97,7 +98,15 @@ PageData page_axis(const ExperimentResult& experiment, const std::string& axis, 
   return entry;
 }
 
-std::string script_text(const PageData& data) {
+// The scripts put these strings on the page, so each is made printable.
+std::string script_text(PageData data) {
+  for (std::vector<PageData*> waiting{&data}; !waiting.empty();) {
+    PageData& node = *waiting.back();
+    waiting.pop_back();
+    if (node.is_string()) node = printable(node.get<std::string>());
+    if (!node.is_structured()) continue;
+    for (PageData& child : node) waiting.push_back(&child);
+  }
   std::string text;
   for (const char c : data.dump(-1, ' ', false, PageData::error_handler_t::replace))
     text += c == '<' ? "\\u003c" : std::string(1, c);
@@ -142,7 +151,7 @@ std::string page_experiment(const ExperimentResult& experiment) {
       entry["at"].push_back(places[a].at(*find_param(point.params, experiment.axes[a])));
     for (const AccessAudit& access : point.audit.accesses)
       entry["accesses"].push_back({{"ptx", access.ptx}, {"sass", access.sass}, {"verdict", name_of(access.verdict)}});
-    points.push_back(script_text(entry));
+    points.push_back(script_text(std::move(entry)));
   }
   return formatted("{{\"axes\":{},\"points\":[\n{}]}}", script_text(axes), joined(points, ",\n"));
 }

@@ -5,8 +5,7 @@
 
 namespace cacheprobe {
 
-// As the text of an HTML or XML element or attribute. What XML cannot hold, such as a broken UTF-8 sequence or a
-// control character, becomes the replacement character.
+// As the text of an HTML or XML element or attribute, with the escapes of printable().
 [[nodiscard]] std::string escaped(std::string_view text);
 
 }  // namespace cacheprobe

@@ -1,5 +1,6 @@
 #include "report/progress.h"
 
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -24,7 +25,7 @@ void ProgressLine::update(std::string_view stage, std::size_t done, std::size_t 
   due_ = now + (terminal_ ? terminal_interval : log_interval);
   shown_ = true;
   const std::string text = total == 0 ? formatted("{}...", stage) : formatted("{}: {} of {}", stage, done, total);
-  out_ << (terminal_ ? erase_line : "") << text << (terminal_ ? "" : "\n") << std::flush;
+  out_ << (terminal_ ? erase_line : "") << printable(text) << (terminal_ ? "" : "\n") << std::flush;
 }
 
 }  // namespace cacheprobe

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -16,17 +17,23 @@ std::size_t text_width(std::string_view text) {
       std::count_if(text.begin(), text.end(), [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) != 0x80U; }));
 }
 
-std::string printable(std::string_view text) {
-  std::string result(text);
+std::string printable_line(std::string_view text) {
+  std::string line = printable(std::string(text));
   std::replace_if(
-      result.begin(), result.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
-  return result;
+      line.begin(), line.end(), [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  return line;
+}
+
+std::vector<std::string> printable_lines(std::string_view text) {
+  std::vector<std::string> lines = split(text, '\n');
+  for (std::string& line : lines) line = printable_line(line);
+  return lines;
 }
 
 std::size_t column_width(const Column& column) {
-  std::size_t width = text_width(column.heading);
+  std::size_t width = text_width(printable_line(column.heading));
   for (const Cell& cell : column.cells) {
-    for (const std::string& line : split(cell.text, '\n')) width = std::max(width, text_width(line));
+    for (const std::string& line : printable_lines(cell.text)) width = std::max(width, text_width(line));
   }
   return width;
 }
@@ -45,11 +52,11 @@ std::size_t total_width(const std::vector<SizedColumn>& columns) {
 std::string render_row(const std::vector<SizedColumn>& columns, const std::vector<Cell>& cells, bool colour) {
   std::vector<std::vector<std::string>> lines;
   std::size_t height = 0;
-  for (const Cell& cell : cells) height = std::max(height, lines.emplace_back(split(cell.text, '\n')).size());
+  for (const Cell& cell : cells) height = std::max(height, lines.emplace_back(printable_lines(cell.text)).size());
   std::string text;
   for (std::size_t y = 0; y < height; ++y) {
     for (std::size_t x = 0; x < cells.size(); ++x) {
-      const std::string content = y < lines[x].size() ? printable(lines[x][y]) : "";
+      const std::string content = y < lines[x].size() ? lines[x][y] : "";
       const std::string padding(columns[x].width - text_width(content), ' ');
       const std::string shown = coloured(content, cells[x].colour, colour);
       text += columns[x].column->right_aligned ? padding + shown : shown + padding;
@@ -118,7 +125,7 @@ std::string wrapped(std::string_view text, std::size_t indent) {
   std::string result(margin, ' ');
   std::size_t used = margin;
   bool line_is_empty = true;
-  for (const std::string& word : split(printable(text), ' ')) {
+  for (const std::string& word : split(printable_line(text), ' ')) {
     if (word.empty()) continue;
     if (!line_is_empty) {
       const bool fits = used + 1 + text_width(word) <= page_width;

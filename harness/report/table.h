@@ -32,7 +32,7 @@ void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts
 // What does not fit the page goes on in a further table below, which repeats the first column.
 [[nodiscard]] std::string render_table(const std::vector<Column>& columns, bool colour);
 
-// Breaks lines at the page's width; those after the first get `indent` spaces. Control characters become spaces.
+// Breaks lines at the page's width; those after the first get `indent` spaces. Control characters are escaped.
 [[nodiscard]] std::string wrapped(std::string_view text, std::size_t indent = 0);
 
 }  // namespace cacheprobe

@@ -7,7 +7,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
-#include <random>
 #include <system_error>
 
 #include "support/text.h"
@@ -22,26 +21,9 @@ struct FileCloser {
 };
 using File = std::unique_ptr<std::FILE, FileCloser>;
 
-[[noreturn]] void fail(std::string_view action, const fs::path& path, int error = errno) {
+[[noreturn]] void fail(std::string_view action, const fs::path& path) {
+  const int error = errno;
   throw std::system_error(error, std::generic_category(), formatted("cannot {} {}", action, path.string()));
-}
-
-bool written_in_place(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_other(fs::status(path, ignored));
-}
-
-// A link to a file stays a link.
-fs::path link_target(const fs::path& path) {
-  std::error_code error;
-  fs::path target = fs::canonical(path, error);
-  return error ? path : target;
-}
-
-bool write_whole(const fs::path& path, const char* mode, std::string_view content) {
-  File file(std::fopen(path.c_str(), mode));
-  return file && std::fwrite(content.data(), 1, content.size(), file.get()) == content.size() &&
-         std::fclose(file.release()) == 0;
 }
 
 }  // namespace
@@ -66,25 +48,13 @@ std::string read_file(const fs::path& path, std::size_t most_bytes) {
   return content;
 }
 
-void replace_file(const fs::path& path, std::string_view content) {
-  if (written_in_place(path)) {
-    if (!write_whole(path, "wbe", content)) fail("write", path);
-    return;
-  }
-  const fs::path target = link_target(path);
-  const fs::path partial = formatted("{}.{}-{:x}.part", target.string(), getpid(), std::random_device{}());
-  if (!write_whole(partial, "wbxe", content) || std::rename(partial.c_str(), target.c_str()) != 0) {
-    const int error = errno;
-    static_cast<void>(std::remove(partial.c_str()));
-    fail("write", path, error);
-  }
-}
-
-void check_writable(const fs::path& path) {
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) fail("write", path, EISDIR);
-  const fs::path needed = written_in_place(path) ? path : fs::absolute(link_target(path)).parent_path() / ".";
-  if (access(needed.c_str(), W_OK) != 0) fail("write", path);
+std::string read_start(const fs::path& path, std::size_t bytes) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) fail("read", path);
+  std::string start(bytes, '\0');
+  start.resize(std::fread(start.data(), 1, bytes, file.get()));
+  if (std::ferror(file.get()) != 0) fail("read", path);
+  return start;
 }
 
 std::string file_identity(const fs::path& path) {

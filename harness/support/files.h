@@ -11,7 +11,12 @@ namespace cacheprobe {
 // A regular file past the limit is refused by its size, before any of it is read.
 [[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t most_bytes = std::string::npos);
 
-// A reader sees the old content or the new, never a part. A pipe or a device is written in place.
+// That many bytes, or all of a shorter file.
+[[nodiscard]] std::string read_start(const std::filesystem::path& path, std::size_t bytes);
+
+// The file keeps its mode, its owner and its links, and a read-only one is refused. A reader sees the old content or
+// the new, never a part, except in a file that only writing in place can keep so, such as one with two hard links. A
+// stream (see paths.h) is written to as it is.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
 // Throws what replace_file() would, and changes nothing.

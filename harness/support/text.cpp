@@ -125,4 +125,9 @@ std::string digest(std::string_view bytes) {
   return formatted("{:016x}", hash);
 }
 
+std::string digest_of_lines(std::string text) {
+  std::erase(text, '\r');
+  return digest(text);
+}
+
 }  // namespace cacheprobe

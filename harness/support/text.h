@@ -46,6 +46,9 @@ template <class... Arguments>
 // FNV-1a as 16 hex digits. Stable between runs and machines; not for security.
 [[nodiscard]] std::string digest(std::string_view bytes);
 
+// The same whatever the text's line ends are, since copying between systems can change them.
+[[nodiscard]] std::string digest_of_lines(std::string text);
+
 // Whether a word after a comma is like the 024 of 1,024, which no list of numbers would have.
 [[nodiscard]] bool is_padded_group(std::string_view word);
 
