@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "compare/checks.h"
+#include "compare/hints.h"
+#include "compare/leftovers.h"
 #include "measure/timing.h"
 #include "report/columns.h"
 #include "support/text.h"
@@ -22,14 +25,29 @@ Band band_of(const std::string& name, const Metric& metric) {
   return {std::min(band.low, metric.min.value_or(band.low)), std::max(band.high, metric.max.value_or(band.high))};
 }
 
+// Whether L2 has no hit rate because next to nothing reached it.
+bool has_no_l2_traffic(const std::string& name, const Metrics& metrics) {
+  constexpr std::string_view l2_rate = "l2_hit_rate";
+  if (!name.ends_with(l2_rate)) return false;
+  const std::string part = name.substr(0, name.size() - l2_rate.size());
+  const Metric* l1 = metrics.find(part + "l1_hit_rate");
+  const Metric* sectors = metrics.find(part + "l2_read_sectors");
+  return (l1 != nullptr && l1->value >= 0.99) || (sectors != nullptr && sectors->value == 0);
+}
+
 Change metric_change(const std::string& name, const PointResult& before, const PointResult& after, double tolerance) {
   const Metric& old = before.metrics.values.at(name);
   const Metric* now = after.metrics.find(name);
-  Change change{name, metric_cell(name, before.metrics).text, metric_cell(name, after.metrics).text, Drift::unchecked,
-                "absent"};
+  Change change{name, metric_cell(name, before.metrics).text, metric_cell(name, after.metrics).text, Drift::worse,
+                no_longer_checked};
+  if (now == nullptr && has_no_l2_traffic(name, after.metrics)) {
+    change.drift = Drift::unchecked;
+    change.amount = "too few loads reach L2";
+  }
   if (now == nullptr) return change;
   if ((old.source == Source::model) != (now->source == Source::model)) {
-    change.amount = "one is predicted";
+    change.drift = now->source == Source::model ? Drift::worse : Drift::unchecked;
+    change.amount = now->source == Source::model ? "now predicted" : "was predicted";
     return change;
   }
 
@@ -98,10 +116,30 @@ bool placement_can_explain(const PointPair& pair, const Change& change, const st
   return most <= widest_time_ratio * least;
 }
 
+// Whether "fill" has come to another number of blocks.
+bool fills_with_other_blocks(const PointPair& pair) {
+  const Value* blocks = find_param(pair.before->params, "launch.blocks");
+  const Value* blocks_now = find_param(pair.after->params, "launch.blocks");
+  return fills_gpu(*pair.after) == true && blocks != nullptr && blocks_now != nullptr && *blocks != *blocks_now;
+}
+
+// Takes the blame off a change between two figures where something else accounts for it.
+void allow_for_causes(const PointPair& pair, const std::string& name, Change& change) {
+  const Metric* now = pair.after->metrics.find(name);
+  if (now == nullptr || change.drift == Drift::noise) return;
+  if ((now->source == Source::model) != (pair.before->metrics.values.at(name).source == Source::model)) return;
+  if (pair.before->has_finding("runs_in_waves") && fills_with_other_blocks(pair)) {
+    change.drift = Drift::changed;
+    change.amount += ", old ran in waves";
+  } else if (wavers_at_edge_of_l2(pair) && placement_can_explain(pair, change, name)) {
+    change.drift = Drift::unchecked;
+    change.amount += ", at L2's edge";
+  }
+}
+
 void add_metric_changes(const PointPair& pair, double tolerance, std::vector<Change>& changes) {
   const PointResult& before = *pair.before;
   const PointResult& after = *pair.after;
-  const bool wavers = wavers_at_edge_of_l2(pair);
   const Metric* bytes = before.metrics.find("requested_bytes");
   const Metric* bytes_now = after.metrics.find("requested_bytes");
   const bool same_work = bytes == nullptr || bytes_now == nullptr || bytes->value == bytes_now->value;
@@ -115,13 +153,11 @@ void add_metric_changes(const PointPair& pair, double tolerance, std::vector<Cha
     if (!wanted || is_of_a_stream || find_metric(name) == nullptr) continue;
     compared = true;
     Change change = metric_change(name, before, after, tolerance);
-    if (wavers && placement_can_explain(pair, change, name)) {
-      change.drift = Drift::unchecked;
-      change.amount += ", at L2's edge";
-    }
+    allow_for_causes(pair, name, change);
     // What L1 now keeps were L2's easiest hits.
     if (name.ends_with("l1_hit_rate") && change.drift == Drift::better) gained_in_l1.insert(part);
-    if (name.ends_with("l2_hit_rate") && gained_in_l1.contains(part) && change.drift > Drift::better)
+    if (name.ends_with("l2_hit_rate") && gained_in_l1.contains(part) && change.drift > Drift::better &&
+        change.amount != no_longer_checked)
       change.drift = Drift::changed;
     if (change.before != change.after || change.drift != Drift::noise) changes.push_back(std::move(change));
   }
@@ -144,55 +180,51 @@ std::string only_in(const std::set<std::string>& one, const std::set<std::string
 }
 
 void add_code_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes) {
-  const Verdict old = before.audit.verdict;
-  const Verdict now = after.audit.verdict;
-  if (old != now) {
-    const bool unknown = old == Verdict::unchecked || now == Verdict::unchecked;
-    changes.push_back(
-        {"audit", name_of(old), name_of(now), unknown ? Drift::unchecked : (now > old ? Drift::worse : Drift::better)});
-    if (unknown) return;
-  }
+  // In the user's code, one access that is unchecked leaves the others known.
+  const auto is_unread = [](const KernelAudit& audit) {
+    return audit.verdict == Verdict::unchecked && (audit.accesses.empty() || !audit.accesses.front().facts);
+  };
+  if (is_unread(before.audit) != is_unread(after.audit)) return;
+  for (Change& change : lost_hints(before, after)) changes.push_back(std::move(change));
   const auto form = [](const AccessAudit& access) {
     return access.sass + (access.hint.empty() ? "" : " +" + access.hint) +
            (access.facts && access.facts->in_loop ? " in a loop" : "");
   };
   const auto forms = distinct_texts(before.audit, form);
   const auto forms_now = distinct_texts(after.audit, form);
-  // A binary has no PTX to be held to, so there it is the earlier build that shows what was asked for.
-  const auto policy = [](const AccessAudit& access) {
-    const bool is_plain = !access.facts || access.facts->policy.empty() || contains(access.facts->modifiers, "default");
-    return is_plain ? "" : formatted("{} {} {}", access.facts->op, access.facts->policy, access.hint);
-  };
-  const bool lost_policy = !only_in(distinct_texts(before.audit, policy), distinct_texts(after.audit, policy)).empty();
   if (forms != forms_now) {
-    changes.push_back({"SASS", only_in(forms, forms_now), only_in(forms_now, forms),
-                       lost_policy ? Drift::worse : Drift::changed, lost_policy ? "a policy is gone" : ""});
+    changes.push_back({"SASS", only_in(forms, forms_now), only_in(forms_now, forms), Drift::changed});
   } else if (before.code_digest != after.code_digest && !before.code_digest.empty() && !after.code_digest.empty()) {
     changes.push_back({"SASS", "", "", Drift::changed, "other instructions"});
   }
 }
 
-// A measurement, a prediction and an audit are held to different things.
-Drift status_drift(const PointResult& before, const PointResult& after) {
-  const bool is_alike = on_gpu(before.method) ? on_gpu(after.method) : before.method == after.method;
-  if (!is_alike || before.status == Status::error) return Drift::unchecked;
-  if (after.status >= Status::unsupported) return after.status > before.status ? Drift::worse : Drift::unchecked;
-  if (after.status == Status::skipped) return Drift::unchecked;
-  return before.status >= Status::unsupported ? Drift::better : Drift::changed;
+void add_parameter_changes(const PointPair& pair, std::vector<Change>& changes) {
+  const Value* name = find_param(pair.before->params, "kernel");
+  const Value* name_now = find_param(pair.after->params, "kernel");
+  if (name != nullptr && name_now != nullptr && *name != *name_now)
+    changes.push_back({.subject = "signature", .before = "", .after = "", .drift = Drift::changed});
+  if (!fills_with_other_blocks(pair)) return;
+  changes.push_back({.subject = "launch.blocks",
+                     .before = literal_text(*find_param(pair.before->params, "launch.blocks")),
+                     .after = literal_text(*find_param(pair.after->params, "launch.blocks")),
+                     .drift = Drift::changed,
+                     .amount = "by \"fill\""});
 }
 
 }  // namespace
 
 std::vector<Change> changes_in(const PointPair& pair, double tolerance) {
-  if (pair.before == nullptr) return {{"point", "-", name_of(pair.after->status), Drift::changed, "new"}};
-  if (pair.after == nullptr) return {{"point", name_of(pair.before->status), "-", Drift::unchecked, "missing"}};
+  if (pair.before == nullptr || pair.after == nullptr) return {unpaired_change(pair)};
   const Status old = pair.before->status;
   const Status now = pair.after->status;
   std::vector<Change> changes;
+  add_parameter_changes(pair, changes);
   if (old != now || now == Status::error)
     changes.push_back({"status", name_of(old), name_of(now), status_drift(*pair.before, *pair.after)});
   const auto has_nothing = [](Status status) { return status == Status::error || status == Status::unsupported; };
   if (has_nothing(old) || has_nothing(now)) return changes;
+  add_check_changes(*pair.before, *pair.after, changes);
   add_code_changes(*pair.before, *pair.after, changes);
   add_metric_changes(pair, tolerance, changes);
   return changes;

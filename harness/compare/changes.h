@@ -12,7 +12,7 @@ struct Names<Drift> {
 };
 
 struct Change {
-  std::string subject;  // "status", "SASS" or a metric.
+  std::string subject;  // "status", "SASS", a check, an access or a metric.
   std::string before;
   std::string after;
   Drift drift = Drift::noise;

@@ -1,21 +1,22 @@
 #include "compare/matching.h"
 
 #include <cmath>
+#include <set>
 
+#include "compare/leftovers.h"
 #include "report/columns.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
 
-using ParamMap = std::map<std::string, Value>;
-
-// A profile's own numbering says nothing about a kernel, and a GPU may be what is being compared.
+// A profile's own numbering says nothing about a kernel, and a GPU may be what is being compared. A number of blocks is
+// the same launch whether or not "fill" gave it.
 ParamMap shared_params(const PointResult& point, const ExperimentResult& own, const ExperimentResult& other) {
   ParamMap shared;
   for (const auto& [key, value] : point.params) {
     const bool incidental =
-        key == "process" || key == "id" || key == "invocations" ||
+        key == "process" || key == "id" || key == "invocations" || key == "launch.fills" ||
         ((key == "target" || key == "device") && !contains(own.axes, key) && !contains(other.axes, key));
     if (!incidental && find_param(other.points.front().params, key) != nullptr) shared[key] = value;
   }
@@ -44,26 +45,58 @@ std::string numbered_label(const ExperimentResult& experiment, const PointResult
       trimmed(formatted("#{} {}", &point - experiment.points.data() + 1, point_label(experiment, point))));
 }
 
+std::vector<MatchedPoint> points_to_match(const ExperimentResult& own, const ExperimentResult& other) {
+  std::vector<MatchedPoint> points;
+  points.reserve(own.points.size());
+  for (const PointResult& point : own.points) points.push_back({&point, shared_params(point, own, other)});
+  return points;
+}
+
+// In their order, where several have the same parameters. With `fills`, only the points that are known to fill the GPU
+// or only the others.
+void pair_equal_params(std::vector<MatchedPoint>& before, std::vector<MatchedPoint>& after, std::optional<bool> fills) {
+  const auto takes_part = [&](const MatchedPoint& each) {
+    return each.partner == nullptr && (!fills || fills_gpu(*each.point).value_or(false) == *fills);
+  };
+  const auto by_params = [](const MatchedPoint* a, const MatchedPoint* b) { return a->params < b->params; };
+  std::multiset<MatchedPoint*, decltype(by_params)> waiting(by_params);
+  for (MatchedPoint& old : before) {
+    if (takes_part(old)) waiting.insert(&old);
+  }
+  for (MatchedPoint& now : after) {
+    const auto partner = takes_part(now) ? waiting.lower_bound(&now) : waiting.end();
+    if (partner == waiting.end() || (*partner)->params != now.params) continue;
+    (*partner)->partner = &now;
+    now.partner = *partner;
+    waiting.erase(partner);
+  }
+}
+
 std::vector<PointPair> pairs_within(const ExperimentResult& before, const ExperimentResult& after) {
+  std::vector<MatchedPoint> old = points_to_match(before, after);
+  std::vector<MatchedPoint> now = points_to_match(after, before);
   const bool may_scale = before.target.name != after.target.name && before.config_text == after.config_text;
-  std::multimap<ParamMap, const PointResult*> waiting;
-  for (const PointResult& point : before.points) waiting.emplace(shared_params(point, before, after), &point);
+  for (std::size_t i = 0; may_scale && i < std::min(old.size(), now.size()); ++i) {
+    if (scales_with_gpu(old[i].params, before.target, now[i].params, after.target)) now[i].params = old[i].params;
+  }
+  // A sweep may have "fill" beside the very number that it comes to.
+  for (const std::optional<bool> fills : {std::optional(false), std::optional(true), std::optional<bool>()})
+    pair_equal_params(old, now, fills);
+  pair_across_fills(old, before.target.sms, now);
+  pair_across_signatures(old, now);
+
   std::vector<PointPair> pairs;
-  for (const PointResult& point : after.points) {
-    ParamMap params = shared_params(point, after, before);
-    if (may_scale && pairs.size() < before.points.size()) {
-      ParamMap in_its_place = shared_params(before.points[pairs.size()], before, after);
-      if (scales_with_gpu(in_its_place, before.target, params, after.target)) params = std::move(in_its_place);
-    }
-    const auto partner = waiting.lower_bound(params);
-    const bool found = partner != waiting.end() && partner->first == params;
-    PointPair& pair = pairs.emplace_back(
-        PointPair{found ? waiting.extract(partner).mapped() : nullptr, &point, numbered_label(after, point)});
-    if (found) pair.l2_bytes = (pair.before->named_target ? *pair.before->named_target : before.target).l2_bytes;
-    if (found && point_label(before, *pair.before) != point_label(after, point) && before.axes == after.axes)
+  for (const MatchedPoint& each : now) {
+    PointPair& pair = pairs.emplace_back(PointPair{nullptr, each.point, numbered_label(after, *each.point)});
+    if (each.partner == nullptr) continue;
+    pair.before = each.partner->point;
+    pair.l2_bytes = (pair.before->named_target ? *pair.before->named_target : before.target).l2_bytes;
+    if (point_label(before, *pair.before) != point_label(after, *pair.after) && before.axes == after.axes)
       pair.label += formatted(" (was {})", point_label(before, *pair.before));
   }
-  for (const auto& left : waiting) pairs.push_back({left.second, nullptr, numbered_label(before, *left.second)});
+  for (const MatchedPoint& each : old) {
+    if (each.partner == nullptr) pairs.push_back({each.point, nullptr, numbered_label(before, *each.point)});
+  }
   return pairs;
 }
 

@@ -1,0 +1,241 @@
+#include "compare/hints.h"
+
+#include <set>
+#include <tuple>
+
+#include "compare/arguments.h"
+#include "support/text.h"
+
+namespace cacheprobe {
+namespace {
+
+// The SASS may stand for several spellings, as in "cs or L1::evict_first". This gives the words of each.
+std::vector<std::set<std::string>> policy_spellings(const std::string& policy) {
+  std::vector<std::set<std::string>> spellings;
+  for (const std::string& spelling : split(policy, ' ')) {
+    if (spelling == "or") continue;
+    const std::vector<std::string> words = split(spelling == "default" ? "" : spelling, '.');
+    spellings.emplace_back(words.begin(), words.end()).erase("");
+  }
+  return spellings;
+}
+
+// Whether it has all that the old one had. It may have more.
+bool keeps_hint(const AccessAudit& now, const AccessAudit& old) {
+  const bool has_hint = old.hint == unknown_hint ? !now.hint.empty() : old.hint.empty() || old.hint == now.hint;
+  if (!has_hint || now.facts->policy == old.facts->policy) return has_hint;
+  for (const std::set<std::string>& had : policy_spellings(old.facts->policy)) {
+    for (const std::set<std::string>& has : policy_spellings(now.facts->policy)) {
+      if (std::includes(has.begin(), has.end(), had.begin(), had.end())) return true;
+    }
+  }
+  return false;
+}
+
+// Empty for a plain access.
+std::string hint_label(const AccessAudit& access) {
+  const std::string policy = policy_spellings(access.facts->policy).front().empty() ? "" : access.facts->policy;
+  return std::string(trimmed(policy + (access.hint.empty() ? "" : " +" + access.hint)));
+}
+
+template <class Predicate>
+Accesses accesses_that(Accesses accesses, const Predicate& holds) {
+  std::erase_if(accesses, [&](const AccessAudit* access) { return !holds(*access); });
+  return accesses;
+}
+
+// In the order of the files' lines. Empty unless every access has a line.
+std::vector<std::string> source_lines(const Accesses& accesses) {
+  std::set<std::tuple<std::string, std::size_t, std::string>> places;
+  for (const AccessAudit* access : accesses) {
+    const std::string& source = access->facts->source;
+    if (source.empty()) return {};
+    places.emplace(source.substr(0, source.rfind(':')), source.size(), source);
+  }
+  std::vector<std::string> lines;
+  lines.reserve(places.size());
+  for (const auto& place : places) lines.push_back(std::get<2>(place));
+  return lines;
+}
+
+// How much of some accesses has a hint, and how much lacks it.
+struct HintShare {
+  double with = 0;
+  double without = 0;
+};
+
+// Bytes, and not instructions, so that merging four loads into one changes nothing.
+HintShare share_of_bytes(const Accesses& accesses, const AccessAudit& hinted) {
+  HintShare share;
+  for (const AccessAudit* access : accesses) {
+    const double bytes = static_cast<double>(access->facts->count) * std::max(1, access->facts->bytes);
+    (keeps_hint(*access, hinted) ? share.with : share.without) += bytes;
+  }
+  return share;
+}
+
+HintShare share_of_lines(const Accesses& accesses, const AccessAudit& hinted) {
+  const auto lines = [&](bool keeping) {
+    const auto is_counted = [&](const AccessAudit& access) { return keeps_hint(access, hinted) == keeping; };
+    return static_cast<double>(source_lines(accesses_that(accesses, is_counted)).size());
+  };
+  return {.with = lines(true), .without = lines(false)};
+}
+
+// Less unrolling leaves fewer accesses with the hint, but no more without it.
+bool moved_off_hint(const HintShare& old, const HintShare& now) {
+  return now.with < old.with && now.without > old.without;
+}
+
+// Among accesses that nothing tells apart. Those of one known pointer should keep their proportions too.
+Drift drift_by_amount(const ArgumentPair& pair, const AccessAudit& hinted) {
+  const auto has_it = [&](const AccessAudit* access) { return keeps_hint(*access, hinted); };
+  if (std::none_of(pair.before.begin(), pair.before.end(), has_it)) return Drift::noise;
+  const HintShare old = share_of_bytes(pair.before, hinted);
+  const HintShare now = share_of_bytes(pair.after, hinted);
+  const bool none_has_it = std::none_of(pair.after.begin(), pair.after.end(), has_it);
+  if (moved_off_hint(old, now) || (none_has_it && !pair.name.empty())) return Drift::worse;
+  const bool has_smaller_share = now.with * old.without < old.with * now.without;
+  return has_smaller_share && !pair.name.empty() ? Drift::unchecked : Drift::noise;
+}
+
+struct HintLoss {
+  Drift drift = Drift::noise;
+  const AccessAudit* hinted = nullptr;
+  Accesses instead = {};  // The new accesses among which it was lost.
+};
+
+// The accesses are all of one operation. Lines move, so it is their order that counts and not their numbers.
+HintLoss loss_of(const ArgumentPair& pair, const AccessAudit& hinted) {
+  const std::vector<std::string> lines = source_lines(pair.before);
+  const std::vector<std::string> lines_now = source_lines(pair.after);
+  const bool has_lines = !lines.empty() && !lines_now.empty() && (!pair.name.empty() || lines == lines_now);
+  HintLoss loss{.drift = drift_by_amount(pair, hinted), .hinted = &hinted, .instead = pair.after};
+  if (!has_lines) return loss;
+  if (lines.size() != lines_now.size()) {
+    const HintShare now = share_of_lines(pair.after, hinted);
+    if (now.with == 0 || moved_off_hint(share_of_lines(pair.before, hinted), now)) {
+      loss.drift = Drift::worse;
+    } else {
+      // Unrolling or an added line explains it, unless two accesses share a line.
+      loss.drift = loss.drift == Drift::worse ? Drift::unchecked : Drift::noise;
+    }
+    return loss;
+  }
+  loss.drift = Drift::noise;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const auto on = [](const Accesses& accesses, const std::string& line) {
+      return accesses_that(accesses, [&](const AccessAudit& access) { return access.facts->source == line; });
+    };
+    const ArgumentPair line{
+        .name = pair.name, .before = on(pair.before, lines[i]), .after = on(pair.after, lines_now[i])};
+    if (const Drift drift = drift_by_amount(line, hinted); drift > loss.drift)
+      loss = {.drift = drift, .hinted = &hinted, .instead = line.after};
+  }
+  return loss;
+}
+
+std::vector<HintLoss> losses_in(const ArgumentPair& pair) {
+  std::vector<HintLoss> losses;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const AccessAudit* hinted : pair.before) {
+    const std::string label = hint_label(*hinted);
+    if (label.empty() || !seen.emplace(hinted->facts->op, label).second) continue;
+    const auto has_its_op = [&](const AccessAudit& access) { return access.facts->op == hinted->facts->op; };
+    const ArgumentPair alike{.name = pair.name,
+                             .before = accesses_that(pair.before, has_its_op),
+                             .after = accesses_that(pair.after, has_its_op)};
+    if (alike.after.empty()) continue;
+    if (HintLoss loss = loss_of(alike, *hinted); loss.drift != Drift::noise) losses.push_back(std::move(loss));
+  }
+  return losses;
+}
+
+Change loss_change(const HintLoss& loss, const std::string& argument) {
+  std::set<std::string> labels;
+  std::string source;
+  for (const AccessAudit* access : loss.instead) {
+    if (keeps_hint(*access, *loss.hinted)) continue;
+    labels.insert(hint_label(*access).empty() ? "default" : hint_label(*access));
+    source = access->facts->source;
+  }
+  const bool has_one_line = source_lines(loss.instead).size() == 1;
+  return {.subject = loss.hinted->facts->op + (argument.empty() ? "" : " of " + argument) +
+                     (has_one_line ? "\n" + source : ""),
+          .before = hint_label(*loss.hinted),
+          .after = labels.empty() ? "-" : joined({labels.begin(), labels.end()}, "\n"),
+          .drift = loss.drift,
+          .amount = loss.drift == Drift::worse ? "a hint is lost" : "a hint may be lost"};
+}
+
+std::vector<Change> loss_changes(const std::vector<ArgumentPair>& pairs) {
+  std::vector<Change> changes;
+  for (const ArgumentPair& pair : pairs) {
+    for (const HintLoss& loss : losses_in(pair)) changes.push_back(loss_change(loss, pair.name));
+  }
+  return changes;
+}
+
+// Spills have policies of the compiler's choosing.
+Accesses global_accesses(const KernelAudit& audit) {
+  Accesses accesses;
+  for (const AccessAudit& access : audit.accesses) {
+    if (access.facts && access.facts->space != "local") accesses.push_back(&access);
+  }
+  return accesses;
+}
+
+bool names_arguments(const Accesses& accesses) {
+  return std::any_of(accesses.begin(), accesses.end(),
+                     [](const AccessAudit* access) { return !access->facts->argument.empty(); });
+}
+
+// A hint that went with the last access that had it, as a prefetch's does.
+void add_vanished_hints(const Accesses& before, const Accesses& after, std::vector<Change>& changes) {
+  for (const AccessAudit* hinted : before) {
+    const std::string label = hint_label(*hinted);
+    const auto keeps_it = [&](const AccessAudit* access) {
+      return access->facts->op == hinted->facts->op && keeps_hint(*access, *hinted);
+    };
+    const auto says_so = [&](const Change& change) {
+      return change.drift == Drift::worse && change.before == label && change.subject.starts_with(hinted->facts->op);
+    };
+    if (label.empty() || std::any_of(after.begin(), after.end(), keeps_it) ||
+        std::any_of(changes.begin(), changes.end(), says_so))
+      continue;
+    changes.push_back(loss_change({.drift = Drift::worse, .hinted = hinted}, hinted->facts->argument));
+  }
+}
+
+}  // namespace
+
+std::vector<Change> lost_hints(const PointResult& before, const PointResult& after) {
+  Accesses old = global_accesses(before.audit);
+  Accesses now = global_accesses(after.audit);
+  if (names_arguments(old) == names_arguments(now)) {
+    for (Accesses* accesses : {&old, &now})
+      std::erase_if(*accesses, [](const AccessAudit* access) { return access->facts->library; });
+  } else if (!before.code_digest.empty() && before.code_digest == after.code_digest) {
+    return {};  // Two versions of cacheprobe have read the same instructions.
+  }
+
+  const auto paired = [&](int worth_of_a_loss) {
+    const auto tie_break = [&](const ArgumentPair& pair) {
+      return worth_of_a_loss * static_cast<int>(losses_in(pair).size());
+    };
+    return loss_changes(pair_arguments(old, signature_of(before), now, signature_of(after), tie_break));
+  };
+  // A new pointer beside a like one leaves it open which of them is the old one.
+  std::vector<Change> changes = paired(-1);
+  if (changes.empty()) {
+    changes = paired(1);
+    for (Change& change : changes) {
+      change.drift = Drift::unchecked;
+      change.amount = "a hint may be lost";
+    }
+  }
+  add_vanished_hints(old, now, changes);
+  return changes;
+}
+
+}  // namespace cacheprobe
