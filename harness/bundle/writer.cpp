@@ -86,7 +86,11 @@ class StagingFolder {
     fs::create_directories(destination.parent_path());
     check_writable(destination);
     moves_.emplace_back(path_ / std::to_string(moves_.size()), destination);
-    replace_file(moves_.back().first, content);
+    try {
+      replace_file(moves_.back().first, content);
+    } catch (const std::system_error& error) {
+      throw std::system_error(error.code(), "cannot write " + destination.string());
+    }
   }
 
   // In the order in which they were added. It needs no more room on the disk.

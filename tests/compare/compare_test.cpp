@@ -38,7 +38,9 @@ TEST_F(Compare, TellsAChangeFromNoise) {
   EXPECT_EQ(with("l2_hit_rate", {0.93, Source::counter}), Drift::noise);
   EXPECT_EQ(with("l2_hit_rate", {0.92, Source::counter}), Drift::worse);
   EXPECT_EQ(with("l2_hit_rate", {0.8, Source::latency, 0.7, 0.95}), Drift::noise);
-  EXPECT_EQ(with("l2_hit_rate", {0.5, Source::model}), Drift::unchecked);
+  EXPECT_EQ(with("l2_hit_rate", {0.5, Source::model}), Drift::worse);
+  std::swap(before, after);
+  EXPECT_EQ(worst(), Drift::unchecked);
 }
 
 // The figures are from an H100: reruns of configs/working-set.toml, and offsets of benchmarks/placement.toml.
@@ -109,6 +111,7 @@ TEST_F(Compare, NeverCallsWhatWasNotComparedTheSame) {
   before = after = made_up_run();
   now().status = Status::fail;
   EXPECT_EQ(worst(), Drift::worse);
+  now().status = Status::skipped;
   old().method = Method::audit_only;
   EXPECT_EQ(worst(), Drift::unchecked);
 }
@@ -146,17 +149,94 @@ TEST_F(Compare, MatchesByParametersOrBySizesThatFollowTheGpu) {
   EXPECT_EQ(worst(), Drift::noise);
 }
 
-TEST_F(Compare, ExitsWith1OnARegressionAndWithStrictOnALoss) {
+TEST_F(Compare, ExitsWith1OnARegressionAndWithStrictOnWhatWasNotCompared) {
   const auto exit_with = [&](const char* option) {
     return cacheprobe({"compare", file("old.json", json_report(before)), file("new.json", json_report(after)), option})
         .exit_code;
   };
   after.experiments[0].points.pop_back();
+  before.experiments[0].points.back().status = Status::error;
   EXPECT_EQ(exit_with("--tolerance=5"), 0);
   EXPECT_EQ(exit_with("--strict"), 1);
   now().metrics.values["time_us"].value = 120;
   EXPECT_EQ(exit_with("--tolerance=5"), 1);
   EXPECT_EQ(exit_with("--tolerance=20"), 0);
+}
+
+TEST_F(Compare, FailsOnANewPointThatFailsAndOnACheckedPointThatIsGone) {
+  before.experiments[0].points.pop_back();
+  for (const Status status : {Status::fail, Status::error, Status::pass}) {
+    after.experiments[0].points[1].status = status;
+    EXPECT_EQ(worst(), status == Status::pass ? Drift::changed : Drift::worse);
+  }
+  std::swap(before, after);
+  EXPECT_EQ(worst(), Drift::worse);
+}
+
+TEST_F(Compare, FailsOnEachKindOfLostCheckThoughTheStatusStays) {
+  old().status = Status::skipped;
+  const std::vector<std::function<void()>> losses{[&] { now().audit.verdict = Verdict::unchecked; },
+                                                  [&] { now().witnesses[1].outcome = Outcome::skipped; },
+                                                  [&] { now().witnesses[1].outcome = Outcome::not_applicable; },
+                                                  [&] { now().witnesses.clear(); },
+                                                  [&] { now().expectations[0].outcome = Outcome::skipped; },
+                                                  [&] { now().expectations.clear(); },
+                                                  [&] { now().metrics.values.erase("l2_hit_rate"); }};
+  for (const std::function<void()>& lose : losses) {
+    now() = old();
+    lose();
+    const Comparison comparison = compare_results(before, after, 0.05, false);
+    EXPECT_EQ(comparison.worst, Drift::worse);
+    EXPECT_THAT(comparison.text, HasSubstr("no longer checked"));
+  }
+}
+
+TEST_F(Compare, SeesNoLossInACheckThatCannotExist) {
+  old().witnesses[1].outcome = old().expectations[0].outcome = Outcome::skipped;
+  old().status = Status::skipped;
+  now().witnesses[1].outcome = now().expectations[0].outcome = Outcome::not_applicable;
+  EXPECT_EQ(worst(), Drift::changed);
+  old().metrics.values["l1_hit_rate"].value = now().metrics.values["l1_hit_rate"].value = 0.999;
+  now().metrics.values.erase("l2_hit_rate");
+  EXPECT_EQ(worst(), Drift::unchecked);
+}
+
+TEST_F(Compare, FailsOnOneMoreFailureInAPointThatFailedAlready) {
+  old().status = Status::fail;
+  old().audit.verdict = Verdict::removed;
+  old().audit.accesses.push_back({"st", "", Verdict::removed, ""});
+  now() = old();
+  EXPECT_EQ(worst(), Drift::noise);
+  now().audit.accesses[0].verdict = Verdict::modifier_lost;
+  EXPECT_EQ(worst(), Drift::worse);
+  now() = old();
+  now().expectations[0].outcome = Outcome::fail;
+  EXPECT_EQ(worst(), Drift::worse);
+}
+
+TEST_F(Compare, PairsPointsThatFillTheGpuWithOtherBlocks) {
+  const auto launch = [](PointResult point, std::uint64_t blocks, const std::string& fills, double l2_hit_rate) {
+    point.params.insert(point.params.end(), {{"launch.blocks", blocks},
+                                             {"launch.carveout", blocks / 100},
+                                             {"a.step_stride", 1024 * blocks},
+                                             {"a.accesses", blocks}});
+    if (!fills.empty()) point.params.emplace_back("launch.fills", fills);
+    point.metrics.values["l2_hit_rate"].value = l2_hit_rate;
+    return point;
+  };
+  const PointResult plain = old();
+  before.experiments[0].points = {launch(plain, 1056, "", 0.9), launch(plain, 792, "", 0.5)};
+  after.experiments[0].points = {launch(plain, 792, "true", 0.9), launch(plain, 792, "false", 0.5)};
+  EXPECT_THAT(compare_results(before, after, 0.05, false).text,
+              testing::AllOf(testing::ContainsRegex("launch.blocks +1056 +792"),
+                             HasSubstr("1 the same within noise, 1 changed")));
+  now().metrics.values["l2_hit_rate"].value = 0;
+  EXPECT_EQ(worst(), Drift::worse);
+  old().findings.push_back({"runs_in_waves", ""});
+  EXPECT_EQ(worst(), Drift::changed);
+  EXPECT_THAT(compare_results(before, after, 0.05, false).text, HasSubstr("old ran in waves"));
+  now() = launch(plain, 660, "false", 0.9);
+  EXPECT_THAT(compare_results(before, after, 0.05, false).text, HasSubstr("missing"));
 }
 
 using GpuCompare = GpuTest;

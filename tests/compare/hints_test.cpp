@@ -1,0 +1,110 @@
+#include "compare/compare.h"
+#include "compare/signature.h"
+#include "helpers.h"
+#include "support/text.h"
+
+namespace cacheprobe::test {
+namespace {
+
+using testing::ElementsAre;
+
+// Each row is "POLICY ARGUMENT LINE COUNT" of a load, with - for what is not known.
+RunResult kernel_with_loads(const std::string& name, const std::vector<std::string>& rows) {
+  PointResult point;
+  point.params = {{"kernel", name}};
+  point.method = Method::audit_only;
+  point.status = Status::pass;
+  point.audit.verdict = Verdict::ok;
+  for (const std::string& row : rows) {
+    const std::vector<std::string> words = split(row, ' ');
+    const std::vector<std::string> policy = split(words[0], '+');
+    const AccessFacts facts{.op = "load",
+                            .space = "global",
+                            .bytes = 4,
+                            .policy = policy[0],
+                            .source = words[2] == "-" ? "" : "k.cu:" + words[2],
+                            .count = std::stoi(words[3]),
+                            .argument = words[1] == "-" ? "" : words[1]};
+    point.audit.accesses.push_back(
+        {"ld", "LDG." + policy[0], Verdict::ok, "", 0, policy.size() > 1 ? policy[1] : "", facts});
+  }
+  RunResult run;
+  run.conditions.method = Method::audit_only;
+  run.experiments = {{"k.cu", "", "", {"sm_90", 90}, {}, {"kernel"}, {}, {point}}};
+  return run;
+}
+
+Drift drift_of_loads(const std::vector<std::string>& old, const std::vector<std::string>& now,
+                     const std::string& old_name = "k(int*, int*)", const std::string& name = "k(int*, int*)") {
+  const Drift worst = compare_results(kernel_with_loads(old_name, old), kernel_with_loads(name, now), 0, false).worst;
+  return std::max(worst, Drift::changed);
+}
+
+TEST(LostHint, IsFoundInOneAccessOfSeveral) {
+  EXPECT_EQ(drift_of_loads({"nc arg0 3 1", "nc arg1 4 1"}, {"default arg0 7 1", "nc arg1 9 1"}), Drift::worse);
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 1", "cs arg1 - 1"}, {"cs arg0 - 1", "nc arg1 - 1"}), Drift::worse);
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 2"}, {"nc arg0 - 1", "default arg0 - 1"}), Drift::worse);
+  EXPECT_EQ(drift_of_loads({"nc arg0 9 1", "cs arg0 10 1"}, {"cs arg0 10 1", "nc arg0 11 1"}), Drift::worse);
+  EXPECT_EQ(drift_of_loads({"nc arg0 3 1", "nc arg0 4 1"}, {"nc arg0 3 4", "default arg0 4 4"}), Drift::worse);
+  EXPECT_EQ(drift_of_loads({"nc arg0 3 1", "nc arg1 4 1"}, {"nc arg1 4 1", "default - 3 1"}), Drift::worse);
+}
+
+TEST(LostHint, IsAnyPartOfAPolicyButNoAdditionToOne) {
+  const auto drift = [](const std::string& old, const std::string& now) {
+    return drift_of_loads({old + " arg0 - 1"}, {now + " arg0 - 1"});
+  };
+  EXPECT_EQ(drift("nc.L1::no_allocate", "nc"), Drift::worse);
+  EXPECT_EQ(drift("default+L2::evict_last", "default"), Drift::worse);
+  EXPECT_EQ(drift("nc+L2::evict_last", "nc+L2::evict_first"), Drift::worse);
+  EXPECT_EQ(drift("nc", "nc.L2::128B+L2::evict_last"), Drift::changed);
+  EXPECT_EQ(drift("default", "cg"), Drift::changed);
+}
+
+TEST(LostHint, IsNotLessUnrollingNorMovedLinesNorANewAccess) {
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 8", "default arg1 - 8"}, {"nc arg0 - 1", "default arg1 - 2"}), Drift::changed);
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 4", "default arg0 - 4"}, {"nc arg0 - 1", "default arg0 - 1"}), Drift::changed);
+  EXPECT_EQ(drift_of_loads({"nc arg0 3 8", "cg arg0 5 1"}, {"nc arg0 5 1", "cg arg0 7 4"}), Drift::changed);
+  EXPECT_EQ(drift_of_loads({"nc arg0 3 1", "cs arg1 4 1"}, {"cs arg1 3 1", "nc arg0 4 1"}), Drift::changed);
+  EXPECT_EQ(drift_of_loads({"nc arg0 3 1"}, {"default arg0 3 1", "nc arg0 4 1"}), Drift::changed);
+}
+
+TEST(LostHint, IsFollowedThroughNewParametersAndFields) {
+  const std::vector<std::string> old{"nc arg0 - 1", "default arg1 - 1"};
+  for (const std::string name : {"k(long, int*, int*)", "k", "void k<2>(long, int*, int*)"}) {
+    EXPECT_EQ(drift_of_loads(old, {"nc arg1 - 1", "default arg2 - 1"}, "k(int*, int*)", name), Drift::changed);
+    EXPECT_EQ(drift_of_loads(old, {"default arg1 - 1", "nc arg2 - 1"}, "k(int*, int*)", name), Drift::worse);
+  }
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 1", "cs arg0+8 - 1"}, {"nc arg0+8 - 1", "cs arg0+16 - 1"}, "k(P)", "k(P)"),
+            Drift::changed);
+  const std::vector<std::string> now{"nc arg0 - 1", "default arg1 - 1"};
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 1"}, now, "k(int*)", "k(int*, float*)"), Drift::changed);
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 1"}, now, "k(int*)", "k(float*, int*)"), Drift::worse);
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 1"}, now, "k(int*)", "k(int*, int*)"), Drift::unchecked);
+}
+
+TEST(LostHint, IsFoundAgainstAResultThatNamesNoArguments) {
+  const std::vector<std::string> old{"nc - 90 2", "default - 5 1"};
+  EXPECT_EQ(drift_of_loads(old, {"nc arg0 3 1", "nc arg1 4 1", "default arg1 5 1"}), Drift::changed);
+  EXPECT_EQ(drift_of_loads(old, {"nc arg0 3 1", "default arg1 5 1"}), Drift::changed);
+  EXPECT_EQ(drift_of_loads(old, {"nc arg0 3 1", "default arg1 4 1", "default arg1 5 1"}), Drift::worse);
+}
+
+TEST(LostHint, IsNotASpillNorALoadOfTheCompilersLibrary) {
+  RunResult before = kernel_with_loads("k(int*)", {"default arg0 3 1", "lu - 3 1", "nc - 3 1"});
+  std::vector<AccessAudit>& accesses = before.experiments[0].points[0].audit.accesses;
+  accesses[1].facts->space = "local";
+  accesses[2].facts->library = true;
+  EXPECT_EQ(compare_results(before, kernel_with_loads("k(int*)", {"default arg0 3 1"}), 0, false).worst,
+            Drift::changed);
+}
+
+TEST(KernelSignature, IsSplitOutsideBrackets) {
+  PointResult point;
+  point.params = {{"kernel", "void (anonymous namespace)::k<(Mode)1, P<a, b> >(P<a, b>, void (*)(int, int), float*)"}};
+  const Signature signature = signature_of(point);
+  EXPECT_EQ(signature.function, "(anonymous namespace)::k");
+  EXPECT_THAT(signature.parameters, ElementsAre("P<a, b>", "void (*)(int, int)", "float*"));
+}
+
+}  // namespace
+}  // namespace cacheprobe::test
