@@ -58,6 +58,9 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
   if (sites.empty()) return {Verdict::removed, "the compiler deleted it"};
   const Access& access = expected.access;
   for (const AccessSite* site : sites) {
+    if (site->descriptor.kind == Descriptor::Kind::invalid) return {Verdict::invalid_hint, site->descriptor.fault};
+  }
+  for (const AccessSite* site : sites) {
     if (site->conditions == 0) continue;
     const char* cause = (site->conditions & from_memory) != 0 ? "a loaded value" : "a pointer or a flag";
     return {Verdict::guarded, formatted("it stands behind a test of {}, which can skip it", cause)};
@@ -73,7 +76,7 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
   if (auto counts = judge_counts(expected.count_by_depth, sites); counts.first != Verdict::ok) return counts;
   const SassForm wanted = sass_form(access, arch);
   for (const AccessSite* site : sites) {
-    if (site->descriptor.kind == Descriptor::Kind::unknown) {
+    if (site->descriptor.kind == Descriptor::Kind::unknown || site->descriptor.kind == Descriptor::Kind::zero) {
       return {Verdict::unchecked, "its descriptor cannot be followed to a createpolicy or to the driver's own"};
     }
     const SassForm found = form_of(function, *site);

@@ -39,7 +39,8 @@ struct AccessFacts {
   bool guarded = false;
   std::string source = {};
   int count = 0;
-  // The kernel's parameter that its address comes from: "arg2", or "arg0+16" inside a struct. Empty if not known.
+  // The kernel's parameter that its address comes from: "arg2", or "arg0+16" inside a struct. A __device__ variable
+  // goes by its name. Empty if it is not known, or if the address was loaded from memory.
   std::string argument = {};
   bool library = false;  // Made by the compiler's own library, as the table of `sin` is, and by no line of the user's.
 
@@ -60,6 +61,8 @@ struct AccessAudit {
   int in_flight = 0;      // Loads of the innermost loop that are issued before the first is used.
   std::string hint = {};  // The cache hint that was found in its descriptor, if any.
   std::optional<AccessFacts> facts = {};
+  std::string array =
+      {};  // Tells apart two arrays that have no `argument`, while rows are summed up. It is not stored.
 };
 
 struct KernelAudit {

@@ -92,10 +92,6 @@ bool merge_into(Registers& into, const Registers& from) {
   return into != before;
 }
 
-bool never_executes(const Instruction& instruction) {
-  return instruction.guard_negated && instruction.guard.ends_with("PT");
-}
-
 // Before sm_90, ptxas calls a few straight instructions for a vote or a shuffle in a warp that has diverged.
 void trace_subroutine(const SassFunction& function, const Instruction& call, BlockTracer& tracer) {
   for (std::size_t i = branch_target(function, call); i < function.code.size(); ++i) {

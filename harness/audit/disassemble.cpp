@@ -29,9 +29,11 @@ std::string disassemble(const std::string& cubin, int arch, const DiskCache& cac
   command.push_back(file);
   ProcessResult result = run_process(command);
   if (result.exit_code != 0) {
-    throw Unavailable(formatted("{} failed with exit code {} (it must be as new as NVRTC): {}", nvdisasm.string(),
-                                result.exit_code, trimmed(result.errors)));
+    throw Unavailable(formatted("nvdisasm ({}) failed with exit code {}; it must be as new as NVRTC: {}",
+                                nvdisasm.string(), result.exit_code, trimmed(result.errors)));
   }
+  if (result.output.find(".text.") == std::string::npos)
+    throw Unavailable(formatted("{} does not work as nvdisasm: it printed no machine code", nvdisasm.string()));
   cache.store(key, result.output);
   return std::move(result.output);
 } catch (const std::system_error& error) {

@@ -7,7 +7,7 @@
 
 namespace cacheprobe {
 
-// Both throw Unavailable if nvdisasm is missing or refuses the cubin.
+// Both throw Unavailable if nvdisasm is missing or broken, or refuses the cubin.
 [[nodiscard]] std::filesystem::path find_nvdisasm();
 [[nodiscard]] std::string disassemble(const std::string& cubin, int arch, const DiskCache& cache,
                                       std::filesystem::path nvdisasm = {});

@@ -1,8 +1,28 @@
 #include "audit/graph.h"
 
-#include <set>
+#include <algorithm>
+#include <utility>
 
 namespace cacheprobe {
+
+namespace {
+
+// A step of Kosaraju's algorithm: all that reaches `header` and belongs to no earlier component.
+std::vector<std::size_t> claim_component(const Graph& predecessors, std::size_t header,
+                                         std::vector<std::size_t>& header_of) {
+  std::vector<std::size_t> component{header};
+  header_of[header] = header;
+  for (std::size_t i = 0; i < component.size(); ++i) {
+    for (const std::size_t from : predecessors[component[i]]) {
+      if (header_of[from] != no_node) continue;
+      header_of[from] = header;
+      component.push_back(from);
+    }
+  }
+  return component;
+}
+
+}  // namespace
 
 Graph reversed(const Graph& graph) {
   Graph result(graph.size());
@@ -62,29 +82,26 @@ std::vector<std::size_t> dominators(const Graph& graph, std::size_t root) {
   return parent;
 }
 
-// A loop is its header and all that reaches a branch back to the header without passing through it.
+// A loop is a strongly connected component, so one that can be entered in its middle counts too. Its header is the node
+// that the search from the root came to first. Without the edges back to the header, its inner loops are the
+// components.
 std::vector<int> loop_depths(const Graph& graph, std::size_t root) {
-  const std::vector<std::size_t> parent = dominators(graph, root);
-  const auto dominates = [&](std::size_t a, std::size_t b) {
-    while (b != a && parent[b] != b) b = parent[b];
-    return a == b;
-  };
-  const Graph predecessors = reversed(graph);
+  const std::vector<std::size_t> order = postorder(graph, root);
+  Graph predecessors(graph.size());
+  for (const std::size_t from : order) {
+    for (const std::size_t to : graph[from]) predecessors[to].push_back(from);
+  }
   std::vector<int> depths(graph.size());
-  for (std::size_t header = 0; header < graph.size(); ++header) {
-    std::vector<std::size_t> pending;
-    for (const std::size_t latch : predecessors[header]) {
-      if (parent[latch] != no_node && dominates(header, latch)) pending.push_back(latch);
+  for (bool found = true; std::exchange(found, false);) {
+    std::vector<std::size_t> header_of(graph.size(), no_node);
+    for (auto header = order.rbegin(); header != order.rend(); ++header) {
+      if (header_of[*header] != no_node) continue;
+      const std::vector<std::size_t> component = claim_component(predecessors, *header, header_of);
+      if (std::erase_if(predecessors[*header], [&](std::size_t from) { return header_of[from] == *header; }) == 0)
+        continue;
+      for (const std::size_t node : component) ++depths[node];
+      found = true;
     }
-    if (pending.empty()) continue;
-    std::set<std::size_t> body{header};
-    while (!pending.empty()) {
-      const std::size_t node = pending.back();
-      pending.pop_back();
-      if (parent[node] != no_node && body.insert(node).second)
-        pending.insert(pending.end(), predecessors[node].begin(), predecessors[node].end());
-    }
-    for (const std::size_t node : body) ++depths[node];
   }
   return depths;
 }

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "audit/control_flow.h"
-#include "audit/operands.h"
+#include "support/text.h"
 
 namespace cacheprobe {
 namespace {
@@ -25,20 +25,23 @@ Guard guard_of(const Instruction& instruction) {
 
 Guard both_guards(Guard a, Guard b) { return a == no_guard || a == b ? b : (b == no_guard ? a : several_guards); }
 
-// A register's word: a number, or a word of constant bank 0 that is only passed on. Absent where it is neither.
+// A register's word: a number, a word of constant bank 0 that is only passed on, or what was there before the kernel
+// began. Absent where it is none of them.
 struct Word {
+  enum class Source { number, bank, unwritten };
+
   std::uint32_t number = 0;  // Or the offset in the bank.
-  bool from_bank = false;
+  Source source = Source::number;
   Guard guard = no_guard;  // What it was set under.
 
-  [[nodiscard]] bool is_like(const Word& other) const { return number == other.number && from_bank == other.from_bank; }
+  [[nodiscard]] bool is_like(const Word& other) const { return number == other.number && source == other.source; }
 };
 using Words = std::map<Register, Word>;
 
 std::optional<Word> word_of(std::string_view operand, std::size_t part, const Words& words) {
   if (const std::optional<std::size_t> offset = bank_offset(operand))
-    return Word{static_cast<std::uint32_t>(*offset + 4 * part), true};
-  if (operand.starts_with("0x")) {
+    return Word{static_cast<std::uint32_t>(*offset + 4 * part), Word::Source::bank};
+  if (operand.starts_with("0x") || operand.starts_with("-0x")) {
     return Word{static_cast<std::uint32_t>(std::strtoull(std::string(operand).c_str(), nullptr, 16) >> (32 * part))};
   }
   operand = operand.substr(0, operand.find('.'));
@@ -67,7 +70,7 @@ std::optional<Word> result_of(const Instruction& instruction, std::size_t part, 
   std::vector<std::uint32_t> in;
   for (std::size_t i = 1; i < operands.size() && !operands[i].ends_with("PT"); ++i) {
     const std::optional<Word> word = word_of(operands[i], 0, words);
-    if (!word || word->from_bank) return std::nullopt;
+    if (!word || word->source != Word::Source::number) return std::nullopt;
     in.push_back(word->number);
   }
   const std::string_view name =
@@ -109,27 +112,58 @@ void execute(const Instruction& instruction, Words& words) {
       words.erase(writes[i].target);
     }
   }
+  // A subroutine may write any register.
+  if (calls_subroutine(instruction))
+    std::erase_if(words, [](const auto& entry) { return entry.second.source == Word::Source::unwritten; });
 }
 
-// NVIDIA does not document the upper word. ptxas puts the priority in bits 25 and 26, and the sixteenths, less one, in
-// bits 20 to 23; a test holds that to every priority and to many fractions.
-Descriptor decoded(const std::optional<Word>& upper, Guard of_access) {
+// NVIDIA does not document a policy, but libcu++ builds one for cuda::access_property. Its upper word has the kind in
+// bits 27 and 28: 2 for a fraction, 3 for a range, and 0 for none. A fraction has its priority in bits 25 and 26, and
+// the sixteenths, less one, in bits 20 to 23; a test holds that to every priority and to many fractions.
+Descriptor decoded_constant(std::uint32_t upper, const std::optional<Word>& lower) {
   constexpr std::array priorities{"L2::evict_unchanged", "L2::evict_first", "L2::evict_last", "L2::evict_normal"};
-  if (!upper) return {Descriptor::Kind::unknown};
-  const bool conditional = upper->guard != no_guard && (upper->guard != of_access || of_access == several_guards);
-  if (upper->from_bank) return {Descriptor::Kind::plain, {}, upper->number, conditional};
-  if ((upper->number & ~0x06f00000U) != 0x10000000U) return {Descriptor::Kind::unknown};
-  return {Descriptor::Kind::hint,
-          {priorities.at(upper->number >> 25U & 3U), static_cast<int>(upper->number >> 20U & 15U) + 1},
-          0,
-          conditional};
+  if ((upper & ~0x06f00000U) == 0x10000000U) {
+    return {.kind = Descriptor::Kind::hint,
+            .hint = {priorities.at(upper >> 25U & 3U), static_cast<int>(upper >> 20U & 15U) + 1}};
+  }
+  if (!lower || lower->source != Word::Source::number) return {.kind = Descriptor::Kind::unknown};
+  const std::uint64_t value = std::uint64_t{upper} << 32U | lower->number;
+  if (value == 0) return {.kind = Descriptor::Kind::zero};
+  const bool has_kind = (upper >> 28U & 1U) != 0;
+  const bool has_fields = value << 4U != 0;  // Those below the kind, which mean nothing without one.
+  const bool sets_reserved_bit = upper >> 31U != 0;
+  if (!sets_reserved_bit && (has_kind || !has_fields)) return {.kind = Descriptor::Kind::unknown};
+  return {.kind = Descriptor::Kind::invalid,
+          .fault = formatted("the constant {} is no cache policy; make one with createpolicy",
+                             value < 10 ? std::to_string(value) : formatted("{:#x}", value))};
 }
 
-std::optional<std::string> descriptor_register(const Instruction& instruction) {
-  for (const std::string& operand : instruction.operands) {
-    if (operand.starts_with("desc[")) return operand.substr(5, operand.find(']') - 5);
+Descriptor descriptor_in(Register name, const Words& words, Guard of_access) {
+  const auto word = [&](Register part) { return words.contains(part) ? std::optional(words.at(part)) : std::nullopt; };
+  const std::optional<Word> upper = word(name + 1);
+  // A pair of registers starts at an even one, so ptxas cannot have meant to write any other.
+  if (name % 2 != 0 || (upper && upper->source == Word::Source::unwritten && upper->guard == no_guard)) {
+    return {.kind = Descriptor::Kind::invalid,
+            .fault = formatted("it reads its cache policy from desc[UR{}], which nothing writes. ptxas has lost the "
+                               "policy, and such code can stop with an illegal instruction; take out the hint, or "
+                               "try another version of ptxas",
+                               name % 256)};
   }
-  return std::nullopt;
+  if (!upper || upper->source == Word::Source::unwritten) return {.kind = Descriptor::Kind::unknown};
+  Descriptor descriptor = upper->source == Word::Source::bank ? Descriptor{.bank_offset = upper->number}
+                                                              : decoded_constant(upper->number, word(name));
+  descriptor.conditional = upper->guard != no_guard && (upper->guard != of_access || of_access == several_guards);
+  return descriptor;
+}
+
+// A function that is no kernel may be given a descriptor by its caller.
+Words words_at_entry(const SassFunction& function) {
+  Words words;
+  for (const Instruction& instruction : function.code) {
+    const std::optional<Register> name = descriptor_register(instruction);
+    if (name && function.is_kernel) words[*name + 1] = {.source = Word::Source::unwritten};
+  }
+  return words;
 }
 
 // Keeps what all the ways into a block agree on. Returns whether that has changed.
@@ -148,10 +182,19 @@ bool meet(std::optional<Words>& entry, const Words& incoming) {
 
 }  // namespace
 
+std::optional<Register> descriptor_register(const Instruction& instruction) {
+  constexpr std::string_view opening = "desc[";
+  for (const std::string& operand : instruction.operands) {
+    if (operand.starts_with(opening))
+      return parse_register(operand.substr(opening.size(), operand.find(']') - opening.size()));
+  }
+  return std::nullopt;
+}
+
 std::map<std::size_t, Descriptor> trace_descriptors(const SassFunction& function,
                                                     const std::vector<BasicBlock>& blocks) {
   std::vector<std::optional<Words>> entries(blocks.size());
-  entries.front().emplace();
+  entries.front() = words_at_entry(function);
   std::map<std::size_t, Descriptor> descriptors;
   for (std::set<std::size_t> pending{0}; !pending.empty();) {
     const std::size_t b = pending.extract(pending.begin()).value();
@@ -159,7 +202,7 @@ std::map<std::size_t, Descriptor> trace_descriptors(const SassFunction& function
     for (std::size_t i = blocks[b].begin; i < blocks[b].end; ++i) {
       const Instruction& instruction = function.code[i];
       if (const auto name = descriptor_register(instruction))
-        descriptors[i] = decoded(word_of(*name, 1, words), guard_of(instruction));
+        descriptors[i] = descriptor_in(*name, words, guard_of(instruction));
       execute(instruction, words);
     }
     for (const std::size_t next : blocks[b].successors) {

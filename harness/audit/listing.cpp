@@ -44,6 +44,12 @@ std::string_view after_address(std::string_view line) {
   return line.starts_with("/*") && end != std::string_view::npos ? trimmed(line.substr(end + 2)) : std::string_view();
 }
 
+// The place of the instructions that are still to be read, as far as the lines since the last one have told it.
+SourceLine& next_place(SassFunction& function) {
+  const std::size_t last_used = function.code.empty() ? 0 : function.code.back().place;
+  return function.places.size() > last_used + 1 ? function.places.back() : function.places.emplace_back();
+}
+
 // //## File "a.h", line 3 inlined at "a.cu", line 9. The callers follow on lines of their own, the outermost last.
 void read_place(std::string_view line, SassFunction& function) {
   constexpr std::string_view middle = "\", line ";
@@ -51,13 +57,9 @@ void read_place(std::string_view line, SassFunction& function) {
   const std::size_t end = line.find(middle, begin);
   if (end == std::string_view::npos) return;
   const std::string number(line.substr(end + middle.size(), 12));
-  SourceLine place{std::string(line.substr(begin, end - begin)), std::strtoul(number.c_str(), nullptr, 10)};
-  const bool is_caller = function.places.size() > (function.code.empty() ? 0 : function.code.back().place) + 1;
-  if (!is_caller) {
-    function.places.push_back(std::move(place));
-  } else if (function.places.back().is_in_intrinsic()) {
-    function.places.back() = std::move(place);
-  }
+  const SourceLine place{unescaped_path(line.substr(begin, end - begin)), std::strtoul(number.c_str(), nullptr, 10)};
+  SourceLine& next = next_place(function);
+  next = attributed_line(next, place);
 }
 
 // Maxwell and Pascal put two instructions that issue together in braces. Their CS2R writes one register.
@@ -72,6 +74,8 @@ void read_code_line(std::string_view line, bool before_volta, SassFunction& func
     if (before_volta && instruction.opcode == "CS2R") instruction.modifiers.emplace_back("32");
     function.text += formatted("  {} {}\n", line.substr(0, line.find("*/") + 2), statement);
   } else if (line.ends_with(':')) {
+    // A subroutine may have no lines, and is no part of the line before it.
+    if (line.starts_with('$')) next_place(function);
     function.labels.emplace(line.substr(0, line.size() - 1), function.code.size());
     function.text += formatted("{}\n", line);
   }
@@ -79,16 +83,8 @@ void read_code_line(std::string_view line, bool before_volta, SassFunction& func
 
 }  // namespace
 
-std::string SourceLine::text() const {
-  return line == 0 ? "" : formatted("{}:{}", file.substr(file.rfind('/') + 1), line);
-}
-
-bool SourceLine::is_in_intrinsic() const {
-  constexpr std::array parts{"/include/sm_",  "/include/device_", "/include/cuda_",
-                             "/include/crt/", "/include/cuda/",   "/include/cooperative_groups",
-                             "/cccl/cuda/"};
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](const char* part) { return file.find(part) != std::string::npos; });
+bool never_executes(const Instruction& instruction) {
+  return instruction.guard_negated && instruction.guard.ends_with("PT");
 }
 
 // Labels are numbered through the whole listing.

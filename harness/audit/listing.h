@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/source_line.h"
+
 namespace cacheprobe {
 
 // "@!P0 LDG.E.64 R2, desc[UR4][R6.64]".
@@ -22,16 +24,6 @@ struct Instruction {
   std::size_t place = 0;  // In its function's `places`.
 };
 
-struct SourceLine {
-  std::string file;
-  std::size_t line = 0;  // 0 if it is not known.
-
-  // "kernels.cu:12"; empty if it is not known.
-  [[nodiscard]] std::string text() const;
-  // Whether it is inside a function such as __ldg, where the line that calls it says more.
-  [[nodiscard]] bool is_in_intrinsic() const;
-};
-
 struct SassFunction {
   std::vector<Instruction> code;
   std::map<std::string, std::size_t> labels;  // To the index of the instruction after each.
@@ -40,6 +32,9 @@ struct SassFunction {
   bool is_kernel = false;
   std::vector<SourceLine> places{1};
 };
+
+// ptxas pads code with instructions under `@!PT`.
+[[nodiscard]] bool never_executes(const Instruction& instruction);
 
 // Of a function's `text`. It is the same wherever the function stands in a listing.
 [[nodiscard]] std::string code_digest(std::string_view text);

@@ -11,19 +11,8 @@ namespace {
 
 using Opcodes = std::set<std::string_view>;
 
-constexpr Register bank_size = 256;
-constexpr Register first_predicate = 2 * bank_size;
+constexpr Register bank_size = first_predicate / 2;
 constexpr std::size_t word_bytes = 4;
-
-// Without its decorations: "!P0" and "-R4.reuse" give "P0" and "R4".
-std::string_view bare(std::string_view operand) {
-  operand.remove_prefix(std::min(operand.find_first_not_of("-~!|"), operand.size()));
-  return operand.substr(0, operand.find_first_of(".|"));
-}
-
-bool is_predicate(std::string_view operand) {
-  return operand == "PT" || operand == "UPT" || parse_register(operand).value_or(0) >= first_predicate;
-}
 
 bool is_general(std::string_view operand) {
   return operand == "RZ" || operand == "URZ" || parse_register(operand).value_or(first_predicate) < first_predicate;
@@ -72,7 +61,7 @@ std::size_t destination_count(const Instruction& instruction) {
   if (instruction.opcode.ends_with("SETP") || instruction.opcode.ends_with("PLOP3")) return 2;
   std::size_t count = 0;
   while (count + 1 < operands.size() && is_predicate(operands[count])) ++count;
-  if (!is_general(bare(operands[count]))) return count;
+  if (!is_general(bare_operand(operands[count]))) return count;
   const bool predicates_first = count > 0;
   count += contains(instruction.modifiers, "256") ? 2U : 1U;
   while (!predicates_first && count + 1 < operands.size() && is_predicate(operands[count])) ++count;  // Carries.
@@ -104,6 +93,15 @@ std::optional<Register> parse_register(std::string_view name) {
   return (name[0] == 'P' ? first_predicate : 0) + (uniform ? bank_size : 0) + number;
 }
 
+std::string_view bare_operand(std::string_view operand) {
+  operand.remove_prefix(std::min(operand.find_first_not_of("-~!|"), operand.size()));
+  return operand.substr(0, operand.find_first_of(".|"));
+}
+
+bool is_predicate(std::string_view operand) {
+  return operand == "PT" || operand == "UPT" || parse_register(operand).value_or(0) >= first_predicate;
+}
+
 std::optional<std::size_t> bank_offset(std::string_view operand) {
   constexpr std::string_view bank = "c[0x0][";
   if (!operand.starts_with(bank)) return std::nullopt;
@@ -124,7 +122,7 @@ std::vector<Write> writes_of(const Instruction& instruction) {
   }
   const std::size_t count = std::min(destination_count(instruction), instruction.operands.size());
   for (std::size_t i = 0; i < count; ++i) {
-    const std::optional<Register> target = parse_register(bare(instruction.operands[i]));
+    const std::optional<Register> target = parse_register(bare_operand(instruction.operands[i]));
     if (!target) continue;
     const std::size_t words = *target < first_predicate ? result_words(instruction) : 1;
     for (std::size_t word = 0; word < words; ++word) {

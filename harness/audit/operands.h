@@ -15,8 +15,14 @@ namespace cacheprobe {
 // R, UR, P and UP registers share one numbering, in banks of 256. RZ, PT and their kin have no number.
 using Register = std::size_t;
 constexpr std::size_t register_count = 1024;
+constexpr Register first_predicate = 512;
 
 [[nodiscard]] std::optional<Register> parse_register(std::string_view name);
+
+// Without its decorations: "!P0" and "-R4.reuse" give "P0" and "R4".
+[[nodiscard]] std::string_view bare_operand(std::string_view operand);
+
+[[nodiscard]] bool is_predicate(std::string_view operand);
 
 // Of an operand in constant bank 0, such as c[0x0][0x210]; with a register in it, the part that is a number.
 [[nodiscard]] std::optional<std::size_t> bank_offset(std::string_view operand);

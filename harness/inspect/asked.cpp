@@ -8,8 +8,6 @@
 namespace cacheprobe {
 namespace {
 
-constexpr long long offset_span = 1LL << 40U;  // So that their sums cannot overflow.
-
 std::optional<Op> op_of(const std::vector<std::string>& words) {
   constexpr std::array elsewhere{"shared", "local", "param", "const", "async", "bulk", "tensormap"};
   const auto has = [&](const char* start) {
@@ -39,15 +37,6 @@ Access asked_of(Op op, const std::vector<std::string>& words, const PtxInstructi
   if (op == Op::cp_async && instruction.operands.size() > 2)
     access.type.lane_bytes = number_in(instruction.operands[2], 0);
   return access;
-}
-
-std::vector<std::string> names_within(const std::string& operand) {
-  constexpr std::string_view marks = "{}[](),+-|!@";
-  std::vector<std::string> names;
-  for (std::size_t at = 0; (at = operand.find_first_not_of(marks, at)) != std::string::npos;) {
-    at += names.emplace_back(operand.substr(at, operand.find_first_of(marks, at) - at)).size();
-  }
-  return names;
 }
 
 using Definitions = std::multimap<std::string, std::size_t>;
@@ -117,9 +106,10 @@ Flow flow_of(const std::vector<PtxInstruction>& code) {
   std::vector<Transfer> transfers;
   for (const PtxInstruction& instruction : code) {
     const std::string name = instruction.opcode.substr(0, instruction.opcode.find('.'));
-    const bool ends = name == "ret" || name == "exit" || name == "trap";
+    const bool ends = name == "ret" || name == "exit";
+    const bool leaves = ends || instruction.stops || !instruction.targets.empty();
     transfers.push_back(
-        {instruction.targets, !instruction.guard.empty() || (!ends && instruction.targets.empty()), ends});
+        {.targets = instruction.targets, .goes_on = !instruction.guard.empty() || !leaves, .ends = ends});
   }
   return survey_flow(transfers);
 }
@@ -135,6 +125,14 @@ std::size_t end_of_loop(const std::vector<PtxInstruction>& code, const Flow& flo
 
 }  // namespace
 
+bool AskedAccess::has_cache_hint() const { return instruction->opcode.find("L2::cache_hint") != std::string::npos; }
+
+// A compiler adds `.nc` by itself wherever it can prove that nothing writes the data. __ldg is inline PTX.
+bool AskedAccess::is_deliberate() const {
+  const std::size_t compilers_own = access.policy.has("nc") ? 1 : 0;
+  return !instruction->generated || has_cache_hint() || access.policy.modifiers.size() > compilers_own;
+}
+
 std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code) {
   const Flow flow = flow_of(code);
   const Definitions definitions = definitions_in(code);
@@ -143,17 +141,15 @@ std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code)
   for (std::size_t i = 0; i < code.size(); ++i) {
     const std::vector<std::string> words = split(code[i].opcode, '.');
     const std::optional<Op> op = op_of(words);
-    const auto address = std::find_if(code[i].operands.rbegin(), code[i].operands.rend(),
-                                      [](const std::string& operand) { return operand.starts_with('['); });
-    if (!op || !flow.positions[i].reachable || address == code[i].operands.rend()) continue;
+    const std::optional<PtxAddress> address = op ? code[i].global_address() : std::nullopt;
+    if (!address || !flow.positions[i].reachable) continue;
 
-    const std::size_t plus = std::min(address->find_first_of("+]"), address->size() - 1);
-    AskedAccess asked{&code[i],
-                      asked_of(*op, words, code[i]),
-                      address->substr(1, plus - 1),
-                      std::strtoll(address->c_str() + plus + 1, nullptr, 0) % offset_span,
-                      flow.positions[i].block,
-                      flow.positions[i].loop_depth};
+    AskedAccess asked{.instruction = &code[i],
+                      .access = asked_of(*op, words, code[i]),
+                      .base = address->base,
+                      .offset = address->offset,
+                      .block = flow.positions[i].block,
+                      .loop_depth = flow.positions[i].loop_depth};
     asked.invariant = asked.loop_depth > 0 && is_invariant(asked, code, definitions, flow);
     asked.loop_end = end_of_loop(code, flow, i);
     fold_offset(asked, code, definitions);

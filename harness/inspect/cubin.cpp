@@ -3,6 +3,7 @@
 #include <cxxabi.h>
 #include <elf.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -18,7 +19,63 @@ std::optional<Record> record_at(std::string_view bytes, std::uint64_t offset) {
   return record;
 }
 
-template <class Header, class Section>
+std::string_view part_of(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
+  if (offset > bytes.size()) return {};
+  bytes.remove_prefix(static_cast<std::size_t>(offset));
+  return bytes.substr(0, static_cast<std::size_t>(std::min<std::uint64_t>(size, bytes.size())));
+}
+
+std::string name_at(std::string_view names, std::uint64_t offset) {
+  const std::string_view rest = part_of(names, offset, names.size());
+  return std::string(rest.substr(0, rest.find('\0')));
+}
+
+// A section .nv.info.KERNEL is a list of attributes, as `nvdisasm` shows them.
+ParameterLayout parameters_in(std::string_view info) {
+  struct Attribute {
+    std::uint8_t format;
+    std::uint8_t kind;
+    std::uint16_t value;  // In the sized format, the bytes that follow.
+  };
+  constexpr int sized_format = 4;
+  constexpr int param_cbank = 0x0a;
+  constexpr int kparam_info = 0x17;
+  constexpr int kparam_info_v2 = 0x45;
+  ParameterLayout layout;
+  for (std::uint64_t at = 0; const std::optional<Attribute> attribute = record_at<Attribute>(info, at);) {
+    // Each of the three starts with a word of no interest. A parameter then has its ordinal, and then its offset.
+    const auto half_word = [&](std::uint64_t i) { return record_at<std::uint16_t>(info, at + 8 + 2 * i).value_or(0); };
+    if (attribute->kind == param_cbank) layout.start = half_word(0);
+    if (attribute->kind == kparam_info || attribute->kind == kparam_info_v2) layout.offsets.push_back(half_word(1));
+    at += sizeof(Attribute) + (attribute->format == sized_format ? attribute->value : 0U);
+  }
+  std::sort(layout.offsets.begin(), layout.offsets.end());
+  return layout;
+}
+
+using ElfSections = std::map<std::string, std::string_view>;
+
+// Returns the names of all the symbols, in their order.
+template <class Symbol>
+std::vector<std::string> read_symbols(ElfSections& sections, CubinFacts& facts) {
+  constexpr unsigned cuda_entry = 0x10;
+  std::vector<std::string> names;
+  while (const std::optional<Symbol> symbol = record_at<Symbol>(sections[".symtab"], names.size() * sizeof(Symbol))) {
+    const std::string& name = names.emplace_back(name_at(sections[".strtab"], symbol->st_name));
+    if ((symbol->st_other & cuda_entry) != 0 && sections.contains(".text." + name)) facts.kernels.insert(name);
+  }
+  return names;
+}
+
+template <class Relocation>
+void read_addresses(std::string_view table, const std::vector<std::string>& symbols, CubinFacts& facts) {
+  for (std::uint64_t at = 0; const auto entry = record_at<Relocation>(table, at); at += sizeof(Relocation)) {
+    const auto symbol = static_cast<std::size_t>(ELF64_R_SYM(entry->r_info));
+    if (symbol < symbols.size()) facts.addresses[static_cast<std::size_t>(entry->r_offset)] = symbols[symbol];
+  }
+}
+
+template <class Header, class Section, class Symbol>
 std::optional<CubinFacts> read_elf(std::string_view bytes) {
   constexpr int cuda_machine = 190;
   const std::optional<Header> header = record_at<Header>(bytes, 0);
@@ -29,16 +86,24 @@ std::optional<CubinFacts> read_elf(std::string_view bytes) {
   const auto section = [&](std::uint64_t i) {
     return record_at<Section>(bytes, header->e_shoff + i * sizeof(Section));
   };
+  const auto content = [&](const Section& of) { return part_of(bytes, of.sh_offset, of.sh_size); };
   const std::optional<Section> names = section(header->e_shstrndx);
   const std::uint64_t count = header->e_shnum == 0 && section(0) ? section(0)->sh_size : header->e_shnum;
   facts.bytes = std::max<std::uint64_t>(header->e_shoff + count * sizeof(Section),
                                         header->e_phoff + std::uint64_t{header->e_phnum} * header->e_phentsize);
+  ElfSections sections;
   for (std::uint64_t i = 0; names && i < count && section(i); ++i) {
-    constexpr std::string_view prefix = ".text.";
-    const std::uint64_t at = std::min<std::uint64_t>(names->sh_offset + section(i)->sh_name, bytes.size());
-    const std::string_view name = bytes.substr(static_cast<std::size_t>(at));
-    if (name.starts_with(prefix)) facts.functions.emplace_back(name.substr(0, name.find('\0')).substr(prefix.size()));
+    constexpr std::string_view code = ".text.";
+    constexpr std::string_view info = ".nv.info.";
+    const std::string name = name_at(content(*names), section(i)->sh_name);
+    sections[name] = content(*section(i));
+    if (name.starts_with(code)) facts.functions.push_back(name.substr(code.size()));
+    if (name.starts_with(info)) facts.parameters[name.substr(info.size())] = parameters_in(sections[name]);
   }
+  // No GPU with 32-bit addresses has such a bank.
+  const std::vector<std::string> symbols = read_symbols<Symbol>(sections, facts);
+  read_addresses<Elf64_Rel>(sections[".rel.nv.constant4"], symbols, facts);
+  read_addresses<Elf64_Rela>(sections[".rela.nv.constant4"], symbols, facts);
   return facts;
 }
 
@@ -50,8 +115,8 @@ struct Freer {
 
 std::optional<CubinFacts> read_cubin(std::string_view bytes) {
   if (!bytes.starts_with(ELFMAG) || bytes.size() < EI_NIDENT) return std::nullopt;
-  return bytes[EI_CLASS] == ELFCLASS32 ? read_elf<Elf32_Ehdr, Elf32_Shdr>(bytes)
-                                       : read_elf<Elf64_Ehdr, Elf64_Shdr>(bytes);
+  return bytes[EI_CLASS] == ELFCLASS32 ? read_elf<Elf32_Ehdr, Elf32_Shdr, Elf32_Sym>(bytes)
+                                       : read_elf<Elf64_Ehdr, Elf64_Shdr, Elf64_Sym>(bytes);
 }
 
 std::string demangled(const std::string& name) {

@@ -3,7 +3,6 @@
 #include <set>
 #include <utility>
 
-#include "audit/graph.h"
 #include "support/names.h"
 #include "support/text.h"
 
@@ -52,11 +51,24 @@ std::vector<int> depths_with_calls(Graph graph, const Graph& calls) {
   return depths;
 }
 
-// In a whole program, ptxas puts each function that a pointer can name into the kernel, as $kernel$function.
-std::vector<std::size_t> subroutines_of(const SassFunction& function) {
+// In a whole program, ptxas puts each function that a pointer can name into the kernel.
+std::vector<std::size_t> pointer_targets_in(const SassFunction& function) {
   std::vector<std::size_t> entries;
-  for (const auto& [name, index] : function.labels) {
-    if (name.starts_with('$') && !name.starts_with("$__internal")) entries.push_back(index);
+  for (const auto& [index, name] : subroutines_in(function)) {
+    if (!name.starts_with("$__internal")) entries.push_back(index);
+  }
+  return entries;
+}
+
+// The code that follows a call of such a subroutine belongs to some other path.
+std::set<std::size_t> subroutines_without_return(const SassFunction& function) {
+  const std::map<std::size_t, std::string> subroutines = subroutines_in(function);
+  std::set<std::size_t> entries;
+  for (const auto& subroutine : subroutines) entries.insert(subroutine.first);
+  for (std::size_t i = 0; i < function.code.size(); ++i) {
+    if (function.code[i].opcode != "RET") continue;
+    if (const auto next = subroutines.upper_bound(i); next != subroutines.begin())
+      entries.erase(std::prev(next)->first);
   }
   return entries;
 }
@@ -65,7 +77,7 @@ std::vector<std::size_t> labelled(const SassFunction& function, const Instructio
   // CALL.REL R6 `(kernel) goes to an offset from that label.
   if (instruction.opcode == "CALL" && !instruction.operands.empty() &&
       instruction.operands.back().find(" `(") != std::string::npos)
-    return subroutines_of(function);
+    return pointer_targets_in(function);
   std::vector<std::string> names = split(instruction.goes_to, ',');
   if (const std::string& last = instruction.operands.empty() ? "" : instruction.operands.back();
       instruction.goes_to.empty() && last.starts_with("`(")) {
@@ -111,10 +123,20 @@ Flow survey_flow(const std::vector<Transfer>& code) {
     if (calls[b].size() == 1) certain.push_back(calls[b].front());
   }
   for (std::size_t i = 0; i < code.size(); ++i) flow.positions.push_back(positions[block_of[i]]);
+  flow.callees = std::move(calls);
   return flow;
 }
 
+std::map<std::size_t, std::string> subroutines_in(const SassFunction& function) {
+  std::map<std::size_t, std::string> entries;
+  for (const auto& [name, index] : function.labels) {
+    if (name.starts_with('$')) entries.emplace(index, name);
+  }
+  return entries;
+}
+
 std::vector<Transfer> transfers_in(const SassFunction& function) {
+  const std::set<std::size_t> without_return = subroutines_without_return(function);
   static const std::set<std::string> jumps{"BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU"};
   std::vector<Transfer> transfers;
   transfers.reserve(function.code.size());
@@ -131,7 +153,9 @@ std::vector<Transfer> transfers_in(const SassFunction& function) {
     // A condition can stand before the instruction or among its operands.
     const bool has_condition = !instruction.guard.empty() || (opcode == "BRA" && instruction.operands.size() > 1) ||
                                (opcode == "EXIT" && !instruction.operands.empty());
-    transfer.goes_on = has_condition || !(jumps_away || transfer.ends);
+    const bool stops = instruction.mnemonic == "BPT.TRAP" ||
+                       (transfer.calls && transfer.targets.size() == 1 && without_return.contains(transfer.targets[0]));
+    transfer.goes_on = has_condition || !(jumps_away || transfer.ends || stops);
     if (jumps_away && !transfer.ends && transfer.targets.empty()) {
       for (const auto& label : function.labels) {
         if (label.second >= transfers.size()) transfer.targets.push_back(label.second);

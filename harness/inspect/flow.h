@@ -1,6 +1,7 @@
 #pragma once
 
 #include "audit/control_flow.h"
+#include "audit/graph.h"
 
 namespace cacheprobe {
 
@@ -8,7 +9,7 @@ namespace cacheprobe {
 struct Transfer {
   std::vector<std::size_t> targets;  // Indices of instructions.
   bool goes_on = true;               // To the next.
-  bool ends = false;                 // The thread or the subroutine.
+  bool ends = false;                 // The thread or the subroutine. A trap neither ends nor goes on.
   bool calls = false;                // Its targets come back.
 };
 
@@ -23,10 +24,15 @@ struct Flow {
   std::vector<BasicBlock> blocks;       // With their extents and successors alone. A call's target is a successor.
   std::vector<Position> positions;      // Of each instruction.
   std::vector<std::size_t> dominators;  // The immediate one of each block that can be reached.
+  Graph callees = {};                   // Those of each block's successors that it calls.
 };
 
 // Unlike the audit's, this takes any code: subroutines, indirect branches and paths that never end.
 [[nodiscard]] Flow survey_flow(const std::vector<Transfer>& code);
+
+// The labels of the functions that ptxas has put into this one, by the index of their first instructions. It calls
+// them $kernel$function, and its own helpers $__internal_0_$helper.
+[[nodiscard]] std::map<std::size_t, std::string> subroutines_in(const SassFunction& function);
 
 [[nodiscard]] std::vector<Transfer> transfers_in(const SassFunction& function);
 

@@ -38,7 +38,7 @@ void run_tool(const std::vector<std::string>& command, const fs::path& subject) 
 // `assembler` takes -arch and -o. The PTX is for `arch`, or if that is empty for the architecture that it names.
 CodeUnit assembled(const std::string& ptx, const fs::path& origin, const std::string& arch,
                    std::vector<std::string> assembler, const fs::path& stem) {
-  auto module = std::make_shared<PtxModule>(parse_ptx(ptx, origin.string()));
+  auto module = std::make_shared<PtxModule>(parse_ptx(ptx, has_ending(origin, ".ptx") ? origin.string() : ""));
   if (module->target.empty()) throw InputError({origin.string()}, "this is no PTX: it has no .target");
   const fs::path source = stem.string() + ".ptx";
   const fs::path cubin = stem.string() + ".cubin";

@@ -29,8 +29,9 @@ KernelAudit summed_up(std::vector<AccessAudit> accesses, const std::vector<Verdi
   std::map<std::string, std::size_t> places;
   for (AccessAudit& access : accesses) {
     const AccessFacts& facts = *access.facts;
-    const std::string key = formatted("{} {} {} {} {} {} {} {}", access.ptx, access.sass, access.hint, access.reason,
-                                      facts.source, facts.in_loop, facts.guarded, facts.count);
+    const std::string key =
+        formatted("{} {} {} {} {} {} {} {} {} {} {}", access.ptx, access.sass, access.hint, access.reason, facts.source,
+                  facts.argument, access.array, facts.library, facts.in_loop, facts.guarded, facts.count);
     if (access.verdict > audit.verdict && !contains(allowed, access.verdict)) {
       audit.verdict = access.verdict;
       audit.reason =
@@ -66,10 +67,12 @@ void check_query(const AccessQuery& query, bool required, PointResult& point) {
   point.expectations.push_back(std::move(checked));
 }
 
-FunctionCode function_code(const std::string& name, const SassFunction& function, const PtxModule* ptx, int arch) {
-  if (ptx != nullptr) return {audit_intent(*ptx, name, function, arch), calls_in(function)};
+FunctionCode function_code(const std::string& name, const SassFunction& function, const PtxModule* ptx,
+                           const CubinFacts& cubin) {
+  if (ptx != nullptr) return {audit_intent(*ptx, name, function, cubin), calls_in(function)};
   FunctionCode code{{}, calls_in(function)};
-  for (MachineAccess& access : machine_accesses(function, arch)) code.accesses.push_back(std::move(access.audit));
+  for (MachineAccess& access : machine_accesses(function, cubin, name))
+    code.accesses.push_back(std::move(access.audit));
   return code;
 }
 
@@ -109,8 +112,7 @@ InspectedUnit inspect_unit(const CodeUnit& unit, const InspectRequest& request, 
   std::map<std::string, FunctionCode> surveyed;
   const auto code_of = [&](const std::string& name) -> const FunctionCode* {
     if (!functions.contains(name)) return nullptr;
-    return &remembered(surveyed, name,
-                       [&] { return function_code(name, functions.at(name), unit.ptx.get(), facts.arch); });
+    return &remembered(surveyed, name, [&] { return function_code(name, functions.at(name), unit.ptx.get(), facts); });
   };
   InspectedUnit result{facts.arch, {}};
   for (const std::string& name : names) {

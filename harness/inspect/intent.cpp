@@ -4,6 +4,7 @@
 
 #include "inspect/asked.h"
 #include "inspect/flow.h"
+#include "inspect/ptx_bases.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -11,7 +12,8 @@ namespace {
 
 struct Fate {
   AskedAccess asked;
-  std::vector<MachineAccess*> sites;
+  AddressBase base;
+  std::vector<MachineAccess*> sites = {};
 
   [[nodiscard]] int bytes() const { return asked.access.type.bytes(); }
   [[nodiscard]] int widest() const {
@@ -81,6 +83,7 @@ bool left_its_loop(const Fate& fate, const std::vector<Fate>& all, const Depths&
 std::pair<Verdict, std::string> judge_survivor(const Fate& fate, const std::vector<Fate>& all, const Depths& depths,
                                                int arch) {
   const AskedAccess& asked = fate.asked;
+  if (!asked.is_deliberate()) return {Verdict::ok, ""};
   if (asked.access.loads() && fate.widest() < fate.bytes())
     return {Verdict::narrowed, formatted("it moves {} of its {} bytes{}", fate.widest(), fate.bytes(),
                                          fate.sites.size() > 1 ? " at a time" : "")};
@@ -89,6 +92,8 @@ std::pair<Verdict, std::string> judge_survivor(const Fate& fate, const std::vect
             asked.invariant ? "it moved out of its loop" : "it moved out of its loop; is only its last value used?"};
   }
   for (const MachineAccess* site : fate.sites) {
+    if (asked.has_cache_hint() && site->has_drivers_descriptor && !site->form.hint)
+      return {Verdict::modifier_lost, formatted("it became {} with no cache hint", site->audit.sass)};
     if (keeps_modifiers(asked.access, *site, arch)) continue;
     return {Verdict::modifier_lost, formatted("it became {}, where its modifiers call for {}", site->audit.sass,
                                               sass_form(asked.access, arch).text())};
@@ -102,16 +107,21 @@ AccessAudit judge_absentee(const Fate& fate, const std::vector<Fate>& all) {
   AccessAudit audit{asked.instruction->opcode, "", Verdict::removed,
                     asked.access.loads() ? "the compiler deleted it: its value is not used, or is known already"
                                          : "the compiler deleted it"};
-  audit.facts = {name_of(asked.access.op),
-                 name_of(asked.access.addressing),
-                 fate.bytes(),
-                 asked.access.policy.name(),
-                 {},
-                 asked.loop_depth > 0,
-                 false,
-                 asked.instruction->place.text()};
+  audit.facts = {.op = name_of(asked.access.op),
+                 .space = name_of(asked.access.addressing),
+                 .bytes = fate.bytes(),
+                 .policy = asked.access.policy.name(),
+                 .in_loop = asked.loop_depth > 0,
+                 .source = asked.instruction->place.text(),
+                 .argument = fate.base.argument,
+                 .library = fate.base.library};
+  audit.array = fate.base.array;
   const auto served_by = [&](const Fate& other) {
-    return AccessAudit{audit.ptx, other.sites.front()->audit.sass, Verdict::ok, "", 0, "", audit.facts};
+    AccessAudit served = audit;
+    served.sass = other.sites.front()->audit.sass;
+    served.verdict = Verdict::ok;
+    served.reason.clear();
+    return served;
   };
   const Fate* other_arm = nullptr;
   for (const Fate& other : all) {
@@ -126,41 +136,61 @@ AccessAudit judge_absentee(const Fate& fate, const std::vector<Fate>& all) {
   return other_arm != nullptr && audit.verdict != Verdict::merged ? served_by(*other_arm) : audit;
 }
 
-// Its own code, and that of each function which ptxas has put into it.
-std::vector<const std::vector<PtxInstruction>*> code_within(const PtxModule& module, const std::string& name,
-                                                            const Depths& lines) {
-  std::vector<const std::vector<PtxInstruction>*> parts;
+// Its own name, and that of each function which ptxas has put into it.
+std::vector<std::string> functions_within(const PtxModule& module, const std::string& name, const Depths& lines) {
+  std::vector<std::string> names;
   for (const auto& [other, code] : module.functions) {
     const auto first = code.empty() ? lines.end() : lines.lower_bound(code.front().number);
-    if (other == name || (first != lines.end() && first->first <= code.back().number)) parts.push_back(&code);
+    if (other == name || (first != lines.end() && first->first <= code.back().number)) names.push_back(other);
   }
-  return parts;
+  return names;
 }
 
-// Also gives each machine access of this code its place in the source.
-std::vector<Fate> fates_in(const std::vector<PtxInstruction>& code,
-                           const std::multimap<std::size_t, MachineAccess*>& by_line) {
+using AccessesByLine = std::multimap<std::size_t, MachineAccess*>;
+
+// Also gives each machine access of this function its place in the source, and the base that the PTX shows for it.
+std::vector<Fate> fates_in(const PtxModule& module, const std::string& name, const AccessesByLine& by_line) {
+  const std::vector<PtxInstruction>& code = module.functions.at(name);
+  std::map<std::size_t, AddressBase> bases = ptx_address_bases(module, name);
   for (const PtxInstruction& instruction : code) {
-    for (auto [site, end] = by_line.equal_range(instruction.number); site != end; ++site)
-      site->second->audit.facts->source = instruction.place.text();
+    for (auto [site, end] = by_line.equal_range(instruction.number); site != end; ++site) {
+      MachineAccess& access = *site->second;
+      access.audit.facts->source = instruction.place.text();
+      // The SASS has the last word, as it shows what a subroutine is given.
+      const AddressBase& base = bases[instruction.number];
+      const bool says_more = !base.argument.empty() || base.library || access.audit.array.empty();
+      if (access.audit.facts->argument.empty() && says_more) access.set_base(base);
+    }
   }
   std::vector<Fate> fates;
-  for (AskedAccess& asked : asked_accesses(code)) {
-    Fate& fate = fates.emplace_back(Fate{std::move(asked), {}});
-    for (auto [site, end] = by_line.equal_range(fate.asked.instruction->number); site != end; ++site) {
+  for (const AskedAccess& asked : asked_accesses(code)) {
+    Fate& fate = fates.emplace_back(Fate{.asked = asked, .base = bases[asked.instruction->number]});
+    for (auto [site, end] = by_line.equal_range(asked.instruction->number); site != end; ++site) {
       const AccessFacts& facts = *site->second->audit.facts;
-      if (facts.op == name_of(fate.asked.access.op) && facts.space != "local") fate.sites.push_back(site->second);
+      if (facts.op == name_of(asked.access.op) && facts.space != "local") fate.sites.push_back(site->second);
     }
   }
   return fates;
 }
 
+// None where it is no loss that the access has no instruction.
+std::optional<AccessAudit> row_of_absentee(const Fate& fate, const std::vector<Fate>& all, const Depths& lines) {
+  // A generic address may have turned out to be in shared memory, or to be a variable in a register.
+  const Access& access = fate.asked.access;
+  const bool is_global = access.addressing == Addressing::global ||
+                         (!access.policy.modifiers.empty() && !lines.contains(fate.asked.instruction->number));
+  if (!is_global) return std::nullopt;
+  AccessAudit audit = judge_absentee(fate, all);
+  if (audit.verdict != Verdict::ok && !fate.asked.is_deliberate()) return std::nullopt;
+  return audit;
+}
+
 }  // namespace
 
 std::vector<AccessAudit> audit_intent(const PtxModule& module, const std::string& name, const SassFunction& function,
-                                      int arch) {
-  std::vector<MachineAccess> found = machine_accesses(function, arch);
-  std::multimap<std::size_t, MachineAccess*> by_line;
+                                      const CubinFacts& cubin) {
+  std::vector<MachineAccess> found = machine_accesses(function, cubin, name);
+  AccessesByLine by_line;
   for (MachineAccess& access : found) {
     by_line.emplace(access.line, &access);
     access.audit.facts->source.clear();
@@ -168,20 +198,18 @@ std::vector<AccessAudit> audit_intent(const PtxModule& module, const std::string
   const Depths lines = depths_in(function);
 
   std::vector<AccessAudit> absent;
-  for (const std::vector<PtxInstruction>* code : code_within(module, name, lines)) {
-    const std::vector<Fate> fates = fates_in(*code, by_line);
+  for (const std::string& part : functions_within(module, name, lines)) {
+    const std::vector<Fate> fates = fates_in(module, part, by_line);
     for (const Fate& fate : fates) {
-      // A generic address may have turned out to be in shared memory, or to be a variable in a register.
-      const Access& access = fate.asked.access;
-      const bool is_global = access.addressing == Addressing::global ||
-                             (!access.policy.modifiers.empty() && !lines.contains(fate.asked.instruction->number));
-      if (fate.sites.empty() && is_global) absent.push_back(judge_absentee(fate, fates));
-      if (fate.sites.empty()) continue;
-      const auto [verdict, reason] = judge_survivor(fate, fates, lines, arch);
+      if (fate.sites.empty()) {
+        if (std::optional<AccessAudit> row = row_of_absentee(fate, fates, lines)) absent.push_back(std::move(*row));
+        continue;
+      }
+      const auto [verdict, reason] = judge_survivor(fate, fates, lines, cubin.arch);
       for (MachineAccess* site : fate.sites) {
         AccessAudit& audit = site->audit;
         audit.ptx = fate.asked.instruction->opcode;
-        site->mark_unknown_hint(audit.ptx.find("L2::cache_hint") != std::string::npos);
+        site->mark_unknown_hint(fate.asked.has_cache_hint() && !site->has_drivers_descriptor);
         if (verdict > audit.verdict) std::tie(audit.verdict, audit.reason) = std::tie(verdict, reason);
       }
     }

@@ -6,8 +6,9 @@
 namespace cacheprobe {
 
 // Holds a function that was assembled from the module's marked text to what its PTX asked for. Each access gets its
-// PTX, its place in the source and a verdict. One that has no instruction left has a count of 0.
+// PTX, its place in the source and a verdict, which for plain C++ is `ok`. One that has no instruction left has a count
+// of 0.
 [[nodiscard]] std::vector<AccessAudit> audit_intent(const PtxModule& module, const std::string& name,
-                                                    const SassFunction& function, int arch);
+                                                    const SassFunction& function, const CubinFacts& cubin);
 
 }  // namespace cacheprobe

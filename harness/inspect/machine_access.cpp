@@ -5,6 +5,7 @@
 #include "audit/hints.h"
 #include "audit/operands.h"
 #include "inspect/flow.h"
+#include "inspect/sass_bases.h"
 #include "support/memo.h"
 #include "support/text.h"
 
@@ -118,7 +119,8 @@ void name_policy(MachineAccess& access, const std::vector<Policy>& policies) {
       shortest.push_back(policy.name());
     if (policy.modifiers.empty() && !access.form.hint) facts.modifiers.emplace_back("default");
     for (const Modifier* row : policy.modifiers) {
-      if (!contains(facts.modifiers, row->name)) facts.modifiers.push_back(row->name);
+      // `ca.nc` compiles to what `nc` does, which makes no `ca` load of an `nc` load.
+      if (!policy.has(row->implied_by) && !contains(facts.modifiers, row->name)) facts.modifiers.push_back(row->name);
     }
   }
   facts.policy = joined(shortest, " or ");
@@ -145,13 +147,14 @@ bool moves_global_data(const Instruction& instruction) {
 void add_policy(MachineAccess& access, const Instruction& instruction, int arch) {
   static const std::map<std::string, const char*> upkeep{{"RML2", "discard.global.L2"},
                                                          {"DML2", "applypriority.global.L2"}};
-  // Zero fill; Turing's access that is uniform, private or an operand of a matrix instruction; a device's register.
-  static const std::set<std::string> no_policies{"ZFILL", "U", "PRIVATE", "MMIO"};
+  // Zero fill; Turing's access that is uniform, private or an operand of a matrix instruction.
+  static const std::set<std::string> no_policies{"ZFILL", "U", "PRIVATE"};
   const std::optional<MemoryAccess> known = memory_access(instruction);
   if (!known) return;
   access.form.opcode = instruction.opcode;
   for (const std::string& word : known->policy) {
-    if (!no_policies.contains(word)) access.form.modifiers.insert(word);
+    // An access to a device's register is ordered as a strong one is.
+    if (!no_policies.contains(word)) access.form.modifiers.insert(word == "MMIO" ? "STRONG" : word);
     if (!upkeep.contains(word)) continue;
     access.audit.ptx = upkeep.at(word);
     access.audit.facts->op = "discard";
@@ -195,59 +198,92 @@ std::optional<MachineAccess> access_of(const Instruction& instruction, const std
 // The driver's descriptor lies before them.
 std::size_t arguments_offset(int arch) { return arch >= 100 ? 0x380 : (arch >= 90 ? 0x210 : 0x160); }
 
-// Following constants through every register is slow, and needless where each descriptor is only ever the driver's.
-bool computes_descriptors(const SassFunction& function, int arch) {
-  std::set<std::string> lower_words;
-  std::set<std::string> upper_words;
+// Following constants through every register is slow, and needless where each descriptor is loaded from the driver's
+// and is written by nothing else.
+bool has_only_drivers_descriptors(const SassFunction& function, int arch) {
+  std::set<Register> named;
   for (const Instruction& instruction : function.code) {
-    for (const std::string& operand : instruction.operands) {
-      if (!operand.starts_with("desc[UR")) continue;
-      const unsigned long number = std::strtoul(&operand[7], nullptr, 10);
-      if (lower_words.insert(formatted("UR{}", number)).second) upper_words.insert(formatted("UR{}", number + 1));
+    if (const std::optional<Register> name = descriptor_register(instruction)) named.insert(*name);
+  }
+  std::set<Register> loaded;
+  for (const Instruction& instruction : function.code) {
+    const auto is_uniform = [](const std::string& operand) { return operand.starts_with("UR"); };
+    if (std::none_of(instruction.operands.begin(), instruction.operands.end(), is_uniform)) continue;
+    for (const Write& write : writes_of(instruction)) {
+      const Register lower = write.target - 1;
+      if (!named.contains(lower)) continue;
+      const bool only_loads = instruction.opcode == "ULDC" || instruction.opcode == "LDCU";
+      const std::size_t offset = bank_offset(instruction.operands.back()).value_or(SIZE_MAX);
+      if (!only_loads || offset >= arguments_offset(arch) || lower % 2 != 0) return false;
+      loaded.insert(lower);
     }
   }
-  return std::any_of(function.code.begin(), function.code.end(), [&](const Instruction& instruction) {
-    const auto is_wide = [](const std::string& word) { return word.ends_with("64") || word == "128"; };
-    if (instruction.operands.empty()) return false;
-    const std::string& target = instruction.operands.front();
-    if (!upper_words.contains(target) &&
-        (!lower_words.contains(target) ||
-         std::none_of(instruction.modifiers.begin(), instruction.modifiers.end(), is_wide)))
-      return false;
-    const bool only_loads = instruction.opcode == "ULDC" || instruction.opcode == "LDCU";
-    return !only_loads || bank_offset(instruction.operands.back()).value_or(SIZE_MAX) >= arguments_offset(arch);
-  });
+  return loaded == named;
 }
 
-bool is_readable(const Descriptor& descriptor, int arch) {
-  return descriptor.kind != Descriptor::Kind::unknown && !descriptor.conditional &&
-         descriptor.bank_offset < arguments_offset(arch);
+// What is left of a descriptor once all that may be some other one counts as unknown.
+Descriptor certain_descriptor(Descriptor descriptor, int arch) {
+  if (descriptor.conditional || descriptor.bank_offset >= arguments_offset(arch))
+    return {.kind = Descriptor::Kind::unknown};
+  // CUTLASS's EVICT_NORMAL has every field 0. Its fraction says nothing, as both parts get the normal priority.
+  if (descriptor.hint == Hint{"L2::evict_unchanged", 1}) descriptor.hint = {"L2::evict_normal"};
+  return descriptor;
+}
+
+void add_descriptor(MachineAccess& access, const Descriptor& descriptor) {
+  access.has_drivers_descriptor = descriptor.kind == Descriptor::Kind::plain;
+  if (descriptor.kind == Descriptor::Kind::unknown) access.mark_unknown_hint(true);
+  if (descriptor.kind == Descriptor::Kind::zero) access.audit.hint = "constant 0, no cache policy";
+  if (descriptor.kind != Descriptor::Kind::invalid) return;
+  access.mark_unknown_hint(true);
+  access.audit.hint = "invalid hint";
+  access.audit.verdict = Verdict::invalid_hint;
+  access.audit.reason = descriptor.fault;
+}
+
+// The slow paths of the math library, and ptxas's own helpers, as for a division.
+bool is_library_function(const std::string& label) {
+  const std::string name = label.substr(label.rfind('$') + 1);
+  return name.starts_with("__internal_") || name.starts_with("__cuda_") || name.starts_with("__cudart_");
 }
 
 }  // namespace
 
 void MachineAccess::mark_unknown_hint(bool has_one) {
-  if (form.hint) return;
+  if (!audit.hint.empty() && audit.hint != unknown_hint) return;
   std::erase(audit.facts->modifiers, unknown_hint);
   if (has_one) audit.facts->modifiers.emplace_back(unknown_hint);
   audit.hint = has_one ? unknown_hint : "";
 }
 
-std::vector<MachineAccess> machine_accesses(const SassFunction& function, int arch) {
+void MachineAccess::set_base(const AddressBase& base) {
+  if (audit.facts->space == "local") return;
+  audit.facts->argument = base.argument;
+  audit.facts->library = audit.facts->library || base.library;
+  audit.array = base.array;
+}
+
+std::vector<MachineAccess> machine_accesses(const SassFunction& function, const CubinFacts& cubin,
+                                            const std::string& name) {
   const Flow flow = survey_flow(transfers_in(function));
-  const auto descriptors = computes_descriptors(function, arch) ? trace_descriptors(function, flow.blocks)
-                                                                : std::map<std::size_t, Descriptor>();
+  const auto descriptors = has_only_drivers_descriptors(function, cubin.arch)
+                               ? std::map<std::size_t, Descriptor>()
+                               : trace_descriptors(function, flow.blocks);
+  const std::map<std::size_t, AddressBase> bases = sass_address_bases(function, flow, cubin, name);
+  std::map<std::size_t, std::string> routines = subroutines_in(function);
+  routines.emplace(0, name);
   std::vector<MachineAccess> accesses;
   for (std::size_t i = 0; i < function.code.size(); ++i) {
     const Instruction& instruction = function.code[i];
     const Position& position = flow.positions[i];
-    if (!position.reachable || (instruction.guard_negated && instruction.guard.ends_with("PT"))) continue;
-    const Descriptor descriptor = descriptors.contains(i) ? descriptors.at(i) : Descriptor();
-    const bool hinted = descriptor.kind == Descriptor::Kind::hint && is_readable(descriptor, arch);
+    if (!position.reachable || never_executes(instruction)) continue;
+    const Descriptor descriptor =
+        descriptors.contains(i) ? certain_descriptor(descriptors.at(i), cubin.arch) : Descriptor();
+    const bool hinted = descriptor.kind == Descriptor::Kind::hint;
     std::optional<MachineAccess> access =
-        access_of(instruction, hinted ? std::optional(descriptor.hint) : std::nullopt, arch);
+        access_of(instruction, hinted ? std::optional(descriptor.hint) : std::nullopt, cubin.arch);
     if (!access) continue;
-    if (!is_readable(descriptor, arch)) access->mark_unknown_hint(true);
+    add_descriptor(*access, descriptor);
 
     const SourceLine& place = function.places.at(instruction.place);
     AccessFacts& facts = *access->audit.facts;
@@ -255,11 +291,17 @@ std::vector<MachineAccess> machine_accesses(const SassFunction& function, int ar
     facts.guarded = position.avoidable || !instruction.guard.empty();
     facts.source = place.text();
     facts.count = 1;
+    facts.library = is_library_function(std::prev(routines.upper_bound(i))->second);
+    if (bases.contains(i)) access->set_base(bases.at(i));
     access->loop_depth = position.loop_depth;
     access->line = place.line;
     accesses.push_back(std::move(*access));
   }
   return accesses;
+}
+
+std::vector<MachineAccess> machine_accesses(const SassFunction& function, int arch) {
+  return machine_accesses(function, {.arch = arch, .functions = {}}, "");
 }
 
 }  // namespace cacheprobe

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "audit/audit.h"
+#include "inspect/address_base.h"
+#include "inspect/cubin.h"
 
 namespace cacheprobe {
 
@@ -10,12 +12,19 @@ struct MachineAccess {
   SassForm form;
   int loop_depth = 0;
   std::size_t line = 0;
+  bool has_drivers_descriptor = true;  // As opposed to one that holds a cache hint, or may.
 
   // Leaves a hint that was read as it is.
   void mark_unknown_hint(bool has_one);
+  void set_base(const AddressBase& base);
 };
 
-// All that can be reached, in address order. One that is not understood has the op "unknown" or is `unchecked`.
+// All that can be reached, in address order. One that is not understood has the op "unknown" or is `unchecked`. `name`
+// is the function's in the cubin.
+[[nodiscard]] std::vector<MachineAccess> machine_accesses(const SassFunction& function, const CubinFacts& cubin,
+                                                          const std::string& name);
+
+// For a listing whose cubin is not at hand, so that no parameter is known.
 [[nodiscard]] std::vector<MachineAccess> machine_accesses(const SassFunction& function, int arch);
 
 }  // namespace cacheprobe

@@ -17,7 +17,8 @@ struct Term {
 const std::map<std::string, Term>& plain_terms() {
   static const std::map<std::string, Term> terms = [] {
     std::map<std::string, Term> all{{"in-loop", {"place", [](const AccessFacts& f) { return f.in_loop; }}},
-                                    {"guarded", {"guard", [](const AccessFacts& f) { return f.guarded; }}}};
+                                    {"guarded", {"guard", [](const AccessFacts& f) { return f.guarded; }}},
+                                    {"library", {"author", [](const AccessFacts& f) { return f.library; }}}};
     for (const std::string op : access_ops) all[op] = {"operation", [op](const AccessFacts& f) { return f.op == op; }};
     for (const std::string space : {"global", "generic", "local"})
       all[space] = {"space", [space](const AccessFacts& f) { return f.space == space; }};
@@ -31,7 +32,9 @@ const std::map<std::string, Term>& plain_terms() {
 Term policy_term(const std::string& word) try {
   const Policy policy = parse_policy(word);
   std::vector<std::string> wanted;
-  for (const Modifier* row : policy.modifiers) wanted.push_back(row->name);
+  for (const Modifier* row : policy.modifiers) {
+    if (!policy.has(row->implied_by)) wanted.push_back(row->name);
+  }
   if (wanted.empty() && lowercase(word) == "default") wanted.emplace_back("default");
   return {"", [wanted, op = policy.spelled_for](const AccessFacts& facts) {
             return (!op || facts.op == name_of(*op)) &&
@@ -99,7 +102,9 @@ Matches AccessQuery::matches_in(const KernelAudit& audit) const {
 }
 
 bool AccessQuery::holds_of(const AccessFacts& facts) const {
-  const bool is_considered = kinds_.contains("space") || facts.space != "local";
+  // Spills and the library's tables are no accesses that the user wrote, so they count only where they are named.
+  const bool is_considered =
+      facts.space == "local" ? kinds_.contains("space") : !facts.library || kinds_.contains("author");
   return facts.count > 0 && is_considered &&
          std::all_of(conditions_.begin(), conditions_.end(), [&](const Condition& holds) { return holds(facts); });
 }

@@ -64,11 +64,11 @@ inline constexpr std::array metric_kinds{
 [[nodiscard]] std::string metric_text(std::string_view metric, double value);
 
 // What became of an access in the SASS. A later one outranks an earlier one as a kernel's verdict.
-enum class Verdict { ok, unchecked, modifier_lost, hoisted, merged, narrowed, guarded, removed };
+enum class Verdict { ok, unchecked, modifier_lost, hoisted, merged, narrowed, guarded, removed, invalid_hint };
 template <>
 struct Names<Verdict> {
-  static constexpr std::array list{"ok",     "unchecked", "modifier_lost", "hoisted",
-                                   "merged", "narrowed",  "guarded",       "removed"};
+  static constexpr std::array list{"ok",       "unchecked", "modifier_lost", "hoisted",     "merged",
+                                   "narrowed", "guarded",   "removed",       "invalid_hint"};
 };
 
 }  // namespace cacheprobe

@@ -7,7 +7,7 @@ namespace cacheprobe {
 
 std::vector<Column> access_columns(const KernelAudit& audit) {
   std::vector<Column> columns{
-      {"source"}, {"PTX"},  {"SASS"}, {"times", {}, true}, {"bits", {}, true}, {"policy", {}, false, 1},
+      {"source"}, {"arg"},  {"PTX"}, {"SASS"}, {"times", {}, true}, {"bits", {}, true, 1}, {"policy", {}, false, 2},
       {"where"},  {"audit"}};
   for (const AccessAudit& access : audit.accesses) {
     const AccessFacts facts = access.facts.value_or(AccessFacts());
@@ -16,7 +16,8 @@ std::vector<Column> access_columns(const KernelAudit& audit) {
     if (facts.guarded) where.emplace_back("guarded");
     const bool combined = facts.count == 0 && access.verdict == Verdict::ok;
     const std::string sass = access.sass + (access.hint.empty() ? "" : "\n+" + access.hint);
-    add_row(columns, {facts.source, access.ptx, combined ? "part of " + sass : sass, std::to_string(facts.count),
+    add_row(columns, {facts.source, facts.library ? "(library)" : facts.argument, access.ptx,
+                      combined ? "part of " + sass : sass, std::to_string(facts.count),
                       facts.bytes > 0 ? std::to_string(8 * facts.bytes) : "", facts.policy, joined(where, ", ")});
     columns.back().cells.push_back(verdict_cell(access.verdict));
   }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "inspect/address_base.h"
+#include "inspect/cubin.h"
+#include "inspect/flow.h"
+
+namespace cacheprobe {
+
+// Follows pointers from the constant banks through the registers and the stack. The result goes by the index of each
+// instruction that has a 64-bit address. `name` is the function's in the cubin.
+[[nodiscard]] std::map<std::size_t, AddressBase> sass_address_bases(const SassFunction& function, const Flow& flow,
+                                                                    const CubinFacts& cubin, const std::string& name);
+
+}  // namespace cacheprobe
