@@ -4,6 +4,7 @@
 
 #include "bundle/manifest.h"
 #include "support/paths.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -42,9 +43,11 @@ void check_plain_files(const fs::path& folder) {
 }
 
 void check_inside_bundle(const fs::path& file, const fs::path& folder) try {
-  if (path_within(folder, file).empty() || is_stream(file))
+  // The system would open only what comes before a zero byte.
+  const bool has_zero = contains(file.native(), '\0');
+  if (has_zero || path_within(folder, file).empty() || is_stream(file))
     throw InputError(
-        formatted("the bundle {} names {}, which is no file inside its folder", folder.string(), file.string()));
+        formatted("the bundle {} names {}, which is no file inside its folder", folder.string(), printable(file)));
 } catch (const std::system_error& error) {
   throw InputError(error.what());
 }

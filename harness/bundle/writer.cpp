@@ -60,15 +60,19 @@ std::optional<Manifest> earlier_manifest(const fs::path& folder) {
   return std::nullopt;
 }
 
+// The folder may be named by a link that dangles, and with a slash after it.
+fs::path resolved_folder(const fs::path& folder) { return resolved_path((folder / "").parent_path()); }
+
 void check_folder_writable(const fs::path& folder) {
-  fs::path first_to_make = resolved_path(folder) / manifest_name;
+  fs::path first_to_make = resolved_folder(folder) / "new files";
   while (!fs::exists(first_to_make.parent_path())) first_to_make = first_to_make.parent_path();
   check_writable(first_to_make);
+  if (fs::exists(folder / manifest_name)) check_writable(folder / manifest_name);
 }
 
 class StagingFolder {
  public:
-  explicit StagingFolder(const fs::path& bundle) : path_(bundle / staging_name) {
+  explicit StagingFolder(const fs::path& bundle) : path_(resolved_folder(bundle) / staging_name) {
     fs::remove_all(path_);
     fs::create_directories(path_);
     // A file that will replace a private one gets that one's mode only as it leaves.

@@ -41,15 +41,30 @@ std::set<Fact> facts_of(const Accesses& accesses, Fact AccessFacts::*fact) {
   return facts;
 }
 
+// What the two builds have in common, and so what may be relied on.
+struct CommonGround {
+  bool parameters = false;
+  bool types = false;  // Parameters were at most added, taken out or reordered.
+  bool lines = false;
+};
+
+bool has_all_types(std::vector<std::string> more, std::vector<std::string> fewer) {
+  if (more.size() < fewer.size()) std::swap(more, fewer);
+  std::sort(more.begin(), more.end());
+  std::sort(fewer.begin(), fewer.end());
+  return !fewer.empty() && std::includes(more.begin(), more.end(), fewer.begin(), fewer.end());
+}
+
 // How much speaks for two pointers being one. It is 0 if they cannot be.
-int pointer_likeness(const PointerUse& old, const PointerUse& now, bool same_parameters, bool same_lines) {
+int pointer_likeness(const PointerUse& old, const PointerUse& now, const CommonGround& common) {
+  if ((common.parameters && old.parameter != now.parameter) || (common.types && old.type != now.type)) return 0;
   const auto agree_in = [&](auto fact) { return facts_of(old.accesses, fact) == facts_of(now.accesses, fact); };
   const std::set<std::string> ops = facts_of(now.accesses, &AccessFacts::op);
   const bool share_an_op = std::any_of(old.accesses.begin(), old.accesses.end(),
                                        [&](const AccessAudit* access) { return ops.contains(access->facts->op); });
-  if (!share_an_op || (same_parameters && old.parameter != now.parameter)) return 0;
+  if (!share_an_op) return 0;
   const std::array signs{old.type == now.type, agree_in(&AccessFacts::op), agree_in(&AccessFacts::bytes),
-                         agree_in(&AccessFacts::in_loop), same_lines && agree_in(&AccessFacts::source)};
+                         agree_in(&AccessFacts::in_loop), common.lines && agree_in(&AccessFacts::source)};
   // One more pair outweighs all the signs of another.
   return static_cast<int>(std::ssize(signs) + 1 + std::count(signs.begin(), signs.end(), true));
 }
@@ -61,11 +76,18 @@ int pointer_likeness(const PointerUse& old, const PointerUse& now, bool same_par
 std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature& old_signature, const Accesses& after,
                                          const Signature& new_signature, const TieBreak& tie_break) {
   ArgumentPair rest;
-  const std::vector<PointerUse> old = pointers_used(before, old_signature, rest.before);
-  const std::vector<PointerUse> now = pointers_used(after, new_signature, rest.after);
-  const bool same_parameters =
-      !old_signature.parameters.empty() && old_signature.parameters == new_signature.parameters;
-  const bool same_lines = facts_of(before, &AccessFacts::source) == facts_of(after, &AccessFacts::source);
+  std::vector<PointerUse> old = pointers_used(before, old_signature, rest.before);
+  std::vector<PointerUse> now = pointers_used(after, new_signature, rest.after);
+  const CommonGround common{
+      .parameters = !old_signature.parameters.empty() && old_signature.parameters == new_signature.parameters,
+      .types = has_all_types(old_signature.parameters, new_signature.parameters),
+      .lines = facts_of(before, &AccessFacts::source) == facts_of(after, &AccessFacts::source)};
+  if (common.types) {
+    // Then it is only among pointers of one type that their order tells anything.
+    const auto by_type = [](const PointerUse& a, const PointerUse& b) { return a.type < b.type; };
+    for (std::vector<PointerUse>* pointers : {&old, &now})
+      std::stable_sort(pointers->begin(), pointers->end(), by_type);
+  }
   const auto pair_of = [&](std::size_t i, std::size_t k) {
     return ArgumentPair{
         .name = old[i].accesses.front()->facts->argument, .before = old[i].accesses, .after = now[k].accesses};
@@ -76,7 +98,7 @@ std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature
   for (std::size_t i = old.size(); i-- > 0;) {
     for (std::size_t k = now.size(); k-- > 0;) {
       best[i][k] = std::max(best[i + 1][k], best[i][k + 1]);
-      const int likeness = pointer_likeness(old[i], now[k], same_parameters, same_lines);
+      const int likeness = pointer_likeness(old[i], now[k], common);
       if (likeness == 0) continue;
       const Score& later = best[i + 1][k + 1];
       best[i][k] = std::max(best[i][k], Score(later.first + likeness, later.second + tie_break(pair_of(i, k))));

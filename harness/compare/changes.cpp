@@ -185,7 +185,10 @@ void add_code_changes(const PointResult& before, const PointResult& after, std::
     return audit.verdict == Verdict::unchecked && (audit.accesses.empty() || !audit.accesses.front().facts);
   };
   if (is_unread(before.audit) != is_unread(after.audit)) return;
-  for (Change& change : lost_hints(before, after)) changes.push_back(std::move(change));
+  if (const std::vector<Change> losses = lost_hints(before, after); !losses.empty()) {
+    changes.insert(changes.end(), losses.begin(), losses.end());
+    return;
+  }
   const auto form = [](const AccessAudit& access) {
     return access.sass + (access.hint.empty() ? "" : " +" + access.hint) +
            (access.facts && access.facts->in_loop ? " in a loop" : "");

@@ -9,6 +9,8 @@
 namespace cacheprobe {
 namespace {
 
+constexpr const char* maybe_lost = "may be lost";
+
 // The SASS may stand for several spellings, as in "cs or L1::evict_first". This gives the words of each.
 std::vector<std::set<std::string>> policy_spellings(const std::string& policy) {
   std::vector<std::set<std::string>> spellings;
@@ -32,10 +34,13 @@ bool keeps_hint(const AccessAudit& now, const AccessAudit& old) {
   return false;
 }
 
-// Empty for a plain access.
+// Empty for a plain access. A prefetch is a hint in itself.
 std::string hint_label(const AccessAudit& access) {
-  const std::string policy = policy_spellings(access.facts->policy).front().empty() ? "" : access.facts->policy;
-  return std::string(trimmed(policy + (access.hint.empty() ? "" : " +" + access.hint)));
+  std::vector<std::string> lines{split(access.facts->policy, ' ').front()};
+  if (lines.front() == "default") lines.clear();
+  if (!access.hint.empty()) lines.push_back("+" + access.hint);
+  std::erase(lines, "");
+  return lines.empty() && access.facts->op == "prefetch" ? "prefetch" : joined(lines, "\n");
 }
 
 template <class Predicate>
@@ -87,7 +92,23 @@ bool moved_off_hint(const HintShare& old, const HintShare& now) {
   return now.with < old.with && now.without > old.without;
 }
 
-// Among accesses that nothing tells apart. Those of one known pointer should keep their proportions too.
+bool has_smaller_share(const HintShare& old, const HintShare& now) {
+  return now.with * old.without < old.with * now.without;
+}
+
+// Unrolling changes how much there is in a loop against what is outside it, but not the shares inside it.
+bool share_fell(const ArgumentPair& pair, const AccessAudit& hinted) {
+  const HintShare old = share_of_bytes(pair.before, hinted);
+  const HintShare now = share_of_bytes(pair.after, hinted);
+  if (now.without == old.without || !has_smaller_share(old, now)) return false;
+  const auto in_loop = [](const AccessAudit& access) { return access.facts->in_loop; };
+  const Accesses looped = accesses_that(pair.before, in_loop);
+  const Accesses looped_now = accesses_that(pair.after, in_loop);
+  return (looped.empty() && looped_now.empty()) ||
+         has_smaller_share(share_of_bytes(looped, hinted), share_of_bytes(looped_now, hinted));
+}
+
+// Among accesses that nothing tells apart. Those of one known pointer should keep their shares too.
 Drift drift_by_amount(const ArgumentPair& pair, const AccessAudit& hinted) {
   const auto has_it = [&](const AccessAudit* access) { return keeps_hint(*access, hinted); };
   if (std::none_of(pair.before.begin(), pair.before.end(), has_it)) return Drift::noise;
@@ -95,8 +116,7 @@ Drift drift_by_amount(const ArgumentPair& pair, const AccessAudit& hinted) {
   const HintShare now = share_of_bytes(pair.after, hinted);
   const bool none_has_it = std::none_of(pair.after.begin(), pair.after.end(), has_it);
   if (moved_off_hint(old, now) || (none_has_it && !pair.name.empty())) return Drift::worse;
-  const bool has_smaller_share = now.with * old.without < old.with * now.without;
-  return has_smaller_share && !pair.name.empty() ? Drift::unchecked : Drift::noise;
+  return !pair.name.empty() && share_fell(pair, hinted) ? Drift::unchecked : Drift::noise;
 }
 
 struct HintLoss {
@@ -113,12 +133,14 @@ HintLoss loss_of(const ArgumentPair& pair, const AccessAudit& hinted) {
   HintLoss loss{.drift = drift_by_amount(pair, hinted), .hinted = &hinted, .instead = pair.after};
   if (!has_lines) return loss;
   if (lines.size() != lines_now.size()) {
+    const HintShare old = share_of_lines(pair.before, hinted);
     const HintShare now = share_of_lines(pair.after, hinted);
-    if (now.with == 0 || moved_off_hint(share_of_lines(pair.before, hinted), now)) {
+    if (now.with == 0 || moved_off_hint(old, now)) {
       loss.drift = Drift::worse;
-    } else {
-      // Unrolling or an added line explains it, unless two accesses share a line.
-      loss.drift = loss.drift == Drift::worse ? Drift::unchecked : Drift::noise;
+    } else if (loss.drift == Drift::worse) {
+      loss.drift = Drift::unchecked;  // Less unrolling and an added line look the same.
+    } else if (now.with >= old.with) {
+      loss.drift = Drift::noise;
     }
     return loss;
   }
@@ -145,7 +167,8 @@ std::vector<HintLoss> losses_in(const ArgumentPair& pair) {
     const ArgumentPair alike{.name = pair.name,
                              .before = accesses_that(pair.before, has_its_op),
                              .after = accesses_that(pair.after, has_its_op)};
-    if (alike.after.empty()) continue;
+    // A pointer may now be read in another way, but nothing takes the place of a prefetch.
+    if (alike.after.empty() && hinted->facts->op != "prefetch") continue;
     if (HintLoss loss = loss_of(alike, *hinted); loss.drift != Drift::noise) losses.push_back(std::move(loss));
   }
   return losses;
@@ -165,7 +188,7 @@ Change loss_change(const HintLoss& loss, const std::string& argument) {
           .before = hint_label(*loss.hinted),
           .after = labels.empty() ? "-" : joined({labels.begin(), labels.end()}, "\n"),
           .drift = loss.drift,
-          .amount = loss.drift == Drift::worse ? "a hint is lost" : "a hint may be lost"};
+          .amount = loss.drift == Drift::worse ? "hint lost" : maybe_lost};
 }
 
 std::vector<Change> loss_changes(const std::vector<ArgumentPair>& pairs) {
@@ -190,7 +213,7 @@ bool names_arguments(const Accesses& accesses) {
                      [](const AccessAudit* access) { return !access->facts->argument.empty(); });
 }
 
-// A hint that went with the last access that had it, as a prefetch's does.
+// A hint that went with the last access that had it.
 void add_vanished_hints(const Accesses& before, const Accesses& after, std::vector<Change>& changes) {
   for (const AccessAudit* hinted : before) {
     const std::string label = hint_label(*hinted);
@@ -231,7 +254,7 @@ std::vector<Change> lost_hints(const PointResult& before, const PointResult& aft
     changes = paired(1);
     for (Change& change : changes) {
       change.drift = Drift::unchecked;
-      change.amount = "a hint may be lost";
+      change.amount = maybe_lost;
     }
   }
   add_vanished_hints(old, now, changes);

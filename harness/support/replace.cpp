@@ -114,9 +114,7 @@ bool replace_by_renaming(const fs::path& path, std::string_view content, bool ex
   }
 }
 
-}  // namespace
-
-void check_writable(const fs::path& path) try {
+void check_access(const fs::path& path) try {
   const auto refuse_if = [](bool holds, int cause) {
     if (holds) throw std::system_error(cause, std::generic_category());
   };
@@ -125,15 +123,25 @@ void check_writable(const fs::path& path) try {
     return refuse_if(flags < 0 || (flags & O_ACCMODE) == O_RDONLY, EBADF);
   }
   const fs::file_status status = fs::status(path);
-  if (!fs::exists(status)) return throw_unless(access((resolved_path(path).parent_path() / ".").c_str(), W_OK) == 0);
   refuse_if(fs::is_directory(status), EISDIR);
   refuse_if(fs::is_socket(status), ENXIO);
-  // Root could write a read-only file, but it was made so to be kept.
-  constexpr fs::perms any_write = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
-  refuse_if((status.permissions() & any_write) == fs::perms::none, EACCES);
-  throw_unless(access(path.c_str(), W_OK) == 0);
+  const fs::path needed = fs::exists(status) ? path : resolved_path(path).parent_path() / ".";
+  throw_unless(access(needed.c_str(), W_OK) == 0);
 } catch (const std::system_error& error) {
   throw write_error(path, error);
+}
+
+}  // namespace
+
+void check_writable(const fs::path& path) {
+  // Root could write a read-only file, but it was made so to be kept.
+  constexpr fs::perms any_write = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
+  std::error_code ignored;
+  const fs::file_status status = fs::status(path, ignored);
+  if (fs::is_regular_file(status) && (status.permissions() & any_write) == fs::perms::none)
+    throw std::system_error(EACCES, std::generic_category(),
+                            formatted("cannot write {}, as it is read-only", path.string()));
+  check_access(path);
 }
 
 void replace_file(const fs::path& path, std::string_view content) {

@@ -47,6 +47,12 @@ TEST_F(BundleFolder, IsQuotedInTheCommandToPaste) {
   EXPECT_THAT(make().errors, HasSubstr("cacheprobe run '" + bundle + "'\n"));
 }
 
+TEST_F(BundleFolder, MayBeNamedByALinkThatDangles) {
+  fs::create_directory_symlink("absent", path("link"));
+  EXPECT_EQ(cacheprobe({"bundle", bundle, "-o", path("link/")}).exit_code, 0);
+  EXPECT_EQ(read_file(path("absent/configs/1/c.toml")), text);
+}
+
 TEST_F(BundleFolder, FollowsItsSourceButKeepsAnEditOfItsOwn) {
   fs::permissions(copy, fs::perms::owner_read | fs::perms::owner_write);
   fs::create_hard_link(copy, path("outside"));

@@ -1,5 +1,6 @@
 #include "compare/compare.h"
 #include "compare/signature.h"
+#include "cuda/toolkit.h"
 #include "helpers.h"
 #include "support/text.h"
 
@@ -63,6 +64,7 @@ TEST(LostHint, IsAnyPartOfAPolicyButNoAdditionToOne) {
 TEST(LostHint, IsNotLessUnrollingNorMovedLinesNorANewAccess) {
   EXPECT_EQ(drift_of_loads({"nc arg0 - 8", "default arg1 - 8"}, {"nc arg0 - 1", "default arg1 - 2"}), Drift::changed);
   EXPECT_EQ(drift_of_loads({"nc arg0 - 4", "default arg0 - 4"}, {"nc arg0 - 1", "default arg0 - 1"}), Drift::changed);
+  EXPECT_EQ(drift_of_loads({"nc arg0 - 8", "default arg0 - 1"}, {"nc arg0 - 1", "default arg0 - 1"}), Drift::changed);
   EXPECT_EQ(drift_of_loads({"nc arg0 3 8", "cg arg0 5 1"}, {"nc arg0 5 1", "cg arg0 7 4"}), Drift::changed);
   EXPECT_EQ(drift_of_loads({"nc arg0 3 1", "cs arg1 4 1"}, {"cs arg1 3 1", "nc arg0 4 1"}), Drift::changed);
   EXPECT_EQ(drift_of_loads({"nc arg0 3 1"}, {"default arg0 3 1", "nc arg0 4 1"}), Drift::changed);
@@ -80,6 +82,9 @@ TEST(LostHint, IsFollowedThroughNewParametersAndFields) {
   EXPECT_EQ(drift_of_loads({"nc arg0 - 1"}, now, "k(int*)", "k(int*, float*)"), Drift::changed);
   EXPECT_EQ(drift_of_loads({"nc arg0 - 1"}, now, "k(int*)", "k(float*, int*)"), Drift::worse);
   EXPECT_EQ(drift_of_loads({"nc arg0 - 1"}, now, "k(int*)", "k(int*, int*)"), Drift::unchecked);
+  EXPECT_EQ(drift_of_loads(old, {"default arg0 - 1", "nc arg1 - 1"}, "k(int*, float*)", "k(float*, int*)"),
+            Drift::changed);
+  EXPECT_EQ(drift_of_loads(old, old, "k(int*, float*)", "k(float*, int*)"), Drift::worse);
 }
 
 TEST(LostHint, IsFoundAgainstAResultThatNamesNoArguments) {
@@ -96,6 +101,46 @@ TEST(LostHint, IsNotASpillNorALoadOfTheCompilersLibrary) {
   accesses[2].facts->library = true;
   EXPECT_EQ(compare_results(before, kernel_with_loads("k(int*)", {"default arg0 3 1"}), 0, false).worst,
             Drift::changed);
+}
+
+TEST(LostHint, FailsTheCommandForSourcePtxAndBinaries) {
+  SKIP_IF_EMULATED();
+  const Scratch scratch;
+  const std::string kernel = R"(
+__device__ void prefetch(const float* p) { asm volatile("prefetch.global.L2 [%0];" : : "l"(p)); }
+__global__ void sum(const float* a, const float* b, float* out, int n) {
+  float s = a[n];
+#pragma unroll 8
+  for (int i = threadIdx.x; i < n; i += 32) s += __ldg(a + i) * __ldg(b + i);
+  prefetch(a + 2 * n);
+  prefetch(b + n);
+  out[threadIdx.x] = s;
+})";
+  const auto verified = [&](const std::string& name, const std::map<std::string, std::string>& edits) {
+    std::string source = kernel;
+    for (const auto& [from, to] : edits) source.replace(source.find(from), from.size(), to);
+    scratch.file(name + ".cu", source);
+    std::string stem = scratch.path(name);
+    const std::string nvcc = find_toolkit_file("CACHEPROBE_NVCC", {"nvcc"}, "nvcc");
+    EXPECT_EQ(run_process({nvcc, "-arch=sm_90", "-ptx", stem + ".cu", "-o", stem + ".ptx"}).exit_code, 0);
+    EXPECT_EQ(run_process({nvcc, "-arch=sm_90", "-cubin", stem + ".ptx", "-o", stem + ".cubin"}).exit_code, 0);
+    for (const char* ending : {".cu", ".ptx", ".cubin"})
+      EXPECT_EQ(cacheprobe({"verify", stem + ending, "--json", stem + ending + ".json"}).exit_code, 0);
+    return stem;
+  };
+  const std::string old = verified("old", {});
+  const std::map<std::string, int> exit_codes{
+      {verified("harmless", {{"unroll 8", "unroll 1"}, {"sum(", "sum(long flags,\n"}}), 0},
+      {verified("no-ldg", {{"unroll 8", "unroll 1"}, {"sum(", "sum(long flags,\n"}, {"__ldg(b", "*(b"}}), 1},
+      {verified("no-prefetch", {{"prefetch(b + n);", ""}}), 1}};
+  for (const auto& [now, exit_code] : exit_codes) {
+    for (const std::string ending : {".cu.json", ".ptx.json", ".cubin.json"}) {
+      const ProcessResult result =
+          cacheprobe({"compare", std::string(old).append(ending), std::string(now).append(ending), "--strict"});
+      EXPECT_EQ(result.output.find("1 worse") != std::string::npos, exit_code == 1) << result.output;
+      EXPECT_EQ(result.exit_code, exit_code) << result.output << result.errors;
+    }
+  }
 }
 
 TEST(KernelSignature, IsSplitOutsideBrackets) {
