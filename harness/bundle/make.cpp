@@ -10,6 +10,7 @@
 #include "pipeline/kernel_set.h"
 #include "pipeline/run.h"
 #include "pipeline/verdicts.h"
+#include "plan/named_files.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "target/catalogue.h"
@@ -64,8 +65,21 @@ Inputs read_inputs(const BundleRequest& request) {
       formatted("--target must name a board ({}), or a target file that has newest_ptx", joined(boards, ", ")));
 }
 
+// The path is from the config's folder.
+void check_under_config(const fs::path& path, const ConfigSource& source) {
+  if (path.is_relative() && *path.begin() != "..") return;
+  throw InputError(
+      {source.file.string()},
+      formatted("a bundle takes only files in or under the config's folder, and {} is not", path.string()));
+}
+
 // The files that a config names go beside it, so that its text can stay as it is.
 void add_named_files(const Plan& plan, const ConfigSource& source, const fs::path& home, BundleWriter& writer) {
+  // A bundle that names a file outside it is refused on the board, even if no point uses that file.
+  for (const fs::path& file : files_named_by(source.config)) {
+    const fs::path path = file.lexically_normal().lexically_proximate(source.file.parent_path().lexically_normal());
+    check_under_config(path, source);
+  }
   std::set<fs::path> paths;
   for (const PlannedPoint& planned : plan.points) {
     for (const auto& [key, value] : planned.point.params) {
@@ -74,11 +88,7 @@ void add_named_files(const Plan& plan, const ConfigSource& source, const fs::pat
           key == "target" ? name.find_first_of("/.") != std::string::npos : key.ends_with(".file") && !name.empty();
       if (!is_file) continue;
       const fs::path path = fs::path(name).lexically_normal();
-      if (path.is_absolute() || *path.begin() == "..") {
-        throw InputError(
-            {source.file.string()},
-            formatted("{}: a bundle takes only files in or under the config's folder, and {} is not", key, name));
-      }
+      check_under_config(path, source);
       paths.insert(path);
     }
   }

@@ -35,7 +35,7 @@ std::vector<PointerUse> pointers_used(const Accesses& accesses, const Signature&
 }
 
 template <class Fact>
-std::set<Fact> facts_of(const Accesses& accesses, Fact AccessFacts::*fact) {
+std::set<Fact> distinct_facts(const Accesses& accesses, Fact AccessFacts::*fact) {
   std::set<Fact> facts;
   for (const AccessAudit* access : accesses) facts.insert((*access->facts).*fact);
   return facts;
@@ -58,8 +58,10 @@ bool has_all_types(std::vector<std::string> more, std::vector<std::string> fewer
 // How much speaks for two pointers being one. It is 0 if they cannot be.
 int pointer_likeness(const PointerUse& old, const PointerUse& now, const CommonGround& common) {
   if ((common.parameters && old.parameter != now.parameter) || (common.types && old.type != now.type)) return 0;
-  const auto agree_in = [&](auto fact) { return facts_of(old.accesses, fact) == facts_of(now.accesses, fact); };
-  const std::set<std::string> ops = facts_of(now.accesses, &AccessFacts::op);
+  const auto agree_in = [&](auto fact) {
+    return distinct_facts(old.accesses, fact) == distinct_facts(now.accesses, fact);
+  };
+  const std::set<std::string> ops = distinct_facts(now.accesses, &AccessFacts::op);
   const bool share_an_op = std::any_of(old.accesses.begin(), old.accesses.end(),
                                        [&](const AccessAudit* access) { return ops.contains(access->facts->op); });
   if (!share_an_op) return 0;
@@ -81,7 +83,7 @@ std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature
   const CommonGround common{
       .parameters = !old_signature.parameters.empty() && old_signature.parameters == new_signature.parameters,
       .types = has_all_types(old_signature.parameters, new_signature.parameters),
-      .lines = facts_of(before, &AccessFacts::source) == facts_of(after, &AccessFacts::source)};
+      .lines = distinct_facts(before, &AccessFacts::source) == distinct_facts(after, &AccessFacts::source)};
   if (common.types) {
     // Then it is only among pointers of one type that their order tells anything.
     const auto by_type = [](const PointerUse& a, const PointerUse& b) { return a.type < b.type; };

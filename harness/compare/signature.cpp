@@ -17,7 +17,7 @@ std::string outside_brackets(std::string text) {
   return text;
 }
 
-std::vector<std::string> parameter_types(const std::string& list) {
+std::vector<std::string> types_in_list(const std::string& list) {
   const std::string outside = outside_brackets(list);
   std::vector<std::string> types;
   for (std::size_t start = 0; start < list.size();) {
@@ -36,7 +36,7 @@ Signature signature_of(const PointResult& point) {
   Signature signature{.function = "", .instance = *name, .parameters = {}};
   if (const std::size_t open = outside_brackets(*name).rfind('('); open != std::string::npos && name->ends_with(')')) {
     signature.instance = name->substr(0, open);
-    signature.parameters = parameter_types(name->substr(open + 1, name->size() - open - 2));
+    signature.parameters = types_in_list(name->substr(open + 1, name->size() - open - 2));
   }
   // Only a template's name has its return type.
   const std::string outside = outside_brackets(signature.instance);

@@ -152,6 +152,11 @@ TEST_F(BundleFolder, NamesNoFileOutsideItself) {
   }
 }
 
+TEST_F(BundleFolder, IsNotMadeOfAConfigThatNamesAnOutsideFileAndDoesNotUseIt) {
+  file("c.toml", "target = '../mine.toml'\n" + text);
+  EXPECT_THAT(make({"--set", "target=local"}).errors, HasSubstr("../mine.toml is not"));
+}
+
 TEST_F(BundleFolder, IsRefusedPastItsLimits) {
   fs::resize_file(bundle + "/kernels/support.ptx", most_kernel_file_bytes + 1);
   expect_refusal("64 MiB");
