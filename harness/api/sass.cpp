@@ -2,6 +2,7 @@
 
 #include "inspect/inspect.h"
 #include "report/code.h"
+#include "support/error.h"
 #include "support/process.h"
 #include "support/text.h"
 
@@ -12,7 +13,9 @@ Sass read_sass(const std::string& kernel, const std::string& file) try {
       inspect_code({.files = {file.empty() ? own_program().string() : file}, .kernels = {kernel}}));
   for (const ExperimentResult& experiment : run->experiments) {
     for (const PointResult& point : experiment.points) {
-      if (point.status == Status::error) throw Unavailable(point.audit.reason);
+      if (point.status != Status::error) continue;
+      if (point.audit.unseen.empty()) throw Unavailable(point.audit.reason);
+      throw InputError({literal_text(point.params.front().second)}, point.audit.reason);
     }
   }
   const auto count = [run](const std::string& description) {

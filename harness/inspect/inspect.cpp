@@ -2,15 +2,16 @@
 
 #include <mutex>
 
-#include "audit/disassemble.h"
-#include "inspect/calls.h"
 #include "inspect/cubin.h"
+#include "inspect/function_point.h"
 #include "inspect/inputs.h"
 #include "inspect/intent.h"
+#include "inspect/omissions.h"
+#include "inspect/tool.h"
+#include "support/error.h"
 #include "support/files.h"
 #include "support/memo.h"
 #include "support/parallel.h"
-#include "support/process.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -23,50 +24,6 @@ bool is_picked(const InspectRequest& request, const std::string& mangled) {
                      [&](const std::string& part) { return name.find(part) != std::string::npos || mangled == part; });
 }
 
-// Unrolling makes many that are alike.
-KernelAudit summed_up(std::vector<AccessAudit> accesses, const std::vector<Verdict>& allowed) {
-  KernelAudit audit{Verdict::ok, "", {}};
-  std::map<std::string, std::size_t> places;
-  for (AccessAudit& access : accesses) {
-    const AccessFacts& facts = *access.facts;
-    const std::string key =
-        formatted("{} {} {} {} {} {} {} {} {} {} {}", access.ptx, access.sass, access.hint, access.reason, facts.source,
-                  facts.argument, access.array, facts.library, facts.in_loop, facts.guarded, facts.count);
-    if (access.verdict > audit.verdict && !contains(allowed, access.verdict)) {
-      audit.verdict = access.verdict;
-      audit.reason =
-          formatted("{}{}: {}", access.ptx, facts.source.empty() ? "" : " at " + facts.source, access.reason);
-    }
-    if (const auto [place, is_new] = places.emplace(key, audit.accesses.size()); is_new) {
-      audit.accesses.push_back(std::move(access));
-    } else {
-      audit.accesses[place->second].facts->count += facts.count;
-    }
-  }
-  return audit;
-}
-
-void check_query(const AccessQuery& query, bool required, PointResult& point) {
-  const Matches found = query.matches_in(point.audit);
-  CheckedExpectation checked{{(required ? "require " : "forbid ") + query.text(), {}, {}, {}, {}}, Outcome::pass, ""};
-  if (found.first == nullptr && !found.doubt.empty()) {
-    checked.outcome = required ? Outcome::fail : Outcome::skipped;
-    checked.reason = formatted("no access is known to be `{}`, but {}", query.text(), found.doubt);
-  } else if (found.first == nullptr && required) {
-    checked.outcome = Outcome::fail;
-    checked.reason = formatted("no access is `{}`", query.text());
-  } else if (found.first != nullptr && !required) {
-    const std::string& source = found.first->facts->source;
-    checked.outcome = Outcome::fail;
-    checked.reason = formatted("{}{} is `{}`", found.first->sass, source.empty() ? "" : " at " + source, query.text());
-  }
-  if (checked.outcome != Outcome::pass) {
-    point.reasons.push_back(checked.reason);
-    point.status = std::max(point.status, checked.outcome == Outcome::fail ? Status::fail : Status::skipped);
-  }
-  point.expectations.push_back(std::move(checked));
-}
-
 FunctionCode function_code(const std::string& name, const SassFunction& function, const PtxModule* ptx,
                            const CubinFacts& cubin) {
   if (ptx != nullptr) return {audit_intent(*ptx, name, function, cubin), calls_in(function)};
@@ -76,60 +33,43 @@ FunctionCode function_code(const std::string& name, const SassFunction& function
   return code;
 }
 
-PointResult inspected(const std::string& name, const SassFunction& function, Reach reach,
-                      const InspectRequest& request) {
-  PointResult point;
-  point.params = {{"kernel", demangled(name)}};
-  point.method = Method::audit_only;
-  point.audit = summed_up(std::move(reach.accesses), request.allowed);
-  point.audit.unseen = reach.unseen;
-  point.code_digest = code_digest(function.text);
-  const Verdict verdict = point.audit.verdict;
-  point.status =
-      verdict == Verdict::ok ? Status::pass : (verdict == Verdict::unchecked ? Status::skipped : Status::fail);
-  if (verdict != Verdict::ok) point.reasons = {point.audit.reason};
-  if (function.is_kernel || !request.kernels.empty()) {
-    for (const AccessQuery& query : request.required) check_query(query, true, point);
-  }
-  for (const AccessQuery& query : request.forbidden) check_query(query, false, point);
-  return point;
+CubinFacts facts_of(const CodeUnit& unit, const std::string& part) try {
+  const std::string bytes = read_file(unit.cubin, most_cubin_bytes);
+  std::optional<CubinFacts> facts = read_cubin(bytes);
+  if (!facts || facts->bytes > bytes.size()) throw InputError({part}, "its machine code is damaged or cut short");
+  return std::move(*facts);
+} catch (const std::system_error& error) {
+  throw InputError({part}, with_file_renamed(error.what(), unit.cubin, "its cubin"));
 }
 
-struct InspectedUnit {
-  int arch = 0;
-  std::vector<PointResult> points;
-};
-
 // A function that cannot be read is an error, so that a gate never passes for want of looking.
-InspectedUnit inspect_unit(const CodeUnit& unit, const InspectRequest& request, const std::vector<int>& archs) {
-  const CubinFacts facts = read_cubin(read_file(unit.cubin)).value_or(CubinFacts());
+std::vector<PointResult> points_of_unit(const CodeUnit& unit, const CubinFacts& facts, const InspectRequest& request) {
   std::vector<std::string> names = facts.functions;
   std::erase_if(names, [&](const std::string& name) { return !is_picked(request, name); });
-  if (names.empty() || (!archs.empty() && !contains(archs, facts.arch))) return {};
+  if (names.empty()) return {};
 
-  const ProcessResult listing = run_process({find_nvdisasm(), "--print-code", "--print-line-info-inline", unit.cubin});
+  const ToolkitProgram nvdisasm = ToolkitProgram::nvdisasm();
+  const ProcessResult listing = nvdisasm.run({"--print-code", "--print-line-info-inline", unit.cubin});
   const std::map<std::string, SassFunction> functions = parse_listing(listing.output);
   std::map<std::string, FunctionCode> surveyed;
   const auto code_of = [&](const std::string& name) -> const FunctionCode* {
     if (!functions.contains(name)) return nullptr;
     return &remembered(surveyed, name, [&] { return function_code(name, functions.at(name), unit.ptx.get(), facts); });
   };
-  InspectedUnit result{facts.arch, {}};
+  std::vector<PointResult> points;
   for (const std::string& name : names) {
-    const auto function = functions.find(name);
-    if (listing.exit_code == 0 && function != functions.end() && !function->second.code.empty()) {
-      result.points.push_back(inspected(name, function->second, reach_of(name, code_of), request));
-      continue;
+    if (listing.exit_code != 0) {
+      const std::string reason = formatted(
+          "nvdisasm cannot read it; set CACHEPROBE_NVDISASM to one that knows {}, or leave that out with --arch: {}",
+          arch_name(facts.arch), with_file_renamed(listing.errors, unit.cubin, "its cubin"));
+      points.push_back(unaudited_point(demangled(name), reason, Status::error));
+    } else if (functions.contains(name) && !functions.at(name).code.empty()) {
+      points.push_back(function_point(name, functions.at(name), reach_of(name, code_of), request));
+    } else {
+      nvdisasm.report_broken("it printed no machine code for " + demangled(name));
     }
-    PointResult& point = result.points.emplace_back();
-    point.params = {{"kernel", demangled(name)}};
-    point.method = Method::audit_only;
-    point.audit.reason = formatted(
-        "nvdisasm cannot read it; set CACHEPROBE_NVDISASM to one that knows {}, or leave that out with --arch: {}",
-        arch_name(facts.arch), trimmed(listing.errors));
-    point.reasons = {point.audit.reason};
   }
-  return result;
+  return points;
 }
 
 // A binary does not say whether its code is for sm_90 or sm_90a, so the letter counts only in compiling.
@@ -140,66 +80,130 @@ int arch_number(const std::string& typed) {
   return parse_arch(typed.substr(0, typed.size() - arch_letter(typed).size()));
 }
 
-std::vector<InspectedUnit> inspect_file(const std::filesystem::path& file, const InspectRequest& request) {
-  std::vector<int> archs;
+struct InspectedFile {
+  std::map<int, std::vector<PointResult>> points;  // By architecture.
+  std::vector<Omission> omissions;
+};
+
+InspectedFile inspect_file(const std::filesystem::path& file, const InspectRequest& request) {
+  KernelChoice choice{.archs = {},
+                      .picks = [&](const std::string& name) { return is_picked(request, name); },
+                      .picks_all = request.kernels.empty()};
   std::vector<std::string> names;
   for (const std::string& typed : request.archs) {
-    archs.push_back(arch_number(typed));
-    names.push_back(arch_name(archs.back()) + arch_letter(typed));
+    choice.archs.push_back(arch_number(typed));
+    names.push_back(arch_name(choice.archs.back()) + arch_letter(typed));
   }
   const TemporaryFolder scratch;
   request.progress("reading " + file.filename().string(), 0, 0);
-  const std::vector<CodeUnit> units = code_units(file, names, request.nvcc_flags, scratch.path());
+  std::vector<SurveyedPart> parts;
+  std::vector<std::pair<std::size_t, std::size_t>> units;  // Each is a part, and a unit of that.
+  for (const CodePart& code : code_parts(file, names, request.nvcc_flags, scratch.path())) {
+    for (std::size_t i = 0; i < code.units.size(); ++i) units.emplace_back(parts.size(), i);
+    parts.push_back({.code = code, .cubins = std::vector<CubinContents>(code.units.size())});
+  }
 
-  std::vector<InspectedUnit> results(units.size());
+  std::vector<std::vector<PointResult>> points(units.size());
   std::mutex mutex;
   std::size_t done = 0;
   parallel_for(units.size(), [&](std::size_t i) {
-    results[i] = inspect_unit(units[i], request, archs);
+    SurveyedPart& part = parts[units[i].first];
+    const CodeUnit& unit = part.code.units[units[i].second];
+    const CubinFacts facts = facts_of(unit, part.code.name);
+    part.cubins[units[i].second] = {
+        .arch = facts.arch, .kernels = facts.kernels, .has_functions = !facts.functions.empty()};
+    if (choice.archs.empty() || contains(choice.archs, facts.arch)) points[i] = points_of_unit(unit, facts, request);
     const std::lock_guard lock(mutex);
     request.progress("disassembling", ++done, units.size());
   });
-  return results;
+
+  InspectedFile inspected{.points = {}, .omissions = omissions_in(file.filename(), parts, choice)};
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const int arch = parts[units[i].first].cubins[units[i].second].arch;
+    for (PointResult& point : points[i]) inspected.points[arch].push_back(std::move(point));
+  }
+  return inspected;
 }
 
 // A name or an architecture that picks nothing is a mistake, and would let a gate pass unseen.
-void check_picks(const InspectRequest& request, const RunResult& run) {
+void check_picks(const InspectRequest& request, const std::vector<InspectedFile>& files) {
+  std::set<int> archs;
+  std::set<std::string> names;
+  bool checks_a_kernel = false;
+  std::vector<std::string> omitted;
+  for (const InspectedFile& file : files) {
+    for (const auto& [arch, points] : file.points) {
+      archs.insert(arch);
+      for (const PointResult& point : points) {
+        names.insert(literal_text(point.params.front().second));
+        checks_a_kernel =
+            checks_a_kernel || point.status == Status::error || point.expectations.size() > request.forbidden.size();
+      }
+    }
+    for (const Omission& omission : file.omissions) omitted.push_back(omission.part + ": " + omission.reason);
+  }
+  if (names.empty() && !omitted.empty()) throw InputError(joined(omitted, "\n"));
+  const std::string cause = omitted.empty() ? "" : "; " + omitted.front();
+  for (const std::string& part : request.kernels) {
+    const auto has_it = [&](const std::string& name) { return name.find(demangled(part)) != std::string::npos; };
+    if (std::none_of(names.begin(), names.end(), has_it))
+      throw InputError(formatted("no kernel has `{}` in its name{}", part, cause));
+  }
   for (const std::string& typed : request.archs) {
-    const auto is_for_it = [&](const ExperimentResult& experiment) {
-      return experiment.target.arch == arch_number(typed);
-    };
-    if (std::none_of(run.experiments.begin(), run.experiments.end(), is_for_it))
+    if (!archs.contains(arch_number(typed)))
       throw InputError(formatted("there is no {}kernel for {}", request.kernels.empty() ? "" : "such ", typed));
   }
-  for (const std::string& part : request.kernels) {
-    bool found = false;
-    for (const ExperimentResult& experiment : run.experiments) {
-      for (const PointResult& point : experiment.points)
-        found = found || literal_text(point.params.front().second).find(demangled(part)) != std::string::npos;
-    }
-    if (!found) throw InputError(formatted("no kernel has `{}` in its name", part));
+  if (!request.required.empty() && !checks_a_kernel)
+    throw InputError("--require is about kernels, and the code has only other functions; pick one with --kernel");
+}
+
+// Code that was left out fails any gate, since the gate would say nothing about it.
+void add_omissions(InspectedFile& file, int usual_arch, const InspectRequest& request) {
+  const bool is_gate = !request.required.empty() || !request.forbidden.empty();
+  const int own_arch = file.points.empty() ? usual_arch : file.points.begin()->first;
+  for (const Omission& omission : file.omissions) {
+    const Status status = omission.is_ordinary && !is_gate ? Status::skipped : Status::error;
+    PointResult point = unaudited_point(omission.part, omission.reason, status);
+    point.audit.unseen = omission.reason;
+    file.points[omission.arch != 0 ? omission.arch : own_arch].push_back(std::move(point));
   }
-  if (run.experiments.empty()) throw InputError("the code has no kernel; a template needs an instance");
+}
+
+// Its own name, unless another of the files has that too.
+std::string experiment_name(const std::filesystem::path& file, const InspectRequest& request) {
+  const auto is_namesake = [&](const std::filesystem::path& other) {
+    return other != file && other.filename() == file.filename();
+  };
+  return std::any_of(request.files.begin(), request.files.end(), is_namesake) ? file : file.filename();
 }
 
 }  // namespace
 
 RunResult inspect_code(const InspectRequest& request) {
+  check_flags_are_used(request.files, request.nvcc_flags);
+  std::vector<InspectedFile> files;
+  files.reserve(request.files.size());
+  for (const std::filesystem::path& file : request.files) files.push_back(inspect_file(file, request));
+  check_picks(request, files);
+
+  const auto has_points = [](const InspectedFile& file) { return !file.points.empty(); };
+  const auto first_with_points = std::find_if(files.begin(), files.end(), has_points);
+  if (first_with_points == files.end()) throw InputError("there is no code to verify");
+  const int usual_arch = first_with_points->points.begin()->first;
   RunResult run;
   run.conditions.method = Method::audit_only;
-  for (const std::filesystem::path& file : request.files) {
-    std::map<int, std::vector<PointResult>> by_arch;
-    for (InspectedUnit& unit : inspect_file(file, request)) {
-      for (PointResult& point : unit.points) by_arch[unit.arch].push_back(std::move(point));
-    }
-    for (auto& [arch, points] : by_arch) {
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    add_omissions(files[i], usual_arch, request);
+    for (auto& [arch, points] : files[i].points) {
       std::stable_sort(points.begin(), points.end(),
                        [](const PointResult& a, const PointResult& b) { return a.params < b.params; });
-      run.experiments.push_back(
-          {file.filename().string(), "", "", {arch_name(arch), arch}, {}, {"kernel"}, {}, std::move(points)});
+      ExperimentResult& experiment = run.experiments.emplace_back();
+      experiment.name = experiment_name(request.files[i], request);
+      experiment.target = {arch_name(arch), arch};
+      experiment.axes = {"kernel"};
+      experiment.points = std::move(points);
     }
   }
-  check_picks(request, run);
   return run;
 }
 

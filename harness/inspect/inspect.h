@@ -19,8 +19,9 @@ struct InspectRequest {
   Progress progress = [](std::string_view, std::size_t, std::size_t) {};
 };
 
-// Audits code that is not ours: an experiment for each file and architecture, and a point for each function. Throws
-// InputError, also if no kernel is picked, and Unavailable if a tool is missing.
+// Audits code that is not ours: an experiment for each file and architecture, and a point for each function. A file or
+// a member of an archive whose code is left out is a point too, with the reason as its audit's `unseen`. Throws
+// InputError, also if no kernel is picked, and Unavailable if a tool is missing or broken.
 [[nodiscard]] RunResult inspect_code(const InspectRequest& request);
 
 }  // namespace cacheprobe

@@ -34,7 +34,8 @@ std::string code_report(const ExperimentResult& experiment, bool colour) {
     text += wrapped(
         formatted("#{} {}", &point - experiment.points.data() + 1, literal_text(point.params.front().second)), 4);
     if (!point.audit.accesses.empty()) text += render_table(access_columns(point.audit), colour);
-    if (point.audit.accesses.empty() && point.status != Status::error) text += "  no access to global memory\n";
+    const bool was_read = !point.audit.accesses.empty() || point.audit.verdict != Verdict::unchecked;
+    if (point.audit.accesses.empty() && was_read) text += "  no access to global memory\n";
     for (const AccessAudit& access : point.audit.accesses) {
       const std::string place = access.facts && !access.facts->source.empty() ? " at " + access.facts->source : "";
       const std::string line =
@@ -45,7 +46,7 @@ std::string code_report(const ExperimentResult& experiment, bool colour) {
       if (checked.outcome != Outcome::pass)
         text += wrapped(formatted("  {}: {}", name_of(checked.outcome), checked.reason), 4);
     }
-    if (point.status == Status::error) text += wrapped("  error: " + joined(point.reasons, "; "), 4);
+    if (!was_read) text += wrapped(formatted("  {}: {}", name_of(point.status), joined(point.reasons, "; ")), 4);
   }
   return text;
 }
