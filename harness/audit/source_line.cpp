@@ -12,7 +12,7 @@ std::string SourceLine::text() const {
   return line == 0 ? "" : formatted("{}:{}", file.substr(file.find_last_of("/\\") + 1), line);
 }
 
-bool SourceLine::is_users_own() const {
+bool SourceLine::is_in_toolkit() const {
   constexpr std::array headers{"-linux/include/",
                                "/usr/include/",
                                "/include/c++/",
@@ -21,6 +21,7 @@ bool SourceLine::is_users_own() const {
                                "/include/cub/",
                                "/include/thrust/",
                                "/include/cuda/std/",
+                               "/include/cuda/__",
                                "/include/sm_",
                                "/include/curand",
                                "/include/cuda_fp",
@@ -29,7 +30,7 @@ bool SourceLine::is_users_own() const {
                                "/include/device_atomic_functions",
                                "/include/cooperative_groups"};
   const auto is_in = [this](const char* part) { return file.find(part) != std::string::npos; };
-  return line > 0 && std::none_of(headers.begin(), headers.end(), is_in);
+  return std::any_of(headers.begin(), headers.end(), is_in);
 }
 
 const SourceLine& attributed_line(const SourceLine& helper, const SourceLine& caller) {

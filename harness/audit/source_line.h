@@ -12,8 +12,9 @@ struct SourceLine {
 
   // "kernels.cu:12"; empty if it is not known.
   [[nodiscard]] std::string text() const;
-  // Whether it is known, and in no header of the CUDA Toolkit or of the system.
-  [[nodiscard]] bool is_users_own() const;
+  // Whether it is in a header of the CUDA Toolkit, or of the system.
+  [[nodiscard]] bool is_in_toolkit() const;
+  [[nodiscard]] bool is_users_own() const { return line > 0 && !is_in_toolkit(); }
 };
 
 // The line that stands for code of `helper` which was inlined at `caller`. That is the caller's, unless only the helper

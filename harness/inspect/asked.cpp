@@ -127,10 +127,14 @@ std::size_t end_of_loop(const std::vector<PtxInstruction>& code, const Flow& flo
 
 bool AskedAccess::has_cache_hint() const { return instruction->opcode.find("L2::cache_hint") != std::string::npos; }
 
-// A compiler adds `.nc` by itself wherever it can prove that nothing writes the data. __ldg is inline PTX.
+// A compiler adds `.nc` by itself wherever it can prove that nothing writes the data, whereas __ldg is inline PTX. The
+// ordering of a volatile or an atomic variable is no cache policy.
 bool AskedAccess::is_deliberate() const {
-  const std::size_t compilers_own = access.policy.has("nc") ? 1 : 0;
-  return !instruction->generated || has_cache_hint() || access.policy.modifiers.size() > compilers_own;
+  const auto is_policy = [this](const Modifier* row) {
+    return row->slot == Slot::non_coherent ? instruction->author != PtxAuthor::compiler : row->slot != Slot::ordering;
+  };
+  return instruction->author == PtxAuthor::user || has_cache_hint() ||
+         std::any_of(access.policy.modifiers.begin(), access.policy.modifiers.end(), is_policy);
 }
 
 std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code) {

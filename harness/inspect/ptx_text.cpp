@@ -199,6 +199,7 @@ class PtxReader {
     const auto has = [&](const char* word) { return text.substr(0, text.find('=')).find(word) != std::string::npos; };
     code_ = &module.functions[function];
     place_.reset();
+    author_of_text_ = PtxAuthor::user;
     module.written_at[statement.line] = {};
     if (has(".entry")) module.parameters[function] = parameters_of_entry(text);
     if (has(".noreturn")) without_return_.insert(function);
@@ -215,6 +216,7 @@ class PtxReader {
     };
     const Triple own = triple_at(std::string_view(".loc").size());
     Lines lines{.attributed = {files_[own[0]], own[1]}, .written = {files_[own[0]], own[1]}};
+    author_of_text_ = lines.written.is_in_toolkit() ? PtxAuthor::toolkit : PtxAuthor::user;
     constexpr std::string_view inlined = "inlined_at";
     if (const std::size_t at = text.find(inlined); at != std::string::npos) {
       const Triple site = triple_at(at + inlined.size());
@@ -238,12 +240,13 @@ class PtxReader {
     const std::string guard = text.starts_with('@') ? word() : "";
     const std::string opcode = word();
     const SourceLine in_origin{origin_, origin_.empty() ? 0 : statement.line};
-    PtxInstruction& added = code_->emplace_back(PtxInstruction{.number = ++count_,
-                                                               .place = place_.value_or(in_origin),
-                                                               .guard = guard,
-                                                               .opcode = opcode,
-                                                               .operands = operands_in(text),
-                                                               .generated = statement.generated});
+    PtxInstruction& added =
+        code_->emplace_back(PtxInstruction{.number = ++count_,
+                                           .place = place_.value_or(in_origin),
+                                           .guard = guard,
+                                           .opcode = opcode,
+                                           .operands = operands_in(text),
+                                           .author = statement.generated ? PtxAuthor::compiler : author_of_text_});
     const auto never_returns = [&](const std::string& callee) { return without_return_.contains(callee); };
     added.stops = opcode == "trap" || (opcode.starts_with("call") &&
                                        std::any_of(added.operands.begin(), added.operands.end(), never_returns));
@@ -271,6 +274,7 @@ class PtxReader {
   std::map<Triple, Lines> places_;
   std::set<std::string> without_return_;
   std::optional<SourceLine> place_;
+  PtxAuthor author_of_text_ = PtxAuthor::user;  // Of the inline PTX, if any, at that place.
   std::vector<PtxInstruction>* code_ = &module.functions[""];
   std::vector<Braces> braces_;
   std::string label_;

@@ -20,6 +20,9 @@ struct PtxAddress {
   long long offset = 0;
 };
 
+// Who chose an instruction. Inline PTX, and PTX that no compiler has signed, is the user's or a toolkit header's.
+enum class PtxAuthor { user, toolkit, compiler };
+
 struct PtxInstruction {
   std::size_t number = 0;  // Its line in the marked text's line table.
   SourceLine place;        // For an inlined helper, the line that calls it.
@@ -27,8 +30,8 @@ struct PtxInstruction {
   std::string opcode;  // "ld.global.cg.u32".
   std::vector<std::string> operands;
   std::vector<std::size_t> targets = {};  // Of a branch, as indices in its function.
-  bool generated = false;                 // A compiler chose it. Inline PTX and PTX that was written by hand are not.
-  bool stops = false;                     // It is a trap, or calls a function that does not return.
+  PtxAuthor author = PtxAuthor::user;
+  bool stops = false;  // It is a trap, or calls a function that does not return.
 
   // None if it has no address. Of a copy's two, the one that is not in shared memory.
   [[nodiscard]] std::optional<PtxAddress> global_address() const;
