@@ -40,7 +40,7 @@ struct AccessFacts {
   std::string source = {};
   int count = 0;
   // The kernel's parameter that its address comes from: "arg2", or "arg0+16" inside a struct. A __device__ variable
-  // goes by its name. Empty if it is not known, or if the address was loaded from memory.
+  // is "&name". Empty if it is not known, or if the address was loaded from memory.
   std::string argument = {};
   bool library = false;  // Made by the compiler's own library, as the table of `sin` is, and by no line of the user's.
 

@@ -141,13 +141,18 @@ Descriptor decoded_constant(std::uint32_t upper, const std::optional<Word>& lowe
 Descriptor descriptor_in(Register name, const Words& words, Guard of_access) {
   const auto word = [&](Register part) { return words.contains(part) ? std::optional(words.at(part)) : std::nullopt; };
   const std::optional<Word> upper = word(name + 1);
-  // A pair of registers starts at an even one, so ptxas cannot have meant to write any other.
-  if (name % 2 != 0 || (upper && upper->source == Word::Source::unwritten && upper->guard == no_guard)) {
-    return {.kind = Descriptor::Kind::invalid,
-            .fault = formatted("it reads its cache policy from desc[UR{}], which nothing writes. ptxas has lost the "
-                               "policy, and such code can stop with an illegal instruction; take out the hint, or "
-                               "try another version of ptxas",
-                               name % 256)};
+  const auto is_unwritten = [](const std::optional<Word>& part) {
+    return part && part->source == Word::Source::unwritten && part->guard == no_guard;
+  };
+  const bool is_half_a_copy = upper && upper->source == Word::Source::bank && is_unwritten(word(name));
+  // A pair of registers starts at an even one, so nothing can write a descriptor to any other.
+  if (name % 2 != 0 || is_unwritten(upper) || is_half_a_copy) {
+    return {
+        .kind = Descriptor::Kind::invalid,
+        .fault = formatted("it reads its cache policy from desc[UR{}], which nothing writes, and such code can stop "
+                           "with an illegal instruction. If the source sets the policy, ptxas has dropped it; take "
+                           "out the hint, or try another version of ptxas",
+                           name % 256)};
   }
   if (!upper || upper->source == Word::Source::unwritten) return {.kind = Descriptor::Kind::unknown};
   Descriptor descriptor = upper->source == Word::Source::bank ? Descriptor{.bank_offset = upper->number}
@@ -156,12 +161,16 @@ Descriptor descriptor_in(Register name, const Words& words, Guard of_access) {
   return descriptor;
 }
 
-// A function that is no kernel may be given a descriptor by its caller.
+// The registers that a descriptor can come from. A function that is no kernel may be given one by its caller.
 Words words_at_entry(const SassFunction& function) {
   Words words;
+  if (!function.is_kernel) return words;
+  const Word unwritten{.source = Word::Source::unwritten};
   for (const Instruction& instruction : function.code) {
-    const std::optional<Register> name = descriptor_register(instruction);
-    if (name && function.is_kernel) words[*name + 1] = {.source = Word::Source::unwritten};
+    if (const std::optional<Register> name = descriptor_register(instruction))
+      words[*name] = words[*name + 1] = unwritten;
+    if (instruction.opcode != "R2UR" || instruction.operands.empty()) continue;
+    if (const auto source = parse_register(bare_operand(instruction.operands.back()))) words[*source] = unwritten;
   }
   return words;
 }

@@ -9,7 +9,9 @@
 namespace cacheprobe {
 
 std::string SourceLine::text() const {
-  return line == 0 ? "" : formatted("{}:{}", file.substr(file.find_last_of("/\\") + 1), line);
+  // PTX may have been made on Windows.
+  const char* separators = file.starts_with('/') ? "/" : "/\\";
+  return line == 0 ? "" : formatted("{}:{}", file.substr(file.find_last_of(separators) + 1), line);
 }
 
 bool SourceLine::is_in_toolkit() const {

@@ -56,7 +56,7 @@ AddressBases::Id AddressBases::variable(const std::string& symbol) {
   // The names that nvcc makes up, as for a string, differ from one build to the next.
   const bool is_made_up = symbol.starts_with('$') || symbol.starts_with("__");
   return id_of({.certainty = Certainty::surely,
-                .base = {.argument = is_made_up ? "" : demangled(symbol), .array = "&" + symbol}});
+                .base = {.argument = is_made_up ? "" : "&" + demangled(symbol), .array = "&" + symbol}});
 }
 
 AddressBases::Id AddressBases::library_data() {

@@ -102,6 +102,13 @@ void fold_offset(AskedAccess& asked, const std::vector<PtxInstruction>& code, co
   asked.offset += number;
 }
 
+bool is_constant_zero(const std::string& operand, const std::vector<PtxInstruction>& code,
+                      const Definitions& definitions) {
+  const PtxInstruction* only = definitions.count(operand) == 1 ? &code[definitions.find(operand)->second] : nullptr;
+  const std::string& value = only != nullptr && only->opcode.starts_with("mov.") ? only->operands.back() : operand;
+  return value.starts_with('0') && value.find_first_not_of("0xXU") == std::string::npos;
+}
+
 Flow flow_of(const std::vector<PtxInstruction>& code) {
   std::vector<Transfer> transfers;
   for (const PtxInstruction& instruction : code) {
@@ -154,6 +161,7 @@ std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code)
                       .offset = address->offset,
                       .block = flow.positions[i].block,
                       .loop_depth = flow.positions[i].loop_depth};
+    asked.has_zero_policy = asked.has_cache_hint() && is_constant_zero(code[i].operands.back(), code, definitions);
     asked.invariant = asked.loop_depth > 0 && is_invariant(asked, code, definitions, flow);
     asked.loop_end = end_of_loop(code, flow, i);
     fold_offset(asked, code, definitions);

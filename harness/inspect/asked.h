@@ -16,6 +16,7 @@ struct AskedAccess {
   bool invariant = false;               // Its address is sure not to change in its innermost loop.
   std::size_t loop_end = 0;             // The number of the branch that closes that loop; 0 if none is found.
   std::vector<std::size_t> after = {};  // The blocks that every way to it goes through, its own among them.
+  bool has_zero_policy = false;         // Its cache hint is the constant 0, of which ptxas makes a plain access.
 
   [[nodiscard]] bool has_cache_hint() const;
   // Whether someone asked for this very instruction. The compiler may do as it likes with a plain access in C++.

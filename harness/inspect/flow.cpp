@@ -92,6 +92,15 @@ std::vector<std::size_t> labelled(const SassFunction& function, const Instructio
 
 }  // namespace
 
+bool Flow::always_precedes(std::size_t earlier, std::size_t later) const {
+  if (!positions[earlier].reachable) return false;
+  const std::size_t wanted = positions[earlier].block;
+  std::size_t block = positions[later].block;
+  if (block == wanted) return earlier < later;
+  while (block != wanted && block != 0) block = dominators[block];
+  return block == wanted;
+}
+
 Flow survey_flow(const std::vector<Transfer>& code) {
   std::vector<std::size_t> block_of;
   Flow flow{cut_into_blocks(code, block_of), {}, {}};

@@ -25,6 +25,9 @@ struct Flow {
   std::vector<Position> positions;      // Of each instruction.
   std::vector<std::size_t> dominators;  // The immediate one of each block that can be reached.
   Graph callees = {};                   // Those of each block's successors that it calls.
+
+  // Whether every way to the instruction `later`, which can be reached, goes through the instruction `earlier`.
+  [[nodiscard]] bool always_precedes(std::size_t earlier, std::size_t later) const;
 };
 
 // Unlike the audit's, this takes any code: subroutines, indirect branches and paths that never end.

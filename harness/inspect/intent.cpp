@@ -92,7 +92,7 @@ std::pair<Verdict, std::string> judge_survivor(const Fate& fate, const std::vect
             asked.invariant ? "it moved out of its loop" : "it moved out of its loop; is only its last value used?"};
   }
   for (const MachineAccess* site : fate.sites) {
-    if (asked.has_cache_hint() && site->has_drivers_descriptor && !site->form.hint)
+    if (asked.has_cache_hint() && !asked.has_zero_policy && site->has_drivers_descriptor && !site->form.hint)
       return {Verdict::modifier_lost, formatted("it became {} with no cache hint", site->audit.sass)};
     if (keeps_modifiers(asked.access, *site, arch)) continue;
     return {Verdict::modifier_lost, formatted("it became {}, where its modifiers call for {}", site->audit.sass,
@@ -209,6 +209,7 @@ std::vector<AccessAudit> audit_intent(const PtxModule& module, const std::string
       for (MachineAccess* site : fate.sites) {
         AccessAudit& audit = site->audit;
         audit.ptx = fate.asked.instruction->opcode;
+        if (fate.asked.has_zero_policy) audit.hint = zero_hint;
         site->mark_unknown_hint(fate.asked.has_cache_hint() && !site->has_drivers_descriptor);
         if (verdict > audit.verdict) std::tie(audit.verdict, audit.reason) = std::tie(verdict, reason);
       }

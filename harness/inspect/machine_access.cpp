@@ -198,15 +198,15 @@ std::optional<MachineAccess> access_of(const Instruction& instruction, const std
 // The driver's descriptor lies before them.
 std::size_t arguments_offset(int arch) { return arch >= 100 ? 0x380 : (arch >= 90 ? 0x210 : 0x160); }
 
-// Following constants through every register is slow, and needless where each descriptor is loaded from the driver's
-// and is written by nothing else.
-bool has_only_drivers_descriptors(const SassFunction& function, int arch) {
+// By descriptor: the instructions that load the driver's into it. None if any is written in some other way.
+std::optional<std::multimap<Register, std::size_t>> descriptor_loads(const SassFunction& function, int arch) {
   std::set<Register> named;
   for (const Instruction& instruction : function.code) {
     if (const std::optional<Register> name = descriptor_register(instruction)) named.insert(*name);
   }
-  std::set<Register> loaded;
-  for (const Instruction& instruction : function.code) {
+  std::multimap<Register, std::size_t> loads;
+  for (std::size_t i = 0; i < function.code.size(); ++i) {
+    const Instruction& instruction = function.code[i];
     const auto is_uniform = [](const std::string& operand) { return operand.starts_with("UR"); };
     if (std::none_of(instruction.operands.begin(), instruction.operands.end(), is_uniform)) continue;
     for (const Write& write : writes_of(instruction)) {
@@ -214,11 +214,24 @@ bool has_only_drivers_descriptors(const SassFunction& function, int arch) {
       if (!named.contains(lower)) continue;
       const bool only_loads = instruction.opcode == "ULDC" || instruction.opcode == "LDCU";
       const std::size_t offset = bank_offset(instruction.operands.back()).value_or(SIZE_MAX);
-      if (!only_loads || offset >= arguments_offset(arch) || lower % 2 != 0) return false;
-      loaded.insert(lower);
+      if (!only_loads || offset >= arguments_offset(arch) || lower % 2 != 0) return std::nullopt;
+      loads.emplace(lower, i);
     }
   }
-  return loaded == named;
+  return loads;
+}
+
+// Following constants through every register is slow, and needless where each descriptor is only ever the driver's,
+// and is loaded on every way to its use.
+bool has_only_drivers_descriptors(const SassFunction& function, const Flow& flow, int arch) {
+  const auto loads = descriptor_loads(function, arch);
+  for (std::size_t i = 0; loads && i < function.code.size(); ++i) {
+    const std::optional<Register> name = descriptor_register(function.code[i]);
+    if (!name || !flow.positions[i].reachable) continue;
+    const auto [first, last] = loads->equal_range(*name);
+    if (std::none_of(first, last, [&](const auto& load) { return flow.always_precedes(load.second, i); })) return false;
+  }
+  return loads.has_value();
 }
 
 // What is left of a descriptor once all that may be some other one counts as unknown.
@@ -233,7 +246,7 @@ Descriptor certain_descriptor(Descriptor descriptor, int arch) {
 void add_descriptor(MachineAccess& access, const Descriptor& descriptor) {
   access.has_drivers_descriptor = descriptor.kind == Descriptor::Kind::plain;
   if (descriptor.kind == Descriptor::Kind::unknown) access.mark_unknown_hint(true);
-  if (descriptor.kind == Descriptor::Kind::zero) access.audit.hint = "constant 0, no cache policy";
+  if (descriptor.kind == Descriptor::Kind::zero) access.audit.hint = zero_hint;
   if (descriptor.kind != Descriptor::Kind::invalid) return;
   access.mark_unknown_hint(true);
   access.audit.hint = "invalid hint";
@@ -266,7 +279,7 @@ void MachineAccess::set_base(const AddressBase& base) {
 std::vector<MachineAccess> machine_accesses(const SassFunction& function, const CubinFacts& cubin,
                                             const std::string& name) {
   const Flow flow = survey_flow(transfers_in(function));
-  const auto descriptors = has_only_drivers_descriptors(function, cubin.arch)
+  const auto descriptors = has_only_drivers_descriptors(function, flow, cubin.arch)
                                ? std::map<std::size_t, Descriptor>()
                                : trace_descriptors(function, flow.blocks);
   const std::map<std::size_t, AddressBase> bases = sass_address_bases(function, flow, cubin, name);

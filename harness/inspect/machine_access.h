@@ -6,6 +6,9 @@
 
 namespace cacheprobe {
 
+// The hint of an access that is given 0, as libraries do for "none".
+inline constexpr const char* zero_hint = "constant 0, no policy";
+
 // An access to global, generic or local memory, as it stands in the SASS.
 struct MachineAccess {
   AccessAudit audit;  // With its facts.
