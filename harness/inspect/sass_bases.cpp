@@ -78,13 +78,12 @@ class BaseEffectReader {
 
     std::vector<std::string> values = instruction.operands;
     std::erase_if(values, [](const std::string& operand) { return is_predicate(bare_operand(operand)); });
-    std::optional<Register> first;
+    std::size_t word = 0;
     for (const Write& write : writes_of(instruction)) {
       if (write.target >= register_count) continue;
       BaseWrite& added = effect.writes.emplace_back(BaseWrite{.target = write.target});
       if (write.target >= first_predicate || values.size() < 2) continue;
-      if (!first) first = write.target;
-      describe(added, instruction, values, write.target - *first, effect.address);
+      describe(added, instruction, values, word++, effect.address);
     }
     return effect;
   }

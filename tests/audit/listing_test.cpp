@@ -1,5 +1,7 @@
 // The audit on made-up listings, for shapes that a compiler does not emit on request.
 #include "audit/audit.h"
+#include "audit/disassemble.h"
+#include "audit/graph.h"
 #include "helpers.h"
 #include "support/text.h"
 
@@ -32,6 +34,21 @@ TEST(Listing, ALoadThatCannotBeReachedIsRemoved) {
 TEST(Listing, ADescriptorThatCannotBeFollowedIsNotTakenForPlain) {
   EXPECT_EQ(audit_of({"S2UR UR5, SR_CTAID.X", load, "EXIT"}).verdict, Verdict::unchecked);
   EXPECT_EQ(audit_of({"UMOV UR5, 0x14f00000", load, "EXIT"}).verdict, Verdict::modifier_lost);
+}
+
+TEST(Listing, ADescriptorThatIsNoPolicyIsInvalid) {
+  EXPECT_EQ(audit_of({"LDG.E R0, desc[UR1][R2.64]", "EXIT"}).verdict, Verdict::invalid_hint);
+  EXPECT_THAT(audit_of({"UMOV UR4, 0x2", "UMOV UR5, URZ", load, "EXIT"}).reason, HasSubstr("constant 2 is no cache"));
+}
+
+TEST(Graph, CountsNestedLoopsAndOneThatHasTwoEntries) {
+  EXPECT_THAT(loop_depths({{1}, {2}, {2, 3}, {1, 4}, {}}, 0), testing::ElementsAre(0, 1, 2, 1, 0));
+  EXPECT_THAT(loop_depths({{1, 2}, {2}, {1, 3}, {}, {4, 1}}, 0), testing::ElementsAre(0, 1, 1, 0, 0));
+}
+
+TEST(Disassemble, ThrowsIfTheToolPrintsNoCode) {
+  for (const char* tool : {"/bin/true", "/bin/false", "/bin/echo"})
+    EXPECT_THROW(static_cast<void>(disassemble("cubin", 90, kernel_cache(), tool)), Unavailable) << tool;
 }
 
 TEST(Listing, OnlyTheBoundsMayDecideALoad) {

@@ -1,7 +1,6 @@
 #include "inspect/inspect.h"
 
-#include "cuda/toolkit.h"
-#include "helpers.h"
+#include "code_helpers.h"
 #include "inspect/cubin.h"
 #include "inspect/machine_access.h"
 #include "inspect/ptx_text.h"
@@ -16,17 +15,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 
 std::string kernels_file() { return source_file("tests/data/code/kernels.cu"); }
-
-const PointResult& kernel_in(const ExperimentResult& experiment, const std::string& name) {
-  for (const PointResult& point : experiment.points) {
-    if (literal_text(point.params.at(0).second).starts_with(name + "(")) return point;
-  }
-  throw std::runtime_error("no kernel " + name);
-}
-
-int count_in(const PointResult& point, const std::string& words) {
-  return AccessQuery(words).matches_in(point.audit).count;
-}
 
 void expect_known_accesses(const ExperimentResult& code) {
   const auto count = [&](const char* kernel, const char* words) { return count_in(kernel_in(code, kernel), words); };
@@ -64,15 +52,6 @@ TEST(InspectSource, GivesEachKernelTheVerdictOfItsName) {
   EXPECT_EQ(json_report(parse_result(json_report(run), "")), json_report(run));
 }
 
-class InspectBinary : public testing::Test, protected Scratch {
- protected:
-  static void make(const std::vector<std::string>& command) {
-    const ProcessResult result = run_process(command);
-    ASSERT_EQ(result.exit_code, 0) << result.errors;
-  }
-  std::string nvcc = find_toolkit_file("CACHEPROBE_NVCC", {"nvcc"}, cuda_package("cuda-nvcc"));
-};
-
 TEST_F(InspectBinary, ReadsAnObjectAnArchiveAndALibraryAndGatesThem) {
   const std::string object = path("my $(kernels).o");
   make({nvcc, "-arch=sm_90", "-lineinfo", "-Xcompiler=-fPIC", "-c", kernels_file(), "-o", path("k.o")});
@@ -90,7 +69,6 @@ TEST_F(InspectBinary, ReadsAnObjectAnArchiveAndALibraryAndGatesThem) {
   EXPECT_THAT(gate("good_", "--forbid", "lu").output, HasSubstr("fail: LDG.E.LU at kernels.cu:48 is `lu`"));
   EXPECT_EQ(gate("no_such_kernel", "--forbid", "lu").exit_code, 2);
   EXPECT_EQ(gate("good_", "--arch", "sm_80,sm_90").exit_code, 2);
-  EXPECT_EQ(cacheprobe({"verify", object, "--forbid", "lu"}, {"CACHEPROBE_NVDISASM=/bin/false"}).exit_code, 1);
   EXPECT_EQ(cacheprobe({"verify", object}, {"CACHEPROBE_CUOBJDUMP=/no/such/file"}).exit_code, 3);
   EXPECT_THAT(cacheprobe({"verify", "/bin/sh"}).errors, HasSubstr("no code for a GPU"));
 }
@@ -128,6 +106,7 @@ TEST_F(InspectBinary, NeverTakesAHintThatItCannotReadForNone) {
     EXPECT_EQ(kernel_in(code, "none").status, Status::pass);
     for (const char* name : {"chosen", "passed_in", "two_priorities"}) {
       EXPECT_EQ(kernel_in(code, name).status, Status::skipped) << name;
+      EXPECT_EQ(kernel_in(code, name).expectations.at(0).outcome, Outcome::skipped) << name;
       EXPECT_EQ(count_in(kernel_in(code, name), "L2::evict_first"), 0) << name;
       EXPECT_EQ(count_in(kernel_in(code, name), "default load"), 0) << name;
       EXPECT_EQ(count_in(kernel_in(code, name), "default store"), 1) << name;
@@ -184,7 +163,7 @@ TEST_F(InspectBinary, HoldsPtxToItsOwnLinesAndAllowsWhatItIsTold) {
               testing::AllOf(HasSubstr("k.ptx on sm_75"), HasSubstr("removed: ld.global.cg.u32 at k.ptx:8")));
   EXPECT_EQ(cacheprobe({"verify", ptx, "--allow", "removed", "--require", "L1::evict_last"}).exit_code, 0);
   EXPECT_THAT(cacheprobe({"verify", file("bad.ptx", std::string(handwritten_ptx) + "\nnonsense;")}).errors,
-              HasSubstr("line 12"));
+              HasSubstr("bad.ptx:12"));
 }
 
 TEST_F(InspectBinary, GivesAShellNothingOfTheUsersToRun) {
