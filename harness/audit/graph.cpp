@@ -86,7 +86,8 @@ std::vector<std::size_t> dominators(const Graph& graph, std::size_t root) {
 // that the search from the root came to first. Without the edges back to the header, its inner loops are the
 // components.
 std::vector<int> loop_depths(const Graph& graph, std::size_t root) {
-  const std::vector<std::size_t> order = postorder(graph, root);
+  std::vector<std::size_t> order = postorder(graph, root);
+  std::reverse(order.begin(), order.end());
   Graph predecessors(graph.size());
   for (const std::size_t from : order) {
     for (const std::size_t to : graph[from]) predecessors[to].push_back(from);
@@ -94,10 +95,10 @@ std::vector<int> loop_depths(const Graph& graph, std::size_t root) {
   std::vector<int> depths(graph.size());
   for (bool found = true; std::exchange(found, false);) {
     std::vector<std::size_t> header_of(graph.size(), no_node);
-    for (auto header = order.rbegin(); header != order.rend(); ++header) {
-      if (header_of[*header] != no_node) continue;
-      const std::vector<std::size_t> component = claim_component(predecessors, *header, header_of);
-      if (std::erase_if(predecessors[*header], [&](std::size_t from) { return header_of[from] == *header; }) == 0)
+    for (const std::size_t header : order) {
+      if (header_of[header] != no_node) continue;
+      const std::vector<std::size_t> component = claim_component(predecessors, header, header_of);
+      if (std::erase_if(predecessors[header], [&](std::size_t from) { return header_of[from] == header; }) == 0)
         continue;
       for (const std::size_t node : component) ++depths[node];
       found = true;

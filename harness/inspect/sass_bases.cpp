@@ -215,7 +215,7 @@ class BaseTracer {
     BaseId base = AddressBases::number;
   };
 
-  const PredicatedBase* written_under(Register name, const Instruction& instruction, bool negated) const {
+  [[nodiscard]] const PredicatedBase* written_under(Register name, const Instruction& instruction, bool negated) const {
     const auto found = instruction.guard.empty() ? predicated_.end() : predicated_.find(name);
     if (found == predicated_.end()) return nullptr;
     const PredicatedBase& write = found->second;
