@@ -16,7 +16,7 @@ using testing::Not;
 constexpr const char* read_only_kernel = "__global__ void good(const int* in, int* out) { *out = __ldg(in); }\n";
 constexpr const char* plain_kernel = "__global__ void plain(const int* in, int* out) { *out = *in; }\n";
 
-std::string copying_ptx(const std::string& target, const std::string& load = "ld.global.u32") {
+std::string copying_ptx(const std::string& target, const std::string& opcode = "ld.global.u32") {
   return formatted(R"(.version 6.4
 .target {}
 .address_size 64
@@ -27,7 +27,7 @@ std::string copying_ptx(const std::string& target, const std::string& load = "ld
   st.global.u32 [a+4], v;
   ret;
 }})",
-                   target, load);
+                   target, opcode);
 }
 
 // "plain.o: error", for each point that stands for code which was left out.
@@ -153,10 +153,12 @@ TEST_F(InspectBinary, TakesSourceUnderAnyUsualName) {
 
 TEST_F(InspectBinary, RefusesWhatIsPastALimitOrIsNoFile) {
   const auto refusal = [](const std::string& name) { return input_error([&] { return inspect_code({{name}}); }); };
-  for (const auto& [name, limit] :
-       {std::pair("huge.cu", "64 MiB"), std::pair("huge.ptx", "256 MiB"), std::pair("huge.so", "4 GiB")}) {
-    std::filesystem::resize_file(file(name, ""), std::uint64_t{5} << 30U);
-    EXPECT_THAT(refusal(path(name)), AllOf(HasSubstr("limit"), HasSubstr(limit)));
+  std::map<std::string, std::uint64_t> limits{{"huge.cu", most_source_bytes}, {"huge.ptx", most_ptx_bytes}};
+  // A 32-bit build may have no offsets for a file of that size.
+  if (sizeof(off_t) > 4) limits.emplace("huge.so", most_binary_bytes);
+  for (const auto& [name, limit] : limits) {
+    std::filesystem::resize_file(file(name, ""), limit + 1);
+    EXPECT_THAT(refusal(path(name)), AllOf(HasSubstr("limit"), HasSubstr(bytes_text(static_cast<double>(limit)))));
   }
   ASSERT_EQ(mkfifo(path("pipe.ptx").c_str(), S_IRWXU), 0);
   EXPECT_THAT(refusal(path("pipe.ptx")), HasSubstr("regular file"));

@@ -130,11 +130,11 @@ TEST(MachineAccess, FailsADescriptorThatNothingWrites) {
     return accesses_of_listed_kernel(lines).at(0).audit.verdict;
   };
   const std::string drivers = "ULDC.64 UR4, c[0x0][0x208]";
-  const std::string load = "LDG.E R0, desc[UR4][R2.64]";
+  const std::string reading = "LDG.E R0, desc[UR4][R2.64]";
   EXPECT_EQ(verdict({drivers, "LDGSTS.E.BYPASS.128 [R2+UR0], desc[UR1][R14.64]", "EXIT"}), Verdict::invalid_hint);
-  EXPECT_EQ(verdict({load, drivers, "EXIT"}), Verdict::invalid_hint);
-  EXPECT_EQ(verdict({drivers, load, "EXIT"}), Verdict::ok);
-  EXPECT_EQ(verdict({"@P0 BRA `(.L_x_0)", drivers, ".L_x_0:", "@!P0 " + load, "EXIT"}), Verdict::ok);
+  EXPECT_EQ(verdict({reading, drivers, "EXIT"}), Verdict::invalid_hint);
+  EXPECT_EQ(verdict({drivers, reading, "EXIT"}), Verdict::ok);
+  EXPECT_EQ(verdict({"@P0 BRA `(.L_x_0)", drivers, ".L_x_0:", "@!P0 " + reading, "EXIT"}), Verdict::ok);
 }
 
 TEST(MachineAccess, IsNotReachedPastATrapOrACallThatNeverReturns) {
