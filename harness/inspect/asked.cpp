@@ -102,6 +102,13 @@ void fold_offset(AskedAccess& asked, const std::vector<PtxInstruction>& code, co
   asked.offset += number;
 }
 
+bool is_constant_zero(const std::string& operand, const std::vector<PtxInstruction>& code,
+                      const Definitions& definitions) {
+  const PtxInstruction* only = definitions.count(operand) == 1 ? &code[definitions.find(operand)->second] : nullptr;
+  const std::string& value = only != nullptr && only->opcode.starts_with("mov.") ? only->operands.back() : operand;
+  return value.starts_with('0') && value.find_first_not_of("0xXU") == std::string::npos;
+}
+
 Flow flow_of(const std::vector<PtxInstruction>& code) {
   std::vector<Transfer> transfers;
   for (const PtxInstruction& instruction : code) {
@@ -127,10 +134,14 @@ std::size_t end_of_loop(const std::vector<PtxInstruction>& code, const Flow& flo
 
 bool AskedAccess::has_cache_hint() const { return instruction->opcode.find("L2::cache_hint") != std::string::npos; }
 
-// A compiler adds `.nc` by itself wherever it can prove that nothing writes the data. __ldg is inline PTX.
+// A compiler adds `.nc` by itself wherever it can prove that nothing writes the data, whereas __ldg is inline PTX. The
+// ordering of a volatile or an atomic variable is no cache policy.
 bool AskedAccess::is_deliberate() const {
-  const std::size_t compilers_own = access.policy.has("nc") ? 1 : 0;
-  return !instruction->generated || has_cache_hint() || access.policy.modifiers.size() > compilers_own;
+  const auto is_policy = [this](const Modifier* row) {
+    return row->slot == Slot::non_coherent ? instruction->author != PtxAuthor::compiler : row->slot != Slot::ordering;
+  };
+  return instruction->author == PtxAuthor::user || has_cache_hint() ||
+         std::any_of(access.policy.modifiers.begin(), access.policy.modifiers.end(), is_policy);
 }
 
 std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code) {
@@ -150,6 +161,7 @@ std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code)
                       .offset = address->offset,
                       .block = flow.positions[i].block,
                       .loop_depth = flow.positions[i].loop_depth};
+    asked.has_zero_policy = asked.has_cache_hint() && is_constant_zero(code[i].operands.back(), code, definitions);
     asked.invariant = asked.loop_depth > 0 && is_invariant(asked, code, definitions, flow);
     asked.loop_end = end_of_loop(code, flow, i);
     fold_offset(asked, code, definitions);
