@@ -1,5 +1,8 @@
 #include "import/chips.h"
 
+#include <cmath>
+
+#include "support/numerals.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -20,6 +23,13 @@ constexpr std::array<NamedChip, 27> named_chips{{
 }};
 
 }  // namespace
+
+// A spreadsheet saves 9.0 as 9, and may save 8.7 as 8,7.
+int arch_of_capability(std::string capability) {
+  std::replace(capability.begin(), capability.end(), ',', '.');
+  const double number = number_with_mark(split_numeral(capability).digits, '.', 1).value_or(0);
+  return number >= 10 && number < 1000 && number == std::floor(number) ? static_cast<int>(number) : 0;
+}
 
 int profiled_arch(const KernelIdentity& identity) {
   if (identity.arch != 0) return identity.arch;

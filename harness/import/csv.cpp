@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "support/decimal.h"
 #include "support/names.h"
 #include "support/text.h"
 
@@ -72,6 +73,7 @@ std::optional<CsvRow> CsvTable::row(std::string_view line, const Location& where
   const auto repeats = [&](std::size_t i) {
     return i < std::min(fields.size(), previous_.size()) && !fields[i].empty() && fields[i] == previous_[i];
   };
+  if (!repeats(1) && is_of_another_table(fields)) return std::nullopt;
   const bool ours =
       fields.size() > 1 && (previous_.empty() || trimmed(line).starts_with('"') || repeats(0) || repeats(1));
   if (fields.size() < required_ && (!ours || filled_width(fields) == 0)) return std::nullopt;
@@ -83,7 +85,18 @@ std::optional<CsvRow> CsvTable::row(std::string_view line, const Location& where
                                       filled_width(fields), headings_.size(), separator_));
   }
   previous_ = fields;
+  other_width_ = 0;
   return fields;
+}
+
+// With --print-details all, Nsight Compute puts tables of GPUs and links among its rows. Its own start with a number.
+bool CsvTable::is_of_another_table(const CsvRow& fields) {
+  if (fields.size() < 2 || (keys_.front() != "id" && keys_.front() != "process id")) return false;
+  const auto is_number = [](const std::string& field) { return parse_decimal(field).has_value(); };
+  if (!fields.front().empty() && std::none_of(fields.begin(), fields.end(), is_number))
+    other_width_ = filled_width(fields);
+  return other_width_ != 0 && other_width_ < required_ && other_width_ >= filled_width(fields) &&
+         other_width_ <= fields.size();
 }
 
 std::string CsvTable::field(const CsvRow& row, std::string_view column) const {

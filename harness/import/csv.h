@@ -32,12 +32,14 @@ class CsvTable {
 
  private:
   [[nodiscard]] std::size_t index_of(std::string_view column) const;
+  [[nodiscard]] bool is_of_another_table(const CsvRow& fields);
 
   char separator_ = ',';
   CsvRow headings_;
   CsvRow keys_;
   CsvRow previous_;
   std::size_t required_ = 0;
+  std::size_t other_width_ = 0;  // Of a table that has started since the last row.
 };
 
 }  // namespace cacheprobe

@@ -57,7 +57,7 @@ ImportResult import_profile(Profile profile, const std::string& name) {
         target.name != experiment.target.name || target.arch != experiment.target.arch)
       point.named_target = std::make_shared<const Target>(target);
     point.audit.reason = "a profiler's output holds no SASS";
-    point.findings = profile_findings(kernel, mapped.metrics);
+    point.findings = profile_findings(kernel, mapped);
     point.metrics = std::move(mapped.metrics);
     point.status = Status::skipped;
     point.reasons = {"imported figures have no SASS, plan or checksum to be checked against"};

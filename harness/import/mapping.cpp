@@ -1,10 +1,12 @@
 #include "import/mapping.h"
 
 #include "import/chips.h"
+#include "import/rates.h"
 #include "measure/readings.h"
 #include "plan/metric.h"
 #include "plan/traffic.h"
 #include "support/text.h"
+#include "target/catalogue.h"
 
 namespace cacheprobe {
 namespace {
@@ -64,7 +66,23 @@ class Mapper {
     for (const std::string& name : traffic) {
       if (kernel.is_zero(name)) return refuse(ours, formatted("{} is a rate of nothing, as {} is 0", theirs, name));
     }
+    if (exceeds_100_percent(*figure))
+      return refuse(ours,
+                    formatted("{} reaches {:.5g}%, which is impossible", theirs, figure->max.value_or(figure->value)));
+    if (judge_mean_of_rates(kernel, theirs) == MeanOfRates::of_unequal_sizes) {
+      return refuse(
+          ours,
+          formatted("{} is a mean over launches of unequal size, and not the share of all sectors that hit", theirs));
+    }
     set(ours, scaled_metric(*figure, 1, 100), {theirs});
+  }
+
+  // Whether there are more hits than sectors, which then becomes the reason for `ours`.
+  bool refuses_excess(const std::string& ours, double hits, double sectors) {
+    if (hits <= sectors) return false;
+    refuse(ours, formatted("{} hits among {} sectors are impossible", count_text(hits), count_text(sectors)));
+    mapped.impossible_rates[ours] = 100 * hits / sectors;
+    return true;
   }
 
   const ProfiledKernel& kernel;
@@ -117,8 +135,10 @@ void map_ncu_l1_rate(Mapper& map) {
   const ProfiledValue* hits = map.usable("l1_hit_rate", counters::l1_hits);
   const ProfiledValue* sectors = map.usable("l1_hit_rate", counters::l1_sectors);
   if (sectors != nullptr && sectors->value == 0) return map.refuse("l1_hit_rate", "no load reached L1");
-  if (hits != nullptr && sectors != nullptr)
+  if (hits != nullptr && sectors != nullptr) {
+    if (map.refuses_excess("l1_hit_rate", hits->value, sectors->value)) return;
     map.set("l1_hit_rate", {hits->value / sectors->value, Source::counter}, {counters::l1_hits, counters::l1_sectors});
+  }
   map.percentage("l1_hit_rate", "l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct", {});
 }
 
@@ -128,6 +148,7 @@ void map_ncu_l2_rate(Mapper& map) {
   const ProfiledValue* sectors = map.usable(ours, counters::l2_sectors);
   if (near == nullptr || sectors == nullptr) return;
   if (sectors->value == 0) return map.refuse(ours, "no load reached L2");
+  if (map.refuses_excess(ours, near->value, sectors->value)) return;
   const auto once = [](double value) { return Series{{value}, {0}}; };
   Readings readings;
   readings.hits = {
@@ -136,7 +157,8 @@ void map_ncu_l2_rate(Mapper& map) {
   std::vector<std::string> origins{counters::l2_near_hits, counters::l2_sectors};
 
   const int arch = profiled_arch(map.kernel.identity);
-  const bool one_partition = arch != 0 && arch < 90 && arch != 80;
+  constexpr int newest_known_arch = 121;
+  const bool one_partition = arch != 0 && arch <= newest_known_arch && !has_split_l2(arch);
   if (!one_partition && !map.kernel.is_zero(counters::l2_far_hits)) {
     const ProfiledValue* far = map.usable(ours, counters::l2_far_hits);
     const Metric* dram = map.mapped.metrics.find("dram_read_bytes");
@@ -144,6 +166,8 @@ void map_ncu_l2_rate(Mapper& map) {
       return map.refuse(ours, formatted("this chip may have a far L2 partition, whose hits take {} and {}",
                                         counters::l2_far_hits, counters::dram_reads));
     }
+    // A load that hits in the far partition counts there once or twice.
+    if (map.refuses_excess(ours, near->value + far->value / 2, sectors->value)) return;
     readings.hits[counters::l2_far_hits] = once(far->value);
     readings.hits[counters::dram_reads] = once(dram->value / sector_bytes);
     origins.insert(origins.end(), {counters::l2_far_hits, map.mapped.origins.at("dram_read_bytes").front()});
@@ -162,8 +186,10 @@ void map_ncu(Mapper& map) {
     map.count("dram_read_bytes", name, sector_bytes);
   for (const char* name : {counters::dram_writes, counters::dram_op_writes})
     map.count("dram_write_bytes", name, sector_bytes);
-  map.bytes("dram_read_bytes", "dram__bytes_read.sum", "byte");
-  map.bytes("dram_write_bytes", "dram__bytes_write.sum", "byte");
+  for (const std::string way : {"read", "write"}) {
+    for (const char* stem : {"dram__bytes_", "dram__bytes_op_"})
+      map.bytes(formatted("dram_{}_bytes", way), formatted("{}{}.sum", stem, way), "byte");
+  }
   map_ncu_l1_rate(map);
   map_ncu_l2_rate(map);
   const std::string l1_needs = formatted("{} and {}", counters::l1_sectors, counters::l1_hits);

@@ -1,6 +1,7 @@
 #include "import/misreadings.h"
 
 #include "import/chips.h"
+#include "import/rates.h"
 #include "measure/readings.h"
 #include "support/text.h"
 
@@ -112,20 +113,44 @@ void add_kepler_l1(std::vector<Finding>& findings, const ProfiledKernel& kernel,
                       "first chips even then, so an L1 hit rate of 0% is no sign that the data is not reused"});
 }
 
+void add_impossible_rates(std::vector<Finding>& findings, const ProfiledKernel& kernel, const MappedMetrics& mapped) {
+  std::vector<std::string> rates;
+  for (const auto& [name, percent] : mapped.impossible_rates) rates.push_back(formatted("{} ({:.5g}%)", name, percent));
+  for (const auto& [name, figure] : kernel.values) {
+    if (!is_profiled_hit_rate(name, figure) || !exceeds_100_percent(figure)) continue;
+    rates.push_back(figure.value > 100 ? figure_text(kernel, name)
+                                       : formatted("{} (up to {:.5g}%)", name, *figure.max));
+  }
+  if (rates.empty()) return;
+  findings.push_back({"impossible_rate",
+                      formatted("no hit rate can be above 100%, so do not rely on {}: the hits and the sectors are of "
+                                "different passes, or include background traffic",
+                                joined(rates, " or "))});
+}
+
+void add_means_of_rates(std::vector<Finding>& findings, const ProfiledKernel& kernel) {
+  std::vector<std::string> rates;
+  for (const auto& [name, figure] : kernel.values) {
+    if (is_profiled_hit_rate(name, figure) && judge_mean_of_rates(kernel, name) != MeanOfRates::sound)
+      rates.push_back(figure_text(kernel, name));
+  }
+  if (rates.empty()) return;
+  findings.push_back({"mean_of_rates",
+                      formatted("in {}, each launch weighs the same. Over launches of unequal size such a mean is not "
+                                "the share of all sectors that hit, which may be anywhere from its min to its max",
+                                joined(rates, " and "))});
+}
+
 }  // namespace
 
-std::vector<Finding> profile_findings(const ProfiledKernel& kernel, const Metrics& metrics) {
+std::vector<Finding> profile_findings(const ProfiledKernel& kernel, const MappedMetrics& mapped) {
   std::vector<Finding> findings;
-  add_l2_reads(findings, kernel, metrics);
+  add_impossible_rates(findings, kernel, mapped);
+  add_means_of_rates(findings, kernel);
+  add_l2_reads(findings, kernel, mapped.metrics);
   add_stores(findings, kernel);
   add_rates_with_writes(findings, kernel);
-  add_kepler_l1(findings, kernel, metrics);
-  for (const char* name : {"l1_hit_rate", "l2_hit_rate"}) {
-    if (const Metric* rate = metrics.find(name); rate == nullptr || rate->value - rate->uncertainty <= 1.005) continue;
-    findings.push_back({"impossible_rate", formatted("{} is above 100%: its hits and its sectors are of different "
-                                                     "passes, or include background traffic, so do not rely on it",
-                                                     name)});
-  }
+  add_kepler_l1(findings, kernel, mapped.metrics);
   return findings;
 }
 

@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "findings/findings.h"
-#include "import/profile.h"
+#include "import/mapping.h"
 
 namespace cacheprobe {
 
-// Findings on how not to misread a profiler's figures. `metrics` are what they were mapped to.
-[[nodiscard]] std::vector<Finding> profile_findings(const ProfiledKernel& kernel, const Metrics& metrics);
+// Findings on how not to misread a profiler's figures. `mapped` is what they were mapped to.
+[[nodiscard]] std::vector<Finding> profile_findings(const ProfiledKernel& kernel, const MappedMetrics& mapped);
 
 }  // namespace cacheprobe

@@ -1,45 +1,25 @@
-#include <cmath>
-#include <map>
+#include <utility>
 
+#include "import/chips.h"
 #include "import/csv.h"
-#include "import/numbers.h"
 #include "import/tables.h"
+#include "support/numerals.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
-
-// A spreadsheet saves 9.0 as 9, and may save 8.7 as 8,7.
-int arch_in(std::string capability) {
-  std::replace(capability.begin(), capability.end(), ',', '.');
-  const double number = number_with_mark(split_numeral(capability).digits, '.', 1).value_or(0);
-  return number >= 10 && number < 1000 && number == std::floor(number) ? static_cast<int>(number) : 0;
-}
 
 KernelIdentity ncu_identity(const CsvTable& table, const CsvRow& row, const Location& where) {
   const auto field = [&](std::string_view column) { return table.field(row, column); };
   if (field("kernel name").empty()) throw InputError(where, "the row names no kernel");
   const std::optional<std::uint64_t> invocations = table.has("invocations") ? whole_number(field("invocations")) : 1;
   if (!invocations) throw InputError(where, formatted("`{}` is no number of invocations", field("invocations")));
-  if (!field("cc").empty() && arch_in(field("cc")) == 0)
+  if (!field("cc").empty() && arch_of_capability(field("cc")) == 0)
     throw InputError(where, formatted("`{}` is no compute capability", field("cc")));
   const std::string device = whole_number(field("device")) ? "device " + field("device") : field("device");
-  return {field("kernel name"), device,      arch_in(field("cc")), field("process id"), field("id"), field("grid size"),
+  return {field("kernel name"), device,      arch_of_capability(field("cc")),
+          field("process id"),  field("id"), field("grid size"),
           field("block size"),  *invocations};
-}
-
-// Sections reuse labels: "Memory Throughput" is a percentage in one and bytes a second in another.
-void add_ncu_figure(PrintedKernel& kernel, PrintedFigure figure, const std::string& section) {
-  const std::string label = figure.name;
-  for (int repeat = 1; const PrintedFigure* earlier = kernel.find(figure.name); ++repeat) {
-    if (earlier->value == figure.value && earlier->unit == figure.unit) return;
-    if (label.find("__") != std::string::npos) {
-      throw InputError(figure.where,
-                       formatted("{} has another value for this launch on line {}", label, earlier->where.line));
-    }
-    figure.name = repeat == 1 ? formatted("{} ({})", label, section) : formatted("{} ({}, {})", label, section, repeat);
-  }
-  kernel.figures.push_back(std::move(figure));
 }
 
 // A row for each metric of a launch or, with --print-summary, of a kernel.
@@ -47,8 +27,10 @@ RowReader ncu_long_reader(CsvTable table, const Location& header) {
   const bool summary = table.has("average");
   table.require({"kernel name", "metric name", "metric unit"}, header);
   table.require(summary ? CsvRow{"minimum", "maximum", "average"} : CsvRow{"id", "metric value"}, header);
-  return [table, summary, places = std::map<CsvRow, std::size_t>()](std::string_view line, const Location& where,
-                                                                    Transcript& transcript) mutable {
+  return [table, summary, is_first = true](std::string_view line, const Location& where,
+                                           Transcript& transcript) mutable {
+    // Each table is a run of its own, whose IDs start again.
+    if (std::exchange(is_first, false)) transcript.latest_places.clear();
     const std::optional<CsvRow> row = table.row(line, where);
     const auto field = [&](std::string_view column) { return table.field(*row, column); };
     // The rows of rules, which are advice, have no metric.
@@ -56,15 +38,12 @@ RowReader ncu_long_reader(CsvTable table, const Location& header) {
     if (!field("rule name").empty())
       throw InputError(where, "the value runs on into the next column; a value with a comma in it needs quotes");
     const KernelIdentity identity = ncu_identity(table, *row, where);
-    const auto [place, is_new] = places.emplace(
-        CsvRow{identity.process, identity.launch, identity.device, identity.name, identity.grid, identity.block},
-        transcript.kernels.size());
-    if (is_new) transcript.kernels.push_back({identity});
+    PrintedKernel* known = transcript.latest(identity);
     transcript.separator = table.separator();
-    add_ncu_figure(transcript.kernels[place->second],
-                   {field("metric name"), field("metric unit"), field(summary ? "average" : "metric value"),
-                    field("minimum"), field("maximum"), where},
-                   field("section name"));
+    transcript.add_ncu_figure(known != nullptr ? *known : transcript.add_kernel(identity, where),
+                              {field("metric name"), field("metric unit"), field(summary ? "average" : "metric value"),
+                               field("minimum"), field("maximum"), where},
+                              field("section name"));
   };
 }
 
@@ -95,10 +74,10 @@ RowReader ncu_raw_reader(CsvTable table, const Location& header) {
     }
     if (units.empty()) throw InputError(where, "the row of units that belongs under the header is missing");
     transcript.separator = table.separator();
-    PrintedKernel& kernel = transcript.kernels.emplace_back(PrintedKernel{ncu_identity(table, *row, where)});
+    PrintedKernel& kernel = transcript.add_kernel(ncu_identity(table, *row, where), where);
     for (std::size_t i = 0; i < table.headings().size(); ++i) {
       const std::string name = in_own_case(table.headings()[i]);
-      if (is_raw_metric(name)) kernel.figures.push_back({name, units.at(i), row->at(i), "", "", where});
+      if (is_raw_metric(name)) transcript.add_ncu_figure(kernel, {name, units.at(i), row->at(i), "", "", where}, "");
     }
     if (const PrintedFigure* name = kernel.find("device__attribute_display_name")) {
       const std::string number = table.field(*row, "device");
@@ -107,7 +86,7 @@ RowReader ncu_raw_reader(CsvTable table, const Location& header) {
     const PrintedFigure* major = kernel.find("device__attribute_compute_capability_major");
     const PrintedFigure* minor = kernel.find("device__attribute_compute_capability_minor");
     if (kernel.identity.arch == 0 && major != nullptr && minor != nullptr)
-      kernel.identity.arch = arch_in(major->value + "." + minor->value);
+      kernel.identity.arch = arch_of_capability(major->value + "." + minor->value);
   };
 }
 

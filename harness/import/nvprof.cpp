@@ -1,9 +1,7 @@
-#include <cctype>
-#include <sstream>
-
 #include "import/csv.h"
-#include "import/numbers.h"
 #include "import/tables.h"
+#include "support/lines.h"
+#include "support/numerals.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -17,11 +15,12 @@ void add_nvprof_figure(Transcript& transcript, KernelIdentity identity, const st
   if (figure.name.empty()) throw InputError(figure.where, "the row names no metric or event");
   identity.invocations = *count;
   identity.process = transcript.process;
-  std::vector<PrintedKernel>& kernels = transcript.kernels;
-  const auto same = std::find_if(kernels.rbegin(), kernels.rend(),
-                                 [&](const PrintedKernel& kernel) { return kernel.identity == identity; });
-  const bool is_new = same == kernels.rend() || same->find(figure.name) != nullptr;
-  (is_new ? kernels.emplace_back(PrintedKernel{identity}) : *same).figures.push_back(std::move(figure));
+  PrintedKernel* kernel = transcript.latest(identity);
+  if (kernel == nullptr || kernel->find(figure.name) != nullptr)
+    kernel = &transcript.add_kernel(identity, figure.where);
+  // One figure may be of fewer invocations than the others of its kernel.
+  kernel->identity.invocations = std::max(kernel->identity.invocations, *count);
+  transcript.add_figure(*kernel, std::move(figure));
 }
 
 RowReader nvprof_csv_reader(CsvTable table, const Location& header) {
@@ -43,8 +42,7 @@ RowReader nvprof_csv_reader(CsvTable table, const Location& header) {
 // "Low (1)" and "2.15 GB/s" are one word each.
 std::vector<std::string> words_of(std::string_view line) {
   std::vector<std::string> words;
-  std::istringstream stream{std::string(line)};
-  for (std::string word; stream >> word;) {
+  for (std::string word; !(word = next_piece(line, " \t\v\f")).empty();) {
     const bool level = word.starts_with('(') && word.ends_with(')') && whole_number(word.substr(1, word.size() - 2));
     const bool unit = word == "%" || (word.ends_with("B/s") && word.size() <= 4 && split_numeral(word).digits.empty());
     if (!words.empty() && (level || unit)) {
@@ -64,7 +62,7 @@ bool is_value_word(const std::string& word) {
 }
 
 bool is_metric_word(const std::string& word) {
-  return std::islower(static_cast<unsigned char>(word.front())) != 0 &&
+  return word.front() >= 'a' && word.front() <= 'z' &&
          word.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") == std::string::npos;
 }
 

@@ -33,12 +33,10 @@ struct KernelIdentity {
   std::string device = {};
   int arch = 0;  // 0 unless the file states it.
   std::string process = {};
-  std::string launch = {};  // Nsight Compute's ID.
+  std::string launch = {};  // Nsight Compute's ID. Its text has none, so there they count from 0.
   std::string grid = {};
   std::string block = {};
   std::uint64_t invocations = 1;
-
-  bool operator==(const KernelIdentity&) const = default;
 };
 
 struct ProfiledKernel {
@@ -59,8 +57,8 @@ struct Profile {
   std::vector<ProfiledKernel> kernels;  // In the file's order; never empty.
 };
 
-// Reads nvprof's summaries of metrics and events, as text or CSV, and Nsight Compute's CSV. `text` is UTF-8.
-// Throws InputError, with `origin` and the line.
+// Reads nvprof's summaries of metrics and events, and Nsight Compute's details and raw pages, as text or CSV. `text` is
+// UTF-8. Throws InputError, with `origin` and the line.
 [[nodiscard]] Profile parse_profile(std::string_view text, const std::string& origin);
 
 }  // namespace cacheprobe

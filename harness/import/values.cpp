@@ -3,7 +3,7 @@
 #include <cmath>
 #include <set>
 
-#include "import/numbers.h"
+#include "support/numerals.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -46,26 +46,55 @@ bool means_no_value(const std::string& text) {
          contains(std::array{"", "-", "na", "nan", "-nan", "nan%", "inf", "-inf", "no data"}, lower);
 }
 
-// The decimal marks of those numbers in the file that can be read in one way only.
-std::set<char> decimal_marks(const Transcript& transcript) {
-  std::set<char> marks;
-  for (const PrintedKernel& kernel : transcript.kernels) {
-    for (const PrintedFigure& figure : kernel.figures) {
-      for (const std::string* text : {&figure.value, &figure.min, &figure.max}) {
-        if (text->find_first_of(".,") == std::string::npos) continue;
-        const std::string digits = split_numeral(*text).digits;
-        const bool point = number_with_mark(digits, '.').has_value();
-        if (point != number_with_mark(digits, ',').has_value()) marks.insert(point ? '.' : ',');
+// Whether one launch can only have a whole number of it.
+bool is_whole_count(const PrintedFigure& figure) {
+  if (figure.name.ends_with("_transactions")) return true;
+  if (figure.name.starts_with("device__attribute_")) return figure.unit.empty();
+  return figure.name.ends_with(".sum") && figure.min.empty() &&
+         contains(std::array{"", "sector", "request", "byte", "inst", "cycle"}, lowercase(figure.unit));
+}
+
+// Which of '.' and ',' the file's numbers show to be its decimal mark. In some locales Nsight Compute writes 1.695.000
+// beside 4.194304, and then there are two.
+class DecimalMarks {
+ public:
+  DecimalMarks(const Transcript& transcript, ProfilerTool tool) {
+    for (const PrintedKernel& kernel : transcript.kernels) {
+      for (const auto& [name, figure] : kernel.figures) {
+        const bool whole = tool == ProfilerTool::ncu && is_whole_count(figure);
+        for (const std::string* text : {&figure.value, &figure.min, &figure.max}) add(*text, whole);
       }
     }
   }
-  return marks;
-}
+
+  [[nodiscard]] const std::set<char>& marks() const { return marks_; }
+
+  // Nsight Compute pads a fraction to six digits and a spreadsheet does not. Beside that, three digits are a group.
+  [[nodiscard]] bool has_padded_fraction() const { return has_padded_fraction_; }
+
+ private:
+  void add(const std::string& text, bool whole) {
+    if (text.find_first_of(".,") == std::string::npos) return;
+    const std::string digits = split_numeral(text).digits;
+    if (digits.ends_with('.') || digits.ends_with(',')) return;  // It is damaged, or is text.
+    const auto reads_with = [&](char mark) {
+      const std::optional<double> value = number_with_mark(digits, mark);
+      return value && (!whole || *value == std::floor(*value));
+    };
+    const bool point = reads_with('.');
+    if (point != reads_with(',')) marks_.insert(point ? '.' : ',');
+    const bool six_decimals = digits.size() > 7 && digits.find_last_of(".,") == digits.size() - 7;
+    has_padded_fraction_ = has_padded_fraction_ || (six_decimals && digits.ends_with('0'));
+  }
+
+  std::set<char> marks_;
+  bool has_padded_fraction_ = false;
+};
 
 class ValueReader {
  public:
   ValueReader(const Transcript& transcript, ProfilerTool tool)
-      : tool_(tool), separator_(transcript.separator), marks_(decimal_marks(transcript)) {}
+      : tool_(tool), separator_(transcript.separator), evidence_(transcript, tool) {}
 
   void add(ProfiledKernel& kernel, const PrintedFigure& figure) const {
     // A mean over an overflow is no number either.
@@ -74,7 +103,8 @@ class ValueReader {
       kernel.absent[figure.name] = formatted("the profiler gave {} for it", text->empty() ? "no value" : *text);
       return;
     }
-    if (tool_ == ProfilerTool::ncu && split_numeral(figure.value).suffix.starts_with(';')) {
+    if (tool_ == ProfilerTool::ncu &&
+        (figure.value.starts_with('(') || split_numeral(figure.value).suffix.starts_with(';'))) {
       kernel.absent[figure.name] = "the profiler gave a list of instances for it, and no total";
       return;
     }
@@ -140,15 +170,18 @@ class ValueReader {
     const std::optional<double> by_comma = number_with_mark(numeral.digits, ',', exponent);
     if (!by_point && !by_comma) throw not_a_number(text, figure);
     if (!by_point || !by_comma || by_point == by_comma) return by_point ? *by_point : *by_comma;
+    const std::set<char>& marks = evidence_.marks();
+    // Only one of the two readings takes the mark for a thousands separator, and that is the larger.
+    const bool shows_groups = is_whole_count(figure) ? marks.size() == 2 || evidence_.has_padded_fraction()
+                                                     : marks.size() == 2 && evidence_.has_padded_fraction();
+    if (tool_ == ProfilerTool::ncu && shows_groups)
+      return std::abs(*by_point) > std::abs(*by_comma) ? *by_point : *by_comma;
     // The profilers' own habits settle it where the file does not: Nsight Compute's 1,024 and nvprof's 58.338GB/s.
     const bool has_comma = numeral.digits.find(',') != std::string::npos;
-    const bool habitual = marks_.empty() && (has_comma ? separator_ == ',' && numeral.suffix.empty() && exponent == 0
-                                                       : !numeral.suffix.empty());
-    const double value = marks_.contains(',') ? *by_comma : *by_point;
-    const bool is_count = figure.name.ends_with("_transactions") ||
-                          (figure.name.ends_with(".sum") && figure.min.empty() &&
-                           contains(std::array{"sector", "request", "byte"}, lowercase(figure.unit)));
-    if ((marks_.size() == 1 || habitual) && (!is_count || value == std::floor(value))) return value;
+    const bool habitual = marks.empty() && (has_comma ? separator_ == ',' && numeral.suffix.empty() && exponent == 0
+                                                      : !numeral.suffix.empty());
+    const double value = marks.contains(',') ? *by_comma : *by_point;
+    if ((marks.size() == 1 || habitual) && (!is_whole_count(figure) || value == std::floor(value))) return value;
     throw InputError(figure.where,
                      formatted("`{}` for {} may have a decimal mark or a thousands separator, and the file's other "
                                "numbers do not settle which; save it without thousands separators, or run the "
@@ -162,7 +195,7 @@ class ValueReader {
 
   ProfilerTool tool_;
   char separator_;
-  std::set<char> marks_;
+  DecimalMarks evidence_;
 };
 
 }  // namespace
@@ -172,7 +205,7 @@ std::vector<ProfiledKernel> read_values(const Transcript& transcript, ProfilerTo
   std::vector<ProfiledKernel> kernels;
   for (const PrintedKernel& printed : transcript.kernels) {
     ProfiledKernel& kernel = kernels.emplace_back(ProfiledKernel{printed.identity});
-    for (const PrintedFigure& figure : printed.figures) reader.add(kernel, figure);
+    for (const auto& [name, figure] : printed.figures) reader.add(kernel, figure);
   }
   return kernels;
 }

@@ -58,6 +58,9 @@ Target reference_target(int arch) {
   return target;
 }
 
+// sm_101 is what CUDA 12 calls the Jetson Thor.
+bool has_split_l2(int arch) { return arch == 80 || arch == 90 || (arch / 10 == 10 && arch != 101); }
+
 Target completed_target(const Target& queried) {
   const Target& alike = most_alike(queried.arch, queried.l2_bytes);
   Target target = queried;
@@ -68,8 +71,7 @@ Target completed_target(const Target& queried) {
   if (queried.blocks_per_sm == 0) target.blocks_per_sm = alike.blocks_per_sm;
   if (queried.l1_needs_opt_in())
     target.l1_bytes = alike.arch == queried.arch ? alike.l1_bytes : std::uint64_t{48} << 10U;
-  // The data-centre chips, sm_80, sm_90 and sm_10x, are the ones with a split L2.
-  target.l2_partitions = queried.arch == 80 || queried.arch == 90 || queried.arch / 10 == 10 ? 2 : 1;
+  target.l2_partitions = has_split_l2(queried.arch) ? 2 : 1;
   if (alike.arch == queried.arch) {
     target.usable_l1_bytes = alike.usable_l1_bytes;
     target.dram_latency_cycles = alike.dram_latency_cycles;

@@ -85,10 +85,18 @@ TEST(ImportMapping, GivesOurMetricsForOurCountersAndNoneForStockOnes) {
             OurValues());
 }
 
+TEST(ImportMapping, TakesDramBytesByBlackwellsNames) {
+  EXPECT_EQ(ours_in(ncu_csv(
+                "12.0", {{"dram__bytes_op_read.sum", "8.39", "Mbyte"}, {"dram__bytes_op_write.sum", "64", "byte"}})),
+            (OurValues{{"dram_read_bytes", 8'390'000}, {"dram_write_bytes", 64}}));
+}
+
 TEST(ImportMapping, NeedsTheFarPartitionWhereAChipMayHaveOne) {
   std::vector<SampleFigure> figures{{counters::l2_sectors, "1000"}, {counters::l2_near_hits, "500"}};
-  for (const char* capability : {"8.0", "9.0", ""})
+  for (const char* capability : {"8.0", "9.0", "10.0", "10.3", "13.0", ""})
     EXPECT_THAT(why_no("l2_hit_rate", ncu_csv(capability, figures)), HasSubstr("far L2 partition"));
+  for (const char* capability : {"8.9", "10.1", "11.0", "12.0", "12.1"})
+    EXPECT_EQ(ours_in(ncu_csv(capability, figures)).at("l2_hit_rate"), 0.5) << capability;
   // Each of the 500 near misses fetched two sectors, so 500 far hits served 250 loads.
   figures.insert(figures.end(), {{counters::l2_far_hits, "500"}, {counters::dram_reads, "500"}});
   EXPECT_EQ(ours_in(ncu_csv("9.0", figures)).at("l2_hit_rate"), 0.75);

@@ -58,13 +58,50 @@ TEST(ImportFindings, KeplerSkipsL1) {
   EXPECT_EQ(said(id, nvprof_csv("Tesla C2050", {{"l1_cache_global_hit_rate", "0%"}})), "");
 }
 
-TEST(ImportFindings, ImpossibleRateIsNotClamped) {
-  const auto file = [](const char* hits) {
-    return ncu_csv("8.7", {{counters::l2_sectors, "100"}, {counters::l2_near_hits, hits}});
+TEST(ImportFindings, AnImpossibleRateIsNoneOfOurs) {
+  const SampleFigure l1_rate{"l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct", "100.2", "%"};
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"l2_hit_rate", ncu_csv("8.7", {{counters::l2_sectors, "1000"}, {counters::l2_near_hits, "1001"}})},
+      {"l2_hit_rate", ncu_csv("9.0", {{counters::l2_sectors, "100"},
+                                      {counters::l2_near_hits, "90"},
+                                      {counters::l2_far_hits, "60"},
+                                      {counters::dram_reads, "0"}})},
+      {"l1_hit_rate", ncu_csv("8.7", {{counters::l1_sectors, "100"}, {counters::l1_hits, "150"}})},
+      {"l1_hit_rate", ncu_csv("8.7", {l1_rate})},
+      {"l2_hit_rate", nvprof_header + std::string("Xavier,k,4,l2_tex_read_hit_rate,R,80%,120%,95%")}};
+  for (const auto& [rate, file] : files) {
+    EXPECT_THAT(said("impossible_rate", file), HasSubstr("hit_rate")) << file;
+    EXPECT_THAT(imported_point(file).metrics.absent.at(rate), HasSubstr("impossible")) << file;
+  }
+  const std::string all_hit = ncu_csv("8.7", {{counters::l2_sectors, "100"}, {counters::l2_near_hits, "100"}});
+  EXPECT_EQ(said("impossible_rate", all_hit), "");
+  EXPECT_EQ(imported_point(all_hit).metrics.values.at("l2_hit_rate").value, 1);
+}
+
+TEST(ImportFindings, ImpossibleRateNamesEveryStockRateAbove100) {
+  const std::string text = said("impossible_rate", ncu_csv("7.5", {{"L2 Hit Rate", "163.20", "%"},
+                                                                   {"lts__op_read_hit_rate.pct", "1,875.50", "%"},
+                                                                   {"lts__op_write_hit_rate.pct", "100", "%"},
+                                                                   {"Efficiency", "400", "%"}}));
+  EXPECT_THAT(text, AllOf(HasSubstr("163.2%"), HasSubstr("1875.5%"), Not(HasSubstr("write")), Not(HasSubstr("400"))));
+}
+
+TEST(ImportFindings, MeanOfRates) {
+  const auto file = [](const std::string& rates, const std::string& sizes) {
+    return nvprof_header + ("Xavier,k,10,l2_tex_read_hit_rate,R," + rates + "\n") +
+           (sizes.empty() ? "" : "Xavier,k,10,l2_tex_read_transactions,T," + sizes);
   };
-  EXPECT_THAT(said("impossible_rate", file("150")), HasSubstr("l2_hit_rate"));
-  EXPECT_EQ(imported_point(file("150")).metrics.values.at("l2_hit_rate").value, 1.5);
-  EXPECT_EQ(said("impossible_rate", file("100")), "");
+  const auto rate = [](const std::string& text) { return imported_point(text).metrics.values.at("l2_hit_rate").value; };
+  const std::string unequal = file("0%,100%,90%", "10,910,100");
+  EXPECT_THAT(said("mean_of_rates", unequal), HasSubstr("unequal size"));
+  EXPECT_THAT(imported_point(unequal).metrics.absent.at("l2_hit_rate"), HasSubstr("unequal size"));
+
+  EXPECT_NE(said("mean_of_rates", file("0%,100%,90%", "")), "");
+  EXPECT_EQ(rate(file("0%,100%,90%", "")), 0.9);
+  for (const std::string& sound : {file("0%,100%,90%", "1000,1001,1000"), file("90%,90%,90%", "10,910,100")}) {
+    EXPECT_EQ(said("mean_of_rates", sound), "");
+    EXPECT_EQ(rate(sound), 0.9);
+  }
 }
 
 }  // namespace

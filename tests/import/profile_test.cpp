@@ -1,4 +1,5 @@
 #include "import/samples.h"
+#include "import/transcript.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -114,11 +115,12 @@ TEST(NcuCsv, ReadsThousandsAsTheRestOfTheFileHasThem) {
   };
   for (const auto& [count, other] :
        {std::pair("312,500", "1.25"), std::pair("312,500", "1"), std::pair("312.500", "1,25"),
-        std::pair("312 500", "1"), std::pair("312\u202f500", "1,25"), std::pair("3,12,500", "1")}) {
+        std::pair("312.500", "1"), std::pair("312,500", "1,25"), std::pair("312 500", "1"),
+        std::pair("312\u202f500", "1,25"), std::pair("3,12,500", "1")}) {
     EXPECT_EQ(kernels_in(file(count, other))[0].values.at("x__n.sum").value, 312'500) << count;
   }
-  for (const auto& [count, other] : {std::pair("312.500", "1"), std::pair("312,500", "1,25")})
-    EXPECT_THAT(refusal(file(count, other)), AllOf(StartsWith("p:2: "), HasSubstr("thousands separator"))) << count;
+  EXPECT_THAT(refusal(file("312.000", "1")), AllOf(StartsWith("p:2: "), HasSubstr("thousands separator")));
+  EXPECT_THAT(refusal(ncu_csv("8.7", {{"x__n.avg", "312.500", "cycle"}})), HasSubstr("thousands separator"));
   EXPECT_THAT(refusal(file("31,25,0", "1")), HasSubstr("is not a number"));
 }
 
@@ -174,11 +176,63 @@ TEST(NcuCsv, ReadsTheRawPageByItsRowOfUnits) {
   EXPECT_THAT(refusal(header + ",,,,,byte\n0,k,0,new,Orin,1\n"), HasSubstr("no compute capability"));
 }
 
+TEST(NcuCsv, ReadsPointsBetweenThousandsBesideDecimalPoints) {
+  const ProfiledKernel kernel = kernels_in(ncu_csv("8.6", {{"device__attribute_max_threads", "1.024"},
+                                                           {"a__bytes.sum", "2.097152", "Mbyte"},
+                                                           {"a__time.sum", "8.250000", "us"},
+                                                           {"a__requests.sum", "64.000"},
+                                                           {"a__cycles.max", "18.240", "cycle"}}))[0];
+  EXPECT_EQ(kernel.values.at("device__attribute_max_threads").value, 1024);
+  EXPECT_EQ(kernel.values.at("a__bytes.sum").value, 2'097'152);
+  EXPECT_EQ(kernel.values.at("a__time.sum").value, 8250);
+  EXPECT_EQ(kernel.values.at("a__requests.sum").value, 64'000);
+  EXPECT_EQ(kernel.values.at("a__cycles.max").value, 18'240);
+}
+
+TEST(NcuCsv, HasNoFigureForInstancesWithNoTotal) {
+  const ProfiledKernel kernel = kernels_in(ncu_csv("8.7", {{"a", "(0; 0.5; 2)", "%"}, {"b", "2.5 (0; 5)", "%"}}))[0];
+  EXPECT_THAT(kernel.absent.at("a"), HasSubstr("list of instances"));
+  EXPECT_EQ(kernel.values.at("b").value, 2.5);
+}
+
+TEST(NcuCsv, PassesOverATableOfGpusButNotARowCutShort) {
+  const std::string before = ncu_csv("8.6", {{"a", "1"}}) + "\"GPU ID\",\"GPU Name\",\"CPUs\"\n\"0\",\"A4\",\"0-7\"\n";
+  const std::string row = "0,9,k,0,8.6,Launch,b,,16\n";
+  EXPECT_EQ(kernels_in(before + row).at(0).values.at("b").value, 16);
+  EXPECT_THAT(refusal(before + "\"0\",\"9\",\"k\"\n"), StartsWith("p:5: the row is cut short"));
+  EXPECT_THAT(refusal(before + row + "\"1\",\"8\",\"k\"\n"), StartsWith("p:6: the row is cut short"));
+}
+
+TEST(NcuCsv, TakesTheCounterFromALabelThatNamesIt) {
+  EXPECT_EQ(kernels_in(ncu_csv("9", {{"L2 Hit Rate (lts__x.pct)", "5", "%"}}))[0].values.at("lts__x.pct").value, 5);
+}
+
+TEST(NvprofText, KeepsAKernelWholeWhereOneFigureHasFewerInvocations) {
+  const std::vector<ProfiledKernel> kernels = kernels_in(
+      "Invocations Event Name Min Max Avg\nDevice \"A (0)\"\n Kernel: k\n 7 a_b 1 1 1\n 8 c_d 2 2 2\n 7 e_f 3 3 3\n");
+  ASSERT_EQ(kernels.size(), 1U);
+  EXPECT_EQ(kernels[0].values.size(), 3U);
+  EXPECT_EQ(kernels[0].identity.invocations, 8U);
+}
+
+TEST(Profile, HasLimits) {
+  EXPECT_THAT(refusal(std::string((1U << 24U) + 1, ',')), HasSubstr("16 MiB"));
+  Transcript full;
+  full.figure_count = most_profiled_figures;
+  PrintedKernel& kernel = full.add_kernel({.name = "k"}, {"p"});
+  EXPECT_THAT(input_error([&] { full.add_figure(kernel, {}); }), HasSubstr("4,000,000 figures"));
+  full.kernels.resize(most_profiled_kernels);
+  EXPECT_THAT(input_error([&] { full.add_kernel({.name = "k"}, {"p"}); }), HasSubstr("100,000 kernels"));
+}
+
 TEST(Profile, SaysWhatAFileWithNoFiguresIs) {
   EXPECT_THAT(refusal(""), HasSubstr("no figures found"));
   EXPECT_THAT(refusal(nvprof_header), HasSubstr("no figures found"));
   EXPECT_THAT(refusal("hello\n==ERROR== ERR_NVGPUCTRPERM"), AllOf(StartsWith("p:2: "), HasSubstr("ERR_NVGPUCTRPERM")));
-  EXPECT_THAT(refusal("  Section: Memory\n"), HasSubstr("with --csv"));
+  EXPECT_THAT(refusal("  Section: Memory\n"), HasSubstr("no table of metrics"));
+  EXPECT_THAT(refusal("\"Kernel Name\",\"k\",\n\"Address\",\"Source\",\"# Samples\"\n"),
+              AllOf(HasSubstr("source page"), HasSubstr("--page raw")));
+  EXPECT_THAT(refusal("Launch Settings\nLaunch Attribute   Value\n"), HasSubstr("session page"));
   EXPECT_THAT(refusal("Time(%) Time Calls Avg\n"), HasSubstr("with --metrics"));
   EXPECT_THAT(refusal("Device,Context,Stream,Kernel,ipc\n"), HasSubstr("--print-gpu-trace"));
   EXPECT_THAT(refusal(std::string("NVR\0\1", 5)), HasSubstr("not text"));

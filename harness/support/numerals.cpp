@@ -1,16 +1,12 @@
-#include "import/numbers.h"
+#include "support/numerals.h"
 
 #include <cmath>
-#include <cstdlib>
 
+#include "support/decimal.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
-
-bool only_digits(std::string_view text) {
-  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
 
 // The length of a space or an apostrophe that `text` starts with, if exactly three digits follow it.
 std::size_t thousands_gap(std::string_view text) {
@@ -66,15 +62,16 @@ std::optional<double> number_with_mark(std::string_view digits, char decimal_mar
   if (digits.empty() || parts.size() > 2 || !well_grouped(groups) || !(fraction.empty() || only_digits(fraction)))
     return std::nullopt;
   if (powers.size() > 1) {
-    if (groups.size() > 1 || powers[1].size() > 4) return std::nullopt;
-    exponent += std::stoi(powers[1]);
+    const std::optional<double> power = powers[1].size() <= 4 ? parse_decimal(powers[1]) : std::nullopt;
+    if (groups.size() > 1 || powers.size() > 2 || !power) return std::nullopt;
+    exponent += static_cast<int>(*power);
   }
   // Scaled as text, so that 45.12 usecond is exactly 45,120 nsecond.
   const std::string plain =
       formatted("{}{}e{}", joined(groups, ""), fraction, exponent - static_cast<int>(fraction.size()));
-  const double value = std::strtod(plain.c_str(), nullptr);
-  if (!std::isfinite(value)) return std::nullopt;
-  return negative ? -value : value;
+  const std::optional<double> value = parse_decimal(plain);
+  if (!value) return std::nullopt;
+  return negative ? -*value : *value;
 }
 
 std::optional<std::uint64_t> whole_number(std::string_view text) {
