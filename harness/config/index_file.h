@@ -11,10 +11,14 @@ namespace cacheprobe {
 struct IndexTable {
   std::vector<std::uint32_t> entries;
   std::uint32_t largest = 0;
+  std::string doubt = {};  // A sentence for the user, where the file may have been meant another way.
 };
 
-// Whole numbers between blanks, commas, semicolons or brackets; `#` starts a comment. Both throw InputError.
-[[nodiscard]] IndexTable parse_index_table(std::string text, const std::string& origin);
+constexpr std::size_t most_index_file_bytes = std::size_t{1} << 30U;
+constexpr std::size_t most_indices = std::size_t{1} << 29U;
+
+// Of a .npy file or of text, told apart by content. Both throw InputError.
+[[nodiscard]] IndexTable parse_index_table(std::string bytes, const std::string& origin);
 [[nodiscard]] IndexTable load_index_table(const std::filesystem::path& path);
 
 }  // namespace cacheprobe
