@@ -1,9 +1,11 @@
 #include "config/config.h"
 
 #include <algorithm>
+#include <set>
 #include <system_error>
 
 #include "config/keys.h"
+#include "config/set_values.h"
 #include "config/toml_reader.h"
 #include "support/encoding.h"
 #include "support/files.h"
@@ -18,17 +20,24 @@ bool is_value(const toml::table& table) {
   return table.empty() || std::any_of(words.begin(), words.end(), [&](const char* w) { return table.contains(w); });
 }
 
-std::vector<TomlEntry> dotted_entries(const toml::table& table, const std::vector<std::string>& kept_whole = {}) {
-  std::vector<TomlEntry> entries = entries_of(table);
-  for (std::size_t i = 0; i < entries.size();) {
-    const toml::table* inner = entries[i].node->as_table();
-    if (inner == nullptr || is_value(*inner) || contains(kept_whole, entries[i].key)) {
-      ++i;
+void check_name_length(const std::string& name, const Location& where) {
+  if (name.size() > most_name_bytes)
+    throw InputError(where, formatted("a name or a key can be {} bytes at most", most_name_bytes));
+}
+
+std::vector<TomlEntry> dotted_entries(const TomlReader& reader, const toml::table& table,
+                                      const std::vector<std::string>& kept_whole = {}) {
+  std::vector<TomlEntry> entries;
+  for (std::vector<TomlEntry> waiting = entries_of(table); !waiting.empty();) {
+    const TomlEntry outer = std::move(waiting.back());
+    waiting.pop_back();
+    check_name_length(outer.key, reader.at(*outer.node));
+    const toml::table* inner = outer.node->as_table();
+    if (inner == nullptr || is_value(*inner) || contains(kept_whole, outer.key)) {
+      entries.push_back(outer);
       continue;
     }
-    const std::string prefix = entries[i].key + ".";
-    entries.erase(entries.begin() + static_cast<std::ptrdiff_t>(i));
-    for (const TomlEntry& entry : entries_of(*inner)) entries.push_back({prefix + entry.key, entry.node});
+    for (const TomlEntry& entry : entries_of(*inner)) waiting.push_back({outer.key + "." + entry.key, entry.node});
   }
   sort_by_position(entries);
   return entries;
@@ -71,6 +80,7 @@ Constraint read_constraint(const TomlReader& reader, const TomlEntry& entry) {
 }
 
 void check_stream_name(const Config& config, const std::string& name, const Location& where) {
+  check_name_length(name, where);
   constexpr std::string_view allowed = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
   if (name.empty() || name.find_first_not_of(allowed) != std::string::npos) {
     throw InputError(where, formatted("the stream name `{}` must be letters, digits, `_` and `-`", name));
@@ -118,10 +128,8 @@ void read_streams_and_launch(const TomlReader& reader, const toml::table& root, 
 Case read_case(const TomlReader& reader, const toml::table& table, const Config& config) {
   Case result{reader.text(table, "name", ""), {}};
   if (result.name.empty()) throw InputError(reader.at(table), "a [[case]] needs a `name`");
-  if (contains(names_in(config.cases), result.name)) {
-    throw InputError(reader.at(table), formatted("two cases are named `{}`; give each its own `name`", result.name));
-  }
-  for (const TomlEntry& entry : dotted_entries(table)) {
+  check_name_length(result.name, reader.at(table));
+  for (const TomlEntry& entry : dotted_entries(reader, table)) {
     if (entry.key == "name") continue;
     check_key(config, entry.key, reader.at(*entry.node));
     result.settings.push_back(read_setting(reader, entry));
@@ -129,16 +137,25 @@ Case read_case(const TomlReader& reader, const toml::table& table, const Config&
   return result;
 }
 
+void read_cases(const TomlReader& reader, const toml::table& root, Config& config) {
+  std::set<std::string> names;
+  for (const toml::table* table : reader.tables(root, "case")) {
+    const std::string& name = config.cases.emplace_back(read_case(reader, *table, config)).name;
+    if (!names.insert(name).second)
+      throw InputError(reader.at(*table), formatted("two cases are named `{}`; give each its own `name`", name));
+  }
+}
+
 ExpectEntry read_expect(const TomlReader& reader, const toml::table& table, const Config& config) {
   ExpectEntry result{{}, {}, {}, reader.at(table)};
   std::vector<std::string> picking{"when"};
   if (!contains(names_in(config.streams), "relative_to")) picking.emplace_back("relative_to");
-  for (const TomlEntry& entry : dotted_entries(table, picking)) {
+  for (const TomlEntry& entry : dotted_entries(reader, table, picking)) {
     if (!contains(picking, entry.key)) {
       result.checks.push_back(read_constraint(reader, entry));
       continue;
     }
-    for (const TomlEntry& condition : dotted_entries(reader.table(entry))) {
+    for (const TomlEntry& condition : dotted_entries(reader, reader.table(entry))) {
       if (condition.key != "case") check_key(config, condition.key, reader.at(*condition.node));
       (entry.key == "when" ? result.when : result.relative_to).push_back(read_constraint(reader, condition));
     }
@@ -153,16 +170,40 @@ ExpectEntry read_expect(const TomlReader& reader, const toml::table& table, cons
   return result;
 }
 
+void add_counter(Config& config, const Literal& name) {
+  if (config.counters.size() == most_counters)
+    throw InputError(name.where, formatted("a config can have {} counters at most", count_text(most_counters)));
+  check_name_length(name.text, name.where);
+  config.counters.push_back(name);
+}
+
 void read_measure(const TomlReader& reader, const toml::table& measure, Config& config) {
   reader.check_keys(measure, "in [measure]", {"counters"});
   const toml::node* counters = measure.get("counters");
   if (counters == nullptr || (counters->is_array() && counters->as_array()->empty())) return;
   for (const toml::node* node : reader.one_or_list({"counters", counters})) {
-    config.counters.push_back(reader.literal("counters", *node));
+    add_counter(config, reader.literal("counters", *node));
   }
 }
 
+// Each of its values holds a copy, so a long argument is cut.
+Location place_of_set(const std::string& argument) {
+  return {"--set " + (argument.size() > most_name_bytes ? argument.substr(0, most_name_bytes) + "..." : argument)};
+}
+
+std::vector<std::string> plain_set_values(const std::string& key, const std::string& list, const Location& where) try {
+  return split_set_values(list, find_key(key));
+} catch (const InputError& error) {
+  throw InputError(where, error.what());
+}
+
 }  // namespace
+
+Literal checked_literal(std::string_view text, const Location& where) {
+  if (text.size() > most_value_bytes)
+    throw InputError(where, formatted("a value can be {} bytes at most", count_text(most_value_bytes)));
+  return {std::string(text), where};
+}
 
 Config parse_config(std::string text, const std::filesystem::path& origin) {
   const TomlReader reader(origin.string(), true);
@@ -174,10 +215,10 @@ Config parse_config(std::string text, const std::filesystem::path& origin) {
   Config config;
   config.text = std::move(text);
   config.name = reader.text(root, "name", origin.stem().string());
+  check_name_length(config.name, {origin.string()});
   config.description = trimmed(reader.text(root, "description", ""));
   read_streams_and_launch(reader, root, config);
-  for (const toml::table* table : reader.tables(root, "case"))
-    config.cases.push_back(read_case(reader, *table, config));
+  read_cases(reader, root, config);
   for (const toml::table* table : reader.tables(root, "expect")) {
     config.expects.push_back(read_expect(reader, *table, config));
   }
@@ -195,7 +236,8 @@ Config load_config(const std::filesystem::path& path) {
 }
 
 void add_override(Config& config, const std::string& argument) {
-  const Location where{"--set " + argument};
+  const Location where = place_of_set(argument);
+  if (argument.size() > most_config_bytes) throw InputError(where, "the argument can be 1 MiB at most");
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos) throw InputError(where, "expected KEY=VALUE, as in --set a.size=1MiB,2MiB");
   Setting setting{std::string(trimmed(argument.substr(0, equals))), {}, where};
@@ -207,12 +249,8 @@ void add_override(Config& config, const std::string& argument) {
     const toml::table root = reader.parse("value = " + value);
     setting = read_setting(reader, {setting.key, root.get("value")});
   } else {
-    for (const std::string& piece : split(value, ',')) {
-      if (piece.empty()) throw InputError(where, "a value is empty");
-      if (!setting.values.empty() && is_padded_group(piece))
-        throw InputError(where, "a comma starts another value, so write numbers with no thousands separator");
-      setting.values.emplace_back(Literal{piece, where});
-    }
+    for (const std::string& piece : plain_set_values(setting.key, value, where))
+      setting.values.emplace_back(checked_literal(piece, where));
   }
 
   if (setting.key == "case" || setting.key == "measure.counters") {
@@ -222,7 +260,7 @@ void add_override(Config& config, const std::string& argument) {
     }
   }
   if (setting.key == "measure.counters") {
-    for (const auto& item : setting.values) config.counters.push_back(std::get<Literal>(item));
+    for (const auto& item : setting.values) add_counter(config, std::get<Literal>(item));
     return;
   }
   std::erase_if(config.overrides, [&](const Setting& earlier) { return earlier.key == setting.key; });

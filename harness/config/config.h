@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -15,6 +16,9 @@ struct Literal {
   std::string text;
   Location where;
 };
+
+// Throws InputError for a text that is too long to be a value.
+[[nodiscard]] Literal checked_literal(std::string_view text, const Location& where);
 
 struct Range {
   Literal from;
@@ -70,6 +74,10 @@ struct Config {
 constexpr int config_schema = 1;
 constexpr std::size_t most_config_bytes = std::size_t{1} << 20U;
 constexpr std::size_t most_streams = 16;
+constexpr std::size_t most_counters = 1000;
+// Every point holds a copy of its names and values.
+constexpr std::size_t most_name_bytes = 256;
+constexpr std::size_t most_value_bytes = 4096;
 
 // These check the structure and the keys, and throw InputError.
 [[nodiscard]] Config parse_config(std::string text, const std::filesystem::path& origin);

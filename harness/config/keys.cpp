@@ -25,6 +25,8 @@ std::uint64_t parse_number(const Key& key, const std::string& text, const Target
   if (!quantity.scaled && quantity.value != std::floor(quantity.value)) {
     throw InputError(formatted("`{}` is not a whole number", text));
   }
+  if (text.size() <= 7 && text.ends_with(".000") && !text.starts_with('0'))
+    throw InputError(formatted("the point in `{}` may be a thousands separator; write plain digits", text));
   const double whole = std::floor(quantity.value + 1e-6);
   if (whole < static_cast<double>(key.least) || whole > static_cast<double>(key.most)) {
     const auto limit = key.kind == Kind::bytes ? bytes_text : count_text;

@@ -1,31 +1,17 @@
 #include "config/quantity.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <optional>
 #include <string>
 
+#include "support/decimal.h"
 #include "support/error.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
 
-struct LeadingNumber {
-  double value;
-  std::string rest;
-};
-
-std::optional<LeadingNumber> leading_number(const std::string& text) {
-  // strtod also reads "inf", "nan" and hexadecimal, in which the b of "0x10b" would be a digit.
-  const std::string digits = text.substr(0, text.find_first_not_of("0123456789.e+-"));
-  char* end = nullptr;
-  const double value = std::strtod(digits.c_str(), &end);
-  if (end == digits.c_str() || !std::isfinite(value)) return std::nullopt;
-  return LeadingNumber{value, std::string(trimmed(text.substr(static_cast<std::size_t>(end - digits.c_str()))))};
-}
-
-std::optional<double> unit_scale(const std::string& unit) {
+std::optional<double> unit_scale(std::string_view unit) {
   if (unit == "b" || unit == "byte" || unit == "bytes") return 1;
   double scale = 1;
   for (const std::string prefix : {"k", "m", "g", "t"}) {
@@ -35,14 +21,19 @@ std::optional<double> unit_scale(const std::string& unit) {
   return std::nullopt;
 }
 
+std::optional<std::uint64_t> gpu_property(const std::string& name, const Target& target) {
+  if (name == "l1") return target.l1_bytes;
+  if (name == "l2") return target.l2_bytes;
+  if (name == "sm" || name == "sms") return target.sms;
+  return std::nullopt;
+}
+
 std::optional<Quantity> parse_factor(const std::string& factor, const Target& target) {
-  if (factor == "l1") return Quantity{static_cast<double>(target.l1_bytes), true};
-  if (factor == "l2") return Quantity{static_cast<double>(target.l2_bytes), true};
-  if (factor == "sm" || factor == "sms") return Quantity{static_cast<double>(target.sms), true};
-  const std::optional<LeadingNumber> number = leading_number(factor);
+  if (const auto property = gpu_property(factor, target)) return Quantity{static_cast<double>(*property), true};
+  const std::optional<LeadingDecimal> number = leading_decimal(factor);
   if (!number) return std::nullopt;
   if (number->rest.empty()) return Quantity{number->value, false};
-  const std::optional<double> scale = unit_scale(number->rest);
+  const std::optional<double> scale = unit_scale(trimmed(number->rest));
   if (!scale) return std::nullopt;
   return Quantity{number->value * *scale, *scale > 1};
 }
@@ -71,13 +62,20 @@ Quantity parse_quantity(std::string_view text, const Target& target) {
   return product;
 }
 
+bool depends_on_gpu(std::string_view text) {
+  const std::vector<std::string> factors = split(lowercase(text), '*');
+  return std::any_of(factors.begin(), factors.end(),
+                     [](const std::string& factor) { return gpu_property(factor, {}).has_value(); });
+}
+
 double parse_rate(std::string_view text) {
   refuse_comma(text);
-  const std::optional<LeadingNumber> number = leading_number(std::string(trimmed(text)));
-  if (!number || number->value < 0 || (!number->rest.empty() && number->rest != "%")) {
+  const std::optional<LeadingDecimal> number = leading_decimal(trimmed(text));
+  const bool percent = number && trimmed(number->rest) == "%";
+  if (!number || number->value < 0 || (!number->rest.empty() && !percent)) {
     throw InputError(formatted("cannot read `{}` as a rate; write it like 0.93 or \"93%\"", text));
   }
-  if (number->rest == "%") return number->value / 100;
+  if (percent) return number->value / 100;
   if (number->value > 1) {
     throw InputError(
         formatted("a bare {0:g} is not a rate; write {1:g} or \"{0:g}%\"", number->value, number->value / 100));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "config/keys.h"
+#include "config/toml_depth.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -23,6 +24,12 @@ std::vector<TomlEntry> entries_of(const toml::table& table) {
 toml::table TomlReader::parse(std::string_view text) const {
   if (text.find('\0') != std::string_view::npos)
     throw InputError({origin_, 1}, "the file is not text; save it as UTF-8");
+  if (const std::optional<std::size_t> offset = too_deep_at(text)) {
+    const auto line = static_cast<int>(std::count(text.begin(), text.begin() + *offset, '\n')) + 1;
+    throw InputError(
+        {origin_, has_lines_ ? line : 0},
+        formatted("a dotted key can have {0} parts at most, and brackets can be {0} deep", most_toml_depth));
+  }
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {
@@ -82,7 +89,7 @@ std::string TomlReader::text(const toml::table& table, const char* key, const st
 }
 
 Literal TomlReader::literal(const std::string& key, const toml::node& node) const {
-  if (const auto* string = node.as_string()) return {std::string(trimmed(string->get())), at(node)};
+  if (const auto* string = node.as_string()) return checked_literal(trimmed(string->get()), at(node));
   if (const auto* integer = node.as_integer()) return {std::to_string(integer->get()), at(node)};
   if (const auto* real = node.as_floating_point()) return {formatted("{}", real->get()), at(node)};
   if (const auto* flag = node.as_boolean()) return {flag->get() ? "true" : "false", at(node)};

@@ -3,20 +3,19 @@
 #include <map>
 
 #include "config/quantity.h"
-#include "plan/resolve.h"
 #include "support/memo.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
 
-bool names_a_phase(const std::string& name, const Sweep& sweep) {
-  return std::any_of(sweep.points.begin(), sweep.points.end(), [&](const Point& point) {
-    return point.any([&](const Stream& stream) { return name == formatted("phase{}", stream.phase); });
-  });
+// --set may have left out the case that has a phase, or moved its streams.
+bool set_may_change_phases(const Config& config) {
+  return std::any_of(config.overrides.begin(), config.overrides.end(),
+                     [](const Setting& setting) { return setting.key == "case" || setting.key.ends_with(".phase"); });
 }
 
-void check_metric_name(const Constraint& check, const Config& config, const Sweep& sweep) {
+void check_metric_name(const Constraint& check, const Config& config, const std::set<std::string>& phases) {
   std::vector<std::string> known = names_in(metric_kinds);
   known.emplace_back("sass");
   known.insert(known.end(), {"when", "relative_to"});
@@ -24,7 +23,7 @@ void check_metric_name(const Constraint& check, const Config& config, const Swee
   if (contains(known, check.key)) return;
   const std::string owner = check.key.substr(0, check.key.find('.'));
   const bool like_a_phase = is_phase_name(owner);
-  if (like_a_phase && config.overrides.empty() && !names_a_phase(owner, sweep)) {
+  if (like_a_phase && !phases.contains(owner) && !set_may_change_phases(config)) {
     throw InputError(check.where, formatted("`{}`: no stream has that phase", check.key));
   }
   const bool of_a_stream = like_a_phase || contains(names_in(config.streams), owner);
@@ -78,99 +77,34 @@ Expectation read_check(const Constraint& check, const Target& target, bool ratio
   return result;
 }
 
-// What a value in `when` means at this point, in the form that the point's own value has.
-Value condition_value(const std::string& key, const Literal& literal, const Point& point) {
-  if (key == "case") return literal.text;
-  if (literal.text.starts_with('=')) {
-    if (const Value* leader = point.param(trimmed(literal.text.substr(1)))) return *leader;
-    throw InputError(literal.where, formatted("{}: `{}` follows no key of this config", key, literal.text));
+// "a.policy = default".
+std::string reference_text(const std::vector<Constraint>& relative_to) {
+  std::vector<std::string> parts;
+  for (const Constraint& key : relative_to) {
+    if (key.one_of.size() != 1) throw InputError(key.where, formatted("relative_to: give {} one value", key.key));
+    parts.push_back(formatted("{} = {}", key.key, key.one_of.front().text));
   }
-  Value value = parse_value(key, literal, *point.target);
-  const auto* word = std::get_if<std::string>(&value);
-  if (key == "launch.blocks" && word != nullptr) return named_block_count(*word, point);
-  return value;
+  return joined(parts, ", ");
 }
 
-bool holds(const Constraint& condition, const Point& point) {
-  const Value* actual = point.param(condition.key);
-  if (actual == nullptr) throw InputError(condition.where, "this names a case, but the file has no [[case]]");
-  const auto meaning = [&](const Literal& literal) { return condition_value(condition.key, literal, point); };
-  if (!condition.one_of.empty()) {
-    const auto equal = [&](const Literal& literal) { return meaning(literal) == *actual; };
-    return std::count_if(condition.one_of.begin(), condition.one_of.end(), equal) > 0;
-  }
-  if (std::holds_alternative<std::string>(*actual)) {
-    if (condition.key == "launch.l2_fetch") return false;
-    throw InputError(condition.where,
-                     formatted("{} is not a number, so it has no min or max; give a list", condition.key));
-  }
-  const bool above_min = !condition.min || *actual >= meaning(*condition.min);
-  const bool below_max = !condition.max || *actual <= meaning(*condition.max);
-  return above_min && below_max;
+std::vector<Value> values_on(const std::vector<std::string>& axes, const Point& point) {
+  std::vector<Value> values;
+  values.reserve(axes.size());
+  for (const std::string& axis : axes) values.push_back(*point.param(axis));
+  return values;
 }
-
-std::vector<std::size_t> picked_points(const std::vector<Constraint>& conditions, const Config& config,
-                                       const Sweep& sweep) {
-  const std::vector<std::string> cases = names_in(config.cases);
-  std::vector<bool> picked(sweep.points.size(), true);
-  for (const Constraint& condition : conditions) {
-    for (const Literal& name : condition.one_of) {
-      if (condition.key != "case" || cases.empty() || contains(cases, name.text)) continue;
-      throw InputError(name.where, formatted("no case is named `{}`: {}", name.text, suggestion(name.text, cases)));
-    }
-    for (std::size_t i = 0; i < picked.size(); ++i) picked[i] = holds(condition, sweep.points[i]) && picked[i];
-  }
-  std::vector<std::size_t> places;
-  for (std::size_t i = 0; i < picked.size(); ++i) {
-    if (picked[i]) places.push_back(i);
-  }
-  return places;
-}
-
-// Of the points that relative_to picks, the one that matches another on every axis along which they differ.
-class References {
- public:
-  References(const ExpectEntry& entry, const Config& config, const Sweep& sweep) {
-    std::vector<std::string> parts;
-    for (const Constraint& key : entry.relative_to) {
-      if (key.one_of.size() != 1) throw InputError(key.where, formatted("relative_to: give {} one value", key.key));
-      parts.push_back(formatted("{} = {}", key.key, key.one_of.front().text));
-    }
-    text_ = joined(parts, ", ");
-    if (parts.empty()) return;
-    const std::vector<std::size_t> candidates = picked_points(entry.relative_to, config, sweep);
-    for (const std::string& axis : sweep.axes) {
-      const auto differs = [&](std::size_t i) {
-        return *sweep.points[i].param(axis) != *sweep.points[candidates.front()].param(axis);
-      };
-      if (std::any_of(candidates.begin(), candidates.end(), differs)) axes_.push_back(axis);
-    }
-    for (const std::size_t i : candidates) places_.emplace(coordinates(sweep.points[i]), i);
-  }
-
-  void set(Expectation& expectation, const Point& point) const {
-    expectation.relative_to = text_;
-    if (const auto found = places_.find(coordinates(point)); found != places_.end())
-      expectation.reference = found->second;
-  }
-
- private:
-  [[nodiscard]] std::vector<Value> coordinates(const Point& point) const {
-    std::vector<Value> values;
-    for (const std::string& axis : axes_) values.push_back(*point.param(axis));
-    return values;
-  }
-
-  std::string text_;
-  std::vector<std::string> axes_;
-  std::map<std::vector<Value>, std::size_t> places_;
-};
 
 }  // namespace
 
-std::vector<std::vector<Expectation>> expectations_of(const ExpectEntry& entry, const Config& config,
-                                                      const Sweep& sweep) {
-  for (const Constraint& check : entry.checks) check_metric_name(check, config, sweep);
+ExpectationReader::ExpectationReader(const Config& config, const Sweep& sweep)
+    : config_(config), sweep_(sweep), picker_(config, sweep) {
+  for (const Point& point : sweep.points) {
+    for (const Stream& stream : point.streams) phases_.insert(formatted("phase{}", stream.phase));
+  }
+}
+
+AskedOfPoints ExpectationReader::read(const ExpectEntry& entry) {
+  for (const Constraint& check : entry.checks) check_metric_name(check, config_, phases_);
   std::map<const Target*, std::vector<Expectation>> by_target;
   const auto checks_for = [&](const Point& point) {
     return remembered(by_target, point.target.get(), [&] {
@@ -180,16 +114,48 @@ std::vector<std::vector<Expectation>> expectations_of(const ExpectEntry& entry, 
       return checks;
     });
   };
-  static_cast<void>(checks_for(sweep.points.front()));  // A bad bound is an error even if no point is picked.
+  static_cast<void>(checks_for(sweep_.points.front()));  // A bad bound is an error even if no point is picked.
 
-  const References references(entry, config, sweep);
-  std::vector<std::vector<Expectation>> expectations(sweep.points.size());
-  for (const std::size_t i : picked_points(entry.when, config, sweep)) {
-    expectations[i] = checks_for(sweep.points[i]);
-    for (Expectation& expectation : expectations[i]) references.set(expectation, sweep.points[i]);
-    // A point is not held to a ratio with itself.
-    if (expectations[i].front().reference == i) expectations[i].clear();
+  const std::string relative_to = reference_text(entry.relative_to);
+  const References& references = remembered(references_, relative_to, [&] { return references_of(entry); });
+  const std::vector<std::size_t> picked = picker_.pick(entry.when);
+  checks_ += std::uint64_t{picked.size()} * entry.checks.size();
+  if (checks_ > most_checks) {
+    throw InputError(entry.where, formatted("the expectations make more than {} checks over all points; narrow some "
+                                            "with `when`",
+                                            count_text(most_checks)));
   }
+  AskedOfPoints asked;
+  for (const std::size_t i : picked) {
+    const auto found = references.places.find(values_on(references.axes, sweep_.points[i]));
+    const auto reference = found != references.places.end() ? std::optional(found->second) : std::nullopt;
+    if (reference == i) continue;  // A point is not held to a ratio with itself.
+    for (Expectation& expectation : asked[i] = checks_for(sweep_.points[i])) {
+      expectation.relative_to = relative_to;
+      expectation.reference = reference;
+    }
+  }
+  return asked;
+}
+
+ExpectationReader::References ExpectationReader::references_of(const ExpectEntry& entry) {
+  References references;
+  if (entry.relative_to.empty()) return references;
+  const std::vector<std::size_t> candidates = picker_.pick(entry.relative_to);
+  for (const std::string& axis : sweep_.axes) {
+    const auto differs = [&](std::size_t i) {
+      return *sweep_.points[i].param(axis) != *sweep_.points[candidates.front()].param(axis);
+    };
+    if (std::any_of(candidates.begin(), candidates.end(), differs)) references.axes.push_back(axis);
+  }
+  for (const std::size_t i : candidates) references.places.emplace(values_on(references.axes, sweep_.points[i]), i);
+  return references;
+}
+
+std::vector<std::vector<Expectation>> expectations_of(const ExpectEntry& entry, const Config& config,
+                                                      const Sweep& sweep) {
+  std::vector<std::vector<Expectation>> expectations(sweep.points.size());
+  for (auto& [place, checks] : ExpectationReader(config, sweep).read(entry)) expectations[place] = std::move(checks);
   return expectations;
 }
 

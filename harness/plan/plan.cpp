@@ -6,34 +6,21 @@
 namespace cacheprobe {
 namespace {
 
-using Asked = std::vector<std::vector<Expectation>>;
-
-bool asks_nothing(const Asked& asked) {
-  return std::all_of(asked.begin(), asked.end(), [](const auto& checks) { return checks.empty(); });
-}
-
-bool lacks_a_reference(const Asked& asked) {
-  return std::any_of(asked.begin(), asked.end(), [](const auto& checks) {
-    return !checks.empty() && !checks.front().relative_to.empty() && !checks.front().reference;
+bool lacks_a_reference(const AskedOfPoints& asked) {
+  return std::any_of(asked.begin(), asked.end(), [](const auto& point) {
+    const Expectation& first = point.second.front();
+    return !first.relative_to.empty() && !first.reference;
   });
 }
 
-// An expectation that can never fail is a mistake, unless --set is what left it so.
-void refuse_if_idle_in_file(const ExpectEntry& entry, Config config, const Target& target, Asked asked) {
-  if (!config.overrides.empty()) {
-    config.overrides.clear();
-    try {
-      asked = expectations_of(entry, config, expand_sweep(config, target));
-    } catch (const InputError&) {
-      return;  // The file leaves values to --set, so it has no points of its own.
-    }
-  }
+// An expectation that can never fail is a mistake.
+void refuse_if_idle(const ExpectEntry& entry, const AskedOfPoints& asked) {
   if (lacks_a_reference(asked)) {
     throw InputError(entry.relative_to.front().where,
                      "relative_to finds no matching point for some of those that this expectation picks; give it "
                      "values that the sweep has, or narrow the expectation with `when`");
   }
-  if (!asks_nothing(asked)) return;
+  if (!asked.empty()) return;
   if (!entry.relative_to.empty()) {
     throw InputError(entry.relative_to.front().where,
                      "this expectation picks no point but those that it is relative to");
@@ -41,6 +28,20 @@ void refuse_if_idle_in_file(const ExpectEntry& entry, Config config, const Targe
   throw InputError(entry.when.front().where,
                    "`when` picks none of the points, so this expectation would check nothing; give it values that "
                    "the sweep has (`cacheprobe dump` lists the points once it is removed)");
+}
+
+// These are idle after --set, which is a mistake only if they were so before.
+void refuse_if_idle_in_file(const std::vector<const ExpectEntry*>& entries, Config config, const Target& target) {
+  config.overrides.clear();
+  std::vector<AskedOfPoints> asked;
+  try {
+    const Sweep sweep = expand_sweep(config, target);
+    ExpectationReader reader(config, sweep);
+    for (const ExpectEntry* entry : entries) asked.push_back(reader.read(*entry));
+  } catch (const InputError&) {
+    return;  // The file leaves values to --set, so it has no points of its own.
+  }
+  for (std::size_t i = 0; i < entries.size(); ++i) refuse_if_idle(*entries[i], asked[i]);
 }
 
 std::vector<std::string> distinct_counters(const Config& config) {
@@ -87,14 +88,18 @@ Plan make_plan(const Config& config, const Target& target) {
   Sweep sweep = expand_sweep(config, target);
   Plan plan{config.name, config.description, config.text, target, sweep.axes, distinct_counters(config), {}};
   plan.points.resize(sweep.points.size());
+  ExpectationReader reader(config, sweep);
+  std::vector<const ExpectEntry*> idle;
   for (const ExpectEntry& entry : config.expects) {
-    const Asked asked = expectations_of(entry, config, sweep);
-    if (asks_nothing(asked) || lacks_a_reference(asked)) refuse_if_idle_in_file(entry, config, target, asked);
-    for (std::size_t i = 0; i < asked.size(); ++i) {
-      std::vector<Expectation>& expectations = plan.points[i].expectations;
-      expectations.insert(expectations.end(), asked[i].begin(), asked[i].end());
+    const AskedOfPoints asked = reader.read(entry);
+    if (config.overrides.empty()) refuse_if_idle(entry, asked);
+    if (asked.empty() || lacks_a_reference(asked)) idle.push_back(&entry);
+    for (const auto& [place, checks] : asked) {
+      std::vector<Expectation>& expectations = plan.points[place].expectations;
+      expectations.insert(expectations.end(), checks.begin(), checks.end());
     }
   }
+  if (!idle.empty()) refuse_if_idle_in_file(idle, config, target);
   for (std::size_t i = 0; i < sweep.points.size(); ++i) {
     plan.points[i].unsupported = unsupported_reason(sweep.points[i], sweep.points[i].target->code_arch());
     plan.points[i].point = std::move(sweep.points[i]);

@@ -4,11 +4,10 @@
 #include <vector>
 
 #include "config/config.h"
+#include "plan/axis.h"
 #include "plan/point.h"
 
 namespace cacheprobe {
-
-constexpr std::size_t most_points = 100'000;
 
 struct Sweep {
   std::vector<std::string> axes;  // The keys that were swept and do vary, slowest first.

@@ -17,4 +17,7 @@ struct DataType {
 // Takes PTX's names and CUDA's, in any letter case. Throws InputError.
 [[nodiscard]] DataType parse_data_type(std::string_view text);
 
+// PTX's name for the type as it was typed: "s32" for int, which is moved as a u32. Throws InputError.
+[[nodiscard]] std::string exact_type_name(std::string_view text);
+
 }  // namespace cacheprobe

@@ -2,6 +2,7 @@
 #include "helpers.h"
 #include "support/files.h"
 #include "target/catalogue.h"
+#include "target/target_file.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -137,6 +138,85 @@ TEST(ConfigFile, HasLimits) {
   std::string streams;
   for (std::size_t i = 0; i <= most_streams; ++i) streams += "[[stream]]\nsize = 64\n";
   EXPECT_THAT(input_error([&] { return config_of(streams); }), HasSubstr("16 streams"));
+}
+
+std::string many_times(const std::string& text, std::size_t count) {
+  std::string repeated;
+  while (count-- > 0) repeated += text;
+  return repeated;
+}
+
+TEST(ConfigFile, RefusesDepthThatWouldOverflowTheStack) {
+  const std::string key = many_times("a.", 200'000) + "a";
+  const std::string quoted_key = many_times("'a' . ", 50'000) + "a";
+  for (const std::string& text : {key + " = 1", "[" + key + "]", "[[" + key + "]]", "x = { " + key + " = 1 }",
+                                  quoted_key + " = 1", R"(x = { y = """a\""""", z = '\', )" + key + " = 1 }",
+                                  "x = " + many_times("[", 100'000), "x = " + many_times("{a.a.a=", 50'000)}) {
+    EXPECT_THAT(input_error([&] { return config_of("# it's\n" + text); }),
+                AllOf(StartsWith("test.toml:2: "), HasSubstr("16 parts")))
+        << text.substr(0, 40);
+  }
+  EXPECT_THAT(input_error([&] { return parse_target(key + " = 1", "t"); }), StartsWith("t:1: a dotted key"));
+  const std::string error = input_error([&] { return config_of("stream = [{}]", {"a.size={" + key + " = 1}"}); });
+  EXPECT_THAT(error, HasSubstr("16 parts"));
+  EXPECT_LT(error.size(), 500U);
+
+  const std::string dots = many_times(".[", 40);
+  EXPECT_EQ(config_of("description = '''\n" + dots + "''' # " + dots + "\nstream = [{ size = 64 }]").description, dots);
+}
+
+TEST(ConfigFile, LimitsWhatEveryPointWouldCopy) {
+  const auto error = [](const std::string& text) { return input_error([&] { return plan_of(text); }); };
+  const std::string name(most_name_bytes + 1, 'x');
+  const std::string stream = "[[stream]]\nsize = 64\n";
+  EXPECT_THAT(error(stream + "name = '" + name + "'"), HasSubstr("256 bytes"));
+  EXPECT_THAT(error(stream + "[[case]]\nname = '" + name + "'"), HasSubstr("256 bytes"));
+  EXPECT_THAT(error(stream + "[[expect]]\n" + name + ".a = 1"), HasSubstr("256 bytes"));
+  EXPECT_THAT(error(stream + "file = '" + std::string(most_value_bytes + 1, 'x') + "'"), HasSubstr("4,096 bytes"));
+  EXPECT_THAT(error(stream + "[measure]\ncounters = [" + many_times("'a__b.sum', ", 1001) + "]"),
+              HasSubstr("1,000 counters"));
+  EXPECT_THAT(error(stream + "offset = [" + many_times("{ from = 4, to = 4, factor = 1.000002 }, ", 50) + "]"),
+              HasSubstr("2,000,000 steps"));
+}
+
+TEST(SetValues, ThatCanBeReadTwoWaysAreRefused) {
+  const auto error = [](const char* argument) {
+    return input_error([&] { return config_of("stream = [{}]", {argument}); });
+  };
+  for (const char* argument : {"a.size=65,536", "a.size=8,192", "a.size=4,194,304", "a.size=16,384,32,768",
+                               "a.size=4096,16,384", "a.size=1MiB,262,144", "launch.passes=1,500"})
+    EXPECT_THAT(error(argument), HasSubstr("can be read two ways")) << argument;
+  for (const char* argument : {"a.size=16,32,64KiB", "a.size=64,32,16KiB", "a.size=16KiB,32,64", "a.size=1,5MiB",
+                               "a.size=1,536KiB", "a.size=0.5,1,2*L2", "launch.blocks=1,2,4*SM"})
+    EXPECT_THAT(error(argument), HasSubstr("no unit")) << argument;
+  EXPECT_THAT(error("a.size=16,32,64KiB"), AllOf(HasSubstr("16 and 32"), HasSubstr(R"([16, 32, "64KiB"])")));
+  EXPECT_THAT(input_error([] { return plan_of("stream = [{ size = 64 }]", {"launch.passes=10.000"}); }),
+              HasSubstr("thousands separator"));
+}
+
+TEST(SetValues, ThatAreSweepsStaySweeps) {
+  for (const char* argument :
+       {"launch.threads=32,128", "launch.threads=96,160", "a.stride=32,128", "launch.blocks=132,264",
+        "launch.passes=10,100", "launch.passes=1,5,100", "a.size=4096,1MiB", "a.size=512,1KiB", "a.offset=0,4KiB",
+        "a.size=16,32B", "launch.carveout=25,50%", "launch.blocks=1,fill", "a.size=[65,536]", "a.size=65, 536",
+        "a.file=1,024.txt"}) {
+    EXPECT_GE(config_of("stream = [{}]", {argument}).overrides.at(0).values.size(), 2U) << argument;
+  }
+}
+
+TEST(TypeNames, OfPtxAndCudaHaveTheirWidths) {
+  const std::vector<std::pair<int, std::vector<const char*>>> widths{
+      {1, {"b8", "s8", "signed char", "bool", "__nv_fp8_e4m3"}},
+      {2, {"b16", ".s16", "f16", "bf16", "half", "__half", "__nv_bfloat16"}},
+      {4, {"b32", "s32", "f16x2", "half2", "nv_bfloat162", "v2.b16", "char4", "std::int32_t"}},
+      {8, {"b64", "s64", "long", "size_t", "v2.s32", "v4.f16"}},
+      {16, {"b128", "__int128", "v4.b32", "v2.b64", "ulong2"}},
+      {32, {"v8.b32", "double4_32a"}}};
+  for (const auto& [bytes, names] : widths) {
+    for (const char* name : names) EXPECT_EQ(parse_data_type(name).bytes(), bytes) << name;
+  }
+  EXPECT_EQ(plan_of("stream = [{ size = 64 }]", {"a.type=b32,b128,s32,half"}).points.size(), 4U);
+  EXPECT_THAT(input_error([] { return parse_data_type("float3"); }), HasSubstr("three parts"));
 }
 
 // The sample is never edited: it stands for the files that users keep.

@@ -63,7 +63,7 @@ std::pair<std::string, std::vector<std::uint64_t>> random_axis(std::mt19937& ran
   }
   std::shuffle(values.begin(), values.end(), random);
   std::string list;
-  for (const std::uint64_t value : values) list += formatted("{}{}", list.empty() ? "" : ",", value);
+  for (const std::uint64_t value : values) list += formatted("{}{}", list.empty() ? "" : ", ", value);
   return {list, values};
 }
 
@@ -129,6 +129,85 @@ TEST(When, MayBeLeftIdleBySetButNotByTheFile) {
   const std::string text = "[[stream]]\nsize = 64\n[[expect]]\nsass = 'ok'\nwhen.a.size = ";
   EXPECT_THAT(expectation_counts(plan_of(text + "64", {"a.size=128"})), ElementsAre(0));
   EXPECT_THAT(input_error([&] { return plan_of(text + "32", {"a.size=128"}); }), testing::HasSubstr("picks none"));
+}
+
+std::string sweep_error(const std::string& text, const std::vector<std::string>& overrides = {}) {
+  return input_error([&] { return plan_of(text, overrides); });
+}
+
+TEST(Sweep, RefusesAValueTwiceHoweverItIsSpelled) {
+  const std::string text = "stream = [{ size = 64 }]\ncase = [{ name = 'x' }]";
+  for (const char* argument : {"launch.blocks=[64,64]", "a.size=16KiB,16384", "a.size=0.5*L2,l2*0.5", "a.policy=ldg,nc",
+                               "a.type=float4,v4.f32", "a.persist=0.5,50%", "target=h100,H100", "case=x,x"})
+    EXPECT_THAT(sweep_error(text, {argument}), testing::HasSubstr("repeats the value")) << argument;
+  EXPECT_THAT(sweep_error("[[stream]]\nsize = [64,\n128,\n'64B']"),
+              testing::StartsWith("test.toml:4: a.size: the sweep repeats"));
+}
+
+TEST(Sweep, KeepsValuesThatAreEqualOnOneGpuOnly) {
+  const std::string text = "stream = [{ size = 64 }]";
+  for (const char* argument :
+       {"a.size=0.5*L2,30MiB", "a.size=240*L1,L2", "launch.blocks=fill,1056", "launch.blocks=SM,132"})
+    EXPECT_EQ(plan_of(text, {argument}).points.size(), 2U) << argument;
+}
+
+TEST(Sweep, TakesAValueThatRangesShareOnce) {
+  EXPECT_THAT(
+      points_of(plan_of("[[stream]]\nsize = [{ from = 4, to = 8, step = 4 }, { from = 8, to = 16, factor = 2 }, 16]")),
+      ElementsAre("4 B", "8 B", "16 B"));
+}
+
+TEST(IdleKey, IsNotHiddenByAnOption) {
+  const std::string idle = "[[stream]]\nsize = 1024\nrecord = 128";
+  for (const char* argument : {"target=h100", "launch.passes=2", "a.policy=cg", "a.pattern=linear", "a.pattern=zipf"})
+    EXPECT_THAT(sweep_error(idle, {argument}), testing::StartsWith("test.toml:3: a.record has no effect")) << argument;
+  EXPECT_THAT(sweep_error("[[stream]]\nrecord = 128", {"a.size=1024"}), testing::HasSubstr("no effect"));
+  EXPECT_EQ(sweep_error(idle, {"a.pattern=random"}), "(no error)");
+  EXPECT_THAT(sweep_error("stream = [{ size = 64 }]\nexpect = [{ phase2.l1_hit_rate = 1 }]", {"target=h100"}),
+              testing::HasSubstr("no stream has that phase"));
+}
+
+TEST(IdleKey, CannotBeSetButMayBeLeftIdleBySet) {
+  const std::string plain = "stream = [{ size = 1024 }]";
+  for (const char* argument : {"a.record=128,256", "a.skew=2", "a.fraction=0.25,0.5", "a.seed=1,2"})
+    EXPECT_THAT(sweep_error(plain, {argument}), testing::HasSubstr("has no effect")) << argument;
+  EXPECT_THAT(sweep_error(plain, {"a.pattern=chase", "launch.in_flight=1,2"}), testing::HasSubstr("has no effect"));
+  EXPECT_EQ(sweep_error(plain, {"a.seed=2"}), "(no error)");
+
+  const std::string random = "stream = [{ size = 1024, pattern = 'random', record = 128 }]";
+  EXPECT_EQ(sweep_error(random, {"a.pattern=linear"}), "(no error)");
+  EXPECT_EQ(sweep_error(random + "\ncase = [{ name = 'x' }, { name = 'y', a.pattern = 'linear' }]", {"case=y"}),
+            "(no error)");
+  EXPECT_THAT(sweep_error(random, {"a.pattern=linear", "a.record=64"}), testing::HasSubstr("has no effect"));
+}
+
+TEST(When, PicksTheSamePointsAsALookAtEach) {
+  const std::string sweep =
+      "target = ['h100', 'a100']\n[[stream]]\nsize = [1024, 2048, '20MiB']\n"
+      "stride = [4, 1024]\n[[expect]]\nsass = 'ok'\n";
+  const auto picked = [&](const std::string& when) {
+    std::string marks;
+    for (const std::size_t count : expectation_counts(plan_of(sweep + when))) marks += std::to_string(count);
+    return marks;
+  };
+  EXPECT_EQ(picked("when.a.size = { min = 2048, max = '1MiB' }"), "001100001100");
+  EXPECT_EQ(picked("when.a.size = '0.5*L2'"), "000000000011");
+  EXPECT_EQ(picked("when.a.size = ['1K', 1024]"), "110000110000");
+  EXPECT_EQ(picked("when.a.size = '=a.stride'"), "010000010000");
+  EXPECT_EQ(picked("when = { a.stride = 4, target = 'a100', a.size = { max = 2048 } }"), "000000101000");
+}
+
+TEST(When, GivesEachOfManyCasesItsOwnExpectation) {
+  constexpr std::size_t count = 1000;
+  std::string text = "stream = [{ size = 64 }]\n";
+  for (std::size_t i = 0; i < count; ++i)
+    text += formatted("[[case]]\nname = 'c{0}'\n[[expect]]\nwhen.case = 'c{0}'\nl1_sectors = {0}\n", i);
+  const Plan plan = plan_of(text);
+  ASSERT_EQ(plan.points.size(), count);
+  for (std::size_t i = 0; i < count; ++i) {
+    ASSERT_EQ(plan.points[i].expectations.size(), 1U);
+    EXPECT_EQ(plan.points[i].expectations[0].min, i);
+  }
 }
 
 }  // namespace
