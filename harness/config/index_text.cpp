@@ -23,10 +23,20 @@ bool is_missing_value(std::string_view word) {
   return contains(words, lower) || lower.starts_with("err:");
 }
 
+// A number that is damaged, or has a sign of its own before it, must not be skipped as a heading.
+bool is_heading_word(std::string_view word) {
+  const std::string lower = lowercase(word);
+  const bool starts_as_a_name = (lower.front() >= 'a' && lower.front() <= 'z') || lower.front() == '_';
+  if (starts_as_a_name) return !is_missing_value(word);
+  constexpr std::string_view full_width = "\xef\xbc";  // How the digits of East Asian keyboards start.
+  return word.find_first_of("0123456789+-.:") == std::string_view::npos && !word.starts_with("\u2026") &&
+         !word.starts_with(full_width) && !is_missing_value(word);
+}
+
 bool is_heading(std::string_view line) {
   if (line.size() > longest_heading) return false;
   for (std::string_view word; !(word = next_piece(line, index_separators)).empty();) {
-    if (word.find_first_of("0123456789+-.:") == 0 || word.starts_with("\u2026") || is_missing_value(word)) return false;
+    if (!is_heading_word(word)) return false;
   }
   return true;
 }

@@ -22,21 +22,31 @@ Value condition_value(const std::string& key, const Literal& literal, const Poin
   return value;
 }
 
-bool holds(const Constraint& condition, const Point& point) {
-  const Value* actual = point.param(condition.key);
-  const auto meaning = [&](const Literal& literal) { return condition_value(condition.key, literal, point); };
-  if (!condition.one_of.empty()) {
-    const auto equal = [&](const Literal& literal) { return meaning(literal) == *actual; };
-    return std::count_if(condition.one_of.begin(), condition.one_of.end(), equal) > 0;
+// The values that a condition accepts.
+struct AcceptedValues {
+  std::set<Value> one_of;
+  std::optional<Value> min;
+  std::optional<Value> max;
+
+  [[nodiscard]] bool has(const Value& value) const {
+    if (!one_of.empty()) return one_of.contains(value);
+    // Here a word is the "default" of launch.l2_fetch, which is within no bounds.
+    return !std::holds_alternative<std::string>(value) && (!min || value >= *min) && (!max || value <= *max);
   }
-  if (std::holds_alternative<std::string>(*actual)) {
-    if (condition.key == "launch.l2_fetch") return false;
+};
+
+AcceptedValues accepted_at(const Constraint& condition, const Point& point) {
+  const bool is_word = std::holds_alternative<std::string>(*point.param(condition.key));
+  if (condition.one_of.empty() && is_word && condition.key != "launch.l2_fetch") {
     throw InputError(condition.where,
                      formatted("{} is not a number, so it has no min or max; give a list", condition.key));
   }
-  const bool above_min = !condition.min || *actual >= meaning(*condition.min);
-  const bool below_max = !condition.max || *actual <= meaning(*condition.max);
-  return above_min && below_max;
+  AcceptedValues accepted;
+  for (const Literal& literal : condition.one_of)
+    accepted.one_of.insert(condition_value(condition.key, literal, point));
+  if (condition.min) accepted.min = condition_value(condition.key, *condition.min, point);
+  if (condition.max) accepted.max = condition_value(condition.key, *condition.max, point);
+  return accepted;
 }
 
 // "=a.size" and "fill" stand for another value at each point, so no index can find them.
@@ -49,6 +59,18 @@ bool differs_by_point(const Constraint& condition, const Target& target) {
   };
   return std::any_of(condition.one_of.begin(), condition.one_of.end(), differs) ||
          (condition.min && differs(*condition.min)) || (condition.max && differs(*condition.max));
+}
+
+void keep_those_that_meet(const Constraint& condition, const Sweep& sweep, std::vector<std::size_t>& places) {
+  std::map<const Target*, std::optional<AcceptedValues>> by_target;  // Empty where they differ by point.
+  std::erase_if(places, [&](std::size_t place) {
+    const Point& point = sweep.points[place];
+    const std::optional<AcceptedValues>& shared = remembered(by_target, point.target.get(), [&] {
+      return differs_by_point(condition, *point.target) ? std::nullopt : std::optional(accepted_at(condition, point));
+    });
+    const Value& value = *point.param(condition.key);
+    return !(shared ? shared->has(value) : accepted_at(condition, point).has(value));
+  });
 }
 
 }  // namespace
@@ -74,8 +96,7 @@ std::vector<std::size_t> PointPicker::pick(const std::vector<Constraint>& condit
   std::iota(places.begin(), places.end(), 0);
   for (const Places* group : fewest) places.insert(places.end(), group->begin(), group->end());
   std::sort(places.begin(), places.end());
-  for (const Constraint& condition : conditions)
-    std::erase_if(places, [&](std::size_t i) { return !holds(condition, sweep_.points[i]); });
+  for (const Constraint& condition : conditions) keep_those_that_meet(condition, sweep_, places);
   return places;
 }
 
@@ -101,19 +122,14 @@ const PointPicker::Index& PointPicker::index_of(const Constraint& condition) {
 std::vector<const PointPicker::Places*> PointPicker::groups_that_may_meet(const Constraint& condition) {
   std::vector<const Places*> groups;
   for (const auto& [target, by_value] : index_of(condition)) {
-    const Point& sample = sweep_.points[by_value.begin()->second.front()];
-    static_cast<void>(holds(condition, sample));  // A bad condition is an error even if another picks no point.
-    const auto meaning = [&](const Literal& literal) { return condition_value(condition.key, literal, sample); };
+    const AcceptedValues accepted = accepted_at(condition, sweep_.points[by_value.begin()->second.front()]);
     if (differs_by_point(condition, *target)) {
       for (const auto& group : by_value) groups.push_back(&group.second);
     } else if (condition.one_of.empty()) {
-      const std::optional<Value> most = condition.max ? std::optional(meaning(*condition.max)) : std::nullopt;
-      auto group = condition.min ? by_value.lower_bound(meaning(*condition.min)) : by_value.begin();
-      for (; group != by_value.end() && (!most || group->first <= *most); ++group) groups.push_back(&group->second);
+      auto group = accepted.min ? by_value.lower_bound(*accepted.min) : by_value.begin();
+      for (; group != by_value.end() && accepted.has(group->first); ++group) groups.push_back(&group->second);
     } else {
-      std::set<Value> wanted;
-      for (const Literal& literal : condition.one_of) wanted.insert(meaning(literal));
-      for (const Value& value : wanted) {
+      for (const Value& value : accepted.one_of) {
         if (const auto found = by_value.find(value); found != by_value.end()) groups.push_back(&found->second);
       }
     }

@@ -97,6 +97,8 @@ TEST(IndexText, ThatIsWrongOrInDoubtIsRefusedWithItsCause) {
       {"[   0    1    2 ... 4997 4998 4999]", "left out"},
       {"NaN\n1", "`NaN` is not a whole number"},
       {"1\n2\nTotal\n3", "i:3: `Total`"},
+      {"$100\n7", "`$100`"},
+      {"\uff11\uff10\n7", "not a whole number"},
       {"picks 1 2\n3", "`picks`"},
       {"1\n2.5", "not a whole number"},
       {"\"12,5\"", "not a whole number"},

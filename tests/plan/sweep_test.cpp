@@ -197,6 +197,13 @@ TEST(When, PicksTheSamePointsAsALookAtEach) {
   EXPECT_EQ(picked("when = { a.stride = 4, target = 'a100', a.size = { max = 2048 } }"), "000000101000");
 }
 
+TEST(When, WithBoundsLeavesOutTheDriversOwnFetchSize) {
+  const std::string text =
+      "launch.l2_fetch = ['default', 32, 128]\nstream = [{ size = 64 }]\n[[expect]]\nsass = 'ok'\n";
+  EXPECT_THAT(expectation_counts(plan_of(text + "when.launch.l2_fetch.min = 64")), ElementsAre(0, 0, 1));
+  EXPECT_THAT(sweep_error(text + "when.a.policy.min = 'ca'"), testing::HasSubstr("not a number"));
+}
+
 TEST(When, GivesEachOfManyCasesItsOwnExpectation) {
   constexpr std::size_t count = 1000;
   std::string text = "stream = [{ size = 64 }]\n";
