@@ -19,8 +19,7 @@ std::string index_error(const std::string& bytes) {
 TEST(IndexText, IsReadAsPeopleSaveIt) {
   for (const char* text : {
            "100\n7\n5200\n30000",
-           "\xef\xbb\xbf"
-           "100\r\n7\r\n5200\r\n30000\r\n",
+           "\ufeff100\r\n7\r\n5200\r\n30000\r\n",
            "####\n# picks\n####\n100;7\t5200 #next\n30000,#last one\n",
            "100,7,5200,30000",
            "1.000000000000000000e+02 7.000000000000000000e+00\n5.200000000000000000e+03 3.000000000000000000e+04\n",
@@ -28,7 +27,7 @@ TEST(IndexText, IsReadAsPeopleSaveIt) {
            "0x64 +7 5200 3e4",
            // Spreadsheets.
            "100,7\n\"5,200\",\"30,000\"\n",
-           "\"100,00\";=\"7\";\"5.200,00\";\"30,000.00\"",
+           R"("100,00";="7";"5.200,00";"30,000.00")",
            "100\n7\n5\u202f200\n30'000\n",
            "sep=;\nSome picks;;\n;;\nIndex;;\n100;;\n7;;\n5200;;\n30000;;\n",
            ",100\n,7\n,5200\n,30000\n",
@@ -93,7 +92,7 @@ TEST(IndexText, ThatIsWrongOrInDoubtIsRefusedWithItsCause) {
       {",5\n0,100\n1,7\n", "row numbers"},
       {"0    100\n1      7\ndtype: int64", "row numbers"},
       {"index,weight\n7,1\n3,9\n", "2 named columns"},
-      {"{\"0\":100,\"1\":7}", "labels"},
+      {R"({"0":100,"1":7})", "labels"},
       {"[   0    1    2 ... 4997 4998 4999]", "left out"},
       {"NaN\n1", "`NaN` is not a whole number"},
       {"1\n2\nTotal\n3", "i:3: `Total`"},
