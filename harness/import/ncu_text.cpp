@@ -105,16 +105,16 @@ std::string ncu_process_in(std::string_view bare) {
 
 }  // namespace
 
-bool NcuTextReader::read(std::string_view line, const Location& where, Transcript& transcript) {
+void NcuTextReader::read(std::string_view line, const Location& where, Transcript& transcript) {
   const std::string_view bare = trimmed(line);
-  if (ends_long_row(bare, transcript)) return true;
+  if (ends_long_row(bare, transcript)) return;
   if (bare.empty()) {
     if (has_rows_ && rows_ == Rows::any) rows_ = Rows::counters;
-    return false;
+    return;
   }
   narrow_row_.reset();
   const std::vector<std::string> words = blank_parted(bare);
-  if (words.empty()) return false;
+  if (words.empty()) return;
   if (std::string process = ncu_process_in(bare); !process.empty()) {
     process_ = std::move(process);
     device_ = {};
@@ -143,9 +143,7 @@ bool NcuTextReader::read(std::string_view line, const Location& where, Transcrip
     } else {
       add_row(*cells, where, transcript);
     }
-    return true;
   }
-  return false;
 }
 
 bool NcuTextReader::ends_long_row(std::string_view bare, Transcript& transcript) {

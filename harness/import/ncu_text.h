@@ -15,8 +15,8 @@ namespace cacheprobe {
 // and its blanks may have collapsed.
 class NcuTextReader {
  public:
-  // Whether the line was a figure. Throws InputError.
-  bool read(std::string_view line, const Location& where, Transcript& transcript);
+  // Takes each line of the file. Throws InputError.
+  void read(std::string_view line, const Location& where, Transcript& transcript);
 
   // Throws InputError if the text ends within a value.
   void finish(Transcript& transcript);

@@ -30,8 +30,45 @@ std::string process_in(std::string_view line) {
   return std::string(marked ? line.substr(2, end - 2) : "");
 }
 
-bool starts_ncu_text(std::string_view bare) {
-  return bare.starts_with("Section: ") || (!bare.starts_with('"') && parse_ncu_title(bare));
+constexpr const char* mixed_profilers = "the file has tables of both nvprof and Nsight Compute; give each its own file";
+
+// Reads the tables that have a header of nvprof's, or of Nsight Compute's CSV. Empty if there is no such header.
+std::optional<ProfilerTool> read_headed_tables(std::string_view text, const std::string& origin,
+                                               Transcript& transcript) {
+  RowReader reader;
+  std::optional<ProfilerTool> tool;
+  for (Location where{origin, 1}; !text.empty(); ++where.line) {
+    const std::string_view line = take_line(text);
+    if (line.size() > most_profile_line_bytes) throw InputError(where, "a line can be 16 MiB at most");
+    if (const std::string_view bare = trimmed(line); bare.starts_with("==")) {
+      if (std::string process = process_in(bare); !process.empty()) transcript.process = std::move(process);
+    } else if (RowReader nvprof = nvprof_reader(line, where), ncu = ncu_reader(line, where); nvprof || ncu) {
+      const ProfilerTool found = nvprof ? ProfilerTool::nvprof : ProfilerTool::ncu;
+      if (tool.value_or(found) != found) throw InputError(where, mixed_profilers);
+      tool = found;
+      reader = nvprof ? std::move(nvprof) : std::move(ncu);
+    } else if (reader && !bare.empty()) {
+      reader(line, where, transcript);
+    }
+  }
+  return tool;
+}
+
+bool has_title_of_a_launch(std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    if (line.find(", Context ") != std::string_view::npos && parse_ncu_title(line)) return true;
+  }
+  return false;
+}
+
+// Whether it found any figure.
+bool read_ncu_text(std::string_view text, const std::string& origin, Transcript& transcript) {
+  const std::size_t kernels_before = transcript.kernels.size();
+  NcuTextReader reader;
+  for (Location where{origin, 1}; !text.empty(); ++where.line) reader.read(take_line(text), where, transcript);
+  reader.finish(transcript);
+  return transcript.kernels.size() > kernels_before;
 }
 
 [[noreturn]] void explain_no_figures(std::string_view text, const std::string& origin) {
@@ -69,34 +106,12 @@ Profile parse_profile(std::string_view text, const std::string& origin) {
   }
   const std::string plain = with_plain_spaces(text);
   Transcript transcript;
-  RowReader reader;
-  NcuTextReader ncu_text;
-  std::optional<ProfilerTool> tool;
-  Location where{origin};
-  const auto found_table_of = [&](ProfilerTool found) {
-    if (tool.value_or(found) != found)
-      throw InputError(where, "the file has tables of both nvprof and Nsight Compute; give each its own file");
-    tool = found;
-  };
-  for (std::string_view rest = plain; !rest.empty();) {
-    const std::string_view line = take_line(rest);
-    const std::string_view bare = trimmed(line);
-    ++where.line;
-    if (line.size() > most_profile_line_bytes) throw InputError(where, "a line can be 16 MiB at most");
-    if (bare.starts_with("==")) {
-      if (std::string process = process_in(bare); !process.empty()) transcript.process = std::move(process);
-    } else if (RowReader nvprof = nvprof_reader(line, where), ncu = ncu_reader(line, where); nvprof || ncu) {
-      found_table_of(nvprof ? ProfilerTool::nvprof : ProfilerTool::ncu);
-      reader = nvprof ? std::move(nvprof) : std::move(ncu);
-      continue;
-    } else if (reader && starts_ncu_text(bare)) {
-      reader = {};
-    } else if (reader && !bare.empty()) {
-      reader(line, where, transcript);
-    }
-    if (!reader && ncu_text.read(line, where, transcript)) found_table_of(ProfilerTool::ncu);
+  std::optional<ProfilerTool> tool = read_headed_tables(plain, origin, transcript);
+  // Text needs no header, so beside another table the program's own output could pass for it.
+  if ((!tool || has_title_of_a_launch(plain)) && read_ncu_text(plain, origin, transcript)) {
+    if (tool == ProfilerTool::nvprof) throw InputError(Location{origin}, mixed_profilers);
+    tool = ProfilerTool::ncu;
   }
-  ncu_text.finish(transcript);
   if (transcript.kernels.empty()) explain_no_figures(plain, origin);
   return {*tool, read_values(transcript, *tool)};
 }

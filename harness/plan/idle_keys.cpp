@@ -6,13 +6,13 @@ namespace cacheprobe {
 namespace {
 
 // What would give the key an effect on the stream; empty if it has one.
-std::string idle_because(const Key& key, const Stream& stream, bool swept) {
+std::string idle_because(const Key& key, const Stream& stream, bool swept_by_set) {
   if (key.name == "fraction" && stream.prefetches()) return "a prefetch, which takes no fraction; pick another op";
   if (key.name == "fraction" && !hint_of(stream.access))
     return "this policy; add an L2:: priority such as L2::evict_last";
-  // One seed is harmless anywhere, but a sweep of seeds would pass for so many samples.
+  // A file may sweep seeds on any pattern, which is how it measures one point several times.
   const std::vector<Pattern> patterns =
-      key.name == "seed" && swept ? std::vector{Pattern::random, Pattern::chase, Pattern::zipf} : key.patterns;
+      key.name == "seed" && swept_by_set ? std::vector{Pattern::random, Pattern::chase, Pattern::zipf} : key.patterns;
   if (patterns.empty() || contains(patterns, stream.addresses.pattern)) return "";
   return formatted("this pattern; set pattern = \"{}\"", name_of(patterns.front()));
 }
@@ -37,7 +37,8 @@ bool only_chases(const Point& point) {
 std::string idle_key_error(const TypedKey& typed, const std::vector<Point>& points) {
   if (typed.key == "launch.passes" && typed.swept && launch_passes_are_idle(points))
     return "launch.passes has no effect, as every phase has passes of its own; sweep those instead";
-  if (typed.key == "launch.in_flight" && typed.swept && std::all_of(points.begin(), points.end(), only_chases))
+  const bool swept_by_set = typed.swept && typed.from_set;
+  if (typed.key == "launch.in_flight" && swept_by_set && std::all_of(points.begin(), points.end(), only_chases))
     return "launch.in_flight has no effect, as a chase has one access in flight; sweep launch.threads instead";
 
   const std::vector<Stream>& streams = points.front().streams;
@@ -46,10 +47,10 @@ std::string idle_key_error(const TypedKey& typed, const std::vector<Point>& poin
   if (owner == streams.end()) return "";
   const Key& key = *find_key(typed.key);
   const auto matters = [&](const Point& point) {
-    return idle_because(key, point.streams[owner->index], typed.swept).empty();
+    return idle_because(key, point.streams[owner->index], swept_by_set).empty();
   };
   if (std::any_of(points.begin(), points.end(), matters)) return "";
-  return formatted("{} has no effect on {} or remove it", typed.key, idle_because(key, *owner, typed.swept));
+  return formatted("{} has no effect on {} or remove it", typed.key, idle_because(key, *owner, swept_by_set));
 }
 
 bool can_idle_other_keys(const std::string& key) {

@@ -12,6 +12,7 @@ struct TypedKey {
   std::string key;
   Location where;
   bool swept = false;  // It has several values in some case.
+  bool from_set = false;
 };
 
 // Why the key changes nothing at any of the points, with the fix; empty if it does change something.

@@ -106,7 +106,7 @@ bool next_combination(std::vector<std::size_t>& place, const std::vector<Axis>& 
 }
 
 // Each key once, in the order that they were typed.
-std::vector<TypedKey> typed_keys(const std::vector<SweepGrid>& grids) {
+std::vector<TypedKey> typed_keys(const Config& config, const std::vector<SweepGrid>& grids) {
   std::vector<TypedKey> keys;
   std::map<std::string, std::size_t> places;
   for (const SweepGrid& grid : grids) {
@@ -118,6 +118,7 @@ std::vector<TypedKey> typed_keys(const std::vector<SweepGrid>& grids) {
         typed = {.key = axis.key, .where = axis.values.front().where, .swept = true};
     }
   }
+  for (TypedKey& typed : keys) typed.from_set = override_of(config, typed.key) != nullptr;
   return keys;
 }
 
@@ -146,7 +147,7 @@ Sweep sweep_of(const Config& config, const std::vector<SweepGrid>& grids, NamedF
 
 // Whether the key does have an effect in the config as it was before --set changed a pattern or the like.
 bool is_idled_by_set(const TypedKey& typed, Config config, NamedFiles& files) {
-  if (override_of(config, typed.key) != nullptr) return false;
+  if (typed.from_set) return false;
   const auto can_idle = [](const Setting& setting) { return can_idle_other_keys(setting.key); };
   if (std::erase_if(config.overrides, can_idle) == 0) return false;
   try {
@@ -163,7 +164,7 @@ Sweep expand_sweep(const Config& config, const Target& local) {
   const std::vector<SweepGrid> grids = make_grids(config, files);
   Sweep sweep = sweep_of(config, grids, files);
   // A key that changes nothing would pass for an experiment on it.
-  for (const TypedKey& typed : typed_keys(grids)) {
+  for (const TypedKey& typed : typed_keys(config, grids)) {
     const std::string error = idle_key_error(typed, sweep.points);
     if (!error.empty() && !is_idled_by_set(typed, config, files)) throw InputError(typed.where, error);
   }

@@ -129,6 +129,16 @@ TEST(NcuText, MayBeOnlyAPart) {
   EXPECT_EQ(kernels[1].values.at("L2 Hit Rate").value, 70);
 }
 
+TEST(NcuText, IsNotSeenInAProgramsOutputBesideAnotherTable) {
+  const std::string output = "Section: setup\nBuffers 3\nDevice 0, CC 8.6\n";
+  const std::vector<ProfiledKernel> kernels =
+      ncu_kernels(output + ncu_csv("8.6", {{"a", "1"}}) + output + "0,9,k,0,8.6,S,b,,2");
+  ASSERT_EQ(kernels.size(), 1U);
+  EXPECT_EQ(ncu_figures(kernels[0]), (NcuFigures{{"a", {1, ""}}, {"b", {2, ""}}}));
+  EXPECT_EQ(ncu_kernels(output + tk1_text).size(), 1U);
+  EXPECT_EQ(ncu_kernels(ncu_details + ncu_csv("8.6", {{"a", "1"}})).size(), 3U);
+}
+
 TEST(NcuText, ThatIsDamagedIsRefusedByItsLine) {
   const auto error = [](const std::string& text) { return input_error([&] { return parse_profile(text, "p"); }); };
   std::string text = ncu_details;

@@ -173,6 +173,7 @@ TEST(IdleKey, CannotBeSetButMayBeLeftIdleBySet) {
     EXPECT_THAT(sweep_error(plain, {argument}), testing::HasSubstr("has no effect")) << argument;
   EXPECT_THAT(sweep_error(plain, {"a.pattern=chase", "launch.in_flight=1,2"}), testing::HasSubstr("has no effect"));
   EXPECT_EQ(sweep_error(plain, {"a.seed=2"}), "(no error)");
+  EXPECT_EQ(plan_of("stream = [{ size = 1024, seed = [1, 2] }]").points.size(), 2U);
 
   const std::string random = "stream = [{ size = 1024, pattern = 'random', record = 128 }]";
   EXPECT_EQ(sweep_error(random, {"a.pattern=linear"}), "(no error)");
