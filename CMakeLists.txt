@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 # -O3 takes longer to build and gains nothing here.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "Flags of a Release build")
-project(cacheprobe VERSION 0.1.0 DESCRIPTION "Verified L1 and L2 hit rates for CUDA cache policies" LANGUAGES CXX)
+project(cacheprobe VERSION 0.2.0 DESCRIPTION "Verified L1 and L2 hit rates for CUDA cache policies" LANGUAGES CXX)
 
 option(CACHEPROBE_TESTS "Build the tests; needs GoogleTest" OFF)
 option(CACHEPROBE_BENCHMARKS "Build the benchmark programs" OFF)

@@ -48,12 +48,12 @@ a = { size = "1MiB", pattern = "chase" }
 )";
 
 // The best of three in processor time, since anything else on the machine can only slow a run.
-double sectors_per_second(const Point& point, const Target& target) {
+double sectors_per_second(const Point& point) {
   constexpr std::uint64_t ample_budget = 1'000'000'000;
   double best = 0;
   for (int run = 0; run < 3; ++run) {
     const std::clock_t start = std::clock();
-    const Prediction prediction = predict(point, target, ample_budget);
+    const Prediction prediction = predict(point, ample_budget);
     const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
     best = std::max(best, prediction.streams.at(0).l1_sectors / seconds);
   }
@@ -67,7 +67,7 @@ int main() {
     const Target target = load_target(default_target);
     for (const PlannedPoint& planned : make_plan(parse_config(workloads, "model_speed"), target).points) {
       std::printf("%-30s %6.1f million sectors a second\n", std::get<std::string>(*planned.point.param("case")).c_str(),
-                  sectors_per_second(planned.point, target) / 1e6);
+                  sectors_per_second(planned.point) / 1e6);
     }
   } catch (const std::exception& error) {
     std::printf("%s\n", error.what());

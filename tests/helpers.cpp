@@ -26,6 +26,8 @@ ProcessResult cacheprobe_on_gpu(std::vector<std::string> arguments, std::vector<
 
 ProcessResult cacheprobe(const std::vector<std::string>& arguments, std::vector<std::string> variables) {
   variables.emplace_back("CUDA_VISIBLE_DEVICES=");
+  const auto requires_gpu = [](const std::string& set) { return set.starts_with("CACHEPROBE_REQUIRE_GPU="); };
+  if (std::none_of(variables.begin(), variables.end(), requires_gpu)) variables.emplace_back("CACHEPROBE_REQUIRE_GPU=");
   return cacheprobe_on_gpu(arguments, variables);
 }
 

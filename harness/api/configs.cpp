@@ -1,5 +1,6 @@
 #include "cacheprobe/configs.h"
 
+#include <locale>
 #include <mutex>
 
 #include "pipeline/run.h"
@@ -13,7 +14,7 @@ namespace {
 
 std::string identifier_of(std::string text) {
   std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c > 'z' || std::isalnum(c) == 0; }, '_');
+      text.begin(), text.end(), [](char c) { return !std::isalnum(c, std::locale::classic()); }, '_');
   return text;
 }
 
@@ -45,7 +46,11 @@ std::vector<PointReport> reports_of(const std::string& file) {
     std::string text =
         formatted("{} #{} {}: {}\n", file, reports.size() + 1, point_label(experiment, point), name_of(point.status));
     for (const std::string& reason : point.reasons) text += "  " + reason + "\n";
-    reports.push_back({"", name_of(point.status), text + metrics_text(point.metrics)});
+    // Only a want of counters excuses a check that was not made, as it does in measure().
+    const bool wants_counters =
+        point.unchecked == Unchecked::machine_lacks && point.audit.verdict != Verdict::unchecked;
+    reports.push_back({"", name_of(point.lacks_a_check() && !wants_counters ? Status::fail : point.status),
+                       text + metrics_text(point.metrics)});
   }
   return reports;
 }

@@ -44,6 +44,7 @@ class CallerCounters final : public CounterSource {
       : work_(work),
         restore_(restore),
         state_(state),
+        has_evict_last_(gpu.target.arch >= 80),
         profiler_(current_context(), gpu.index),
         idle_(support.function("read_through_l2")),
         l2_(support, gpu.target) {
@@ -77,6 +78,7 @@ class CallerCounters final : public CounterSource {
  private:
   void prepare(bool works) const {
     if (works) call(restore_);
+    if (has_evict_last_) release_persisting_lines();
     l2_.restore(state_);
     if (!works || state_ != CacheState::warm) return;
     call(work_);
@@ -98,6 +100,7 @@ class CallerCounters final : public CounterSource {
   const Callable& work_;
   const Callable& restore_;
   CacheState state_;
+  bool has_evict_last_;
   Profiler profiler_;
   CUfunction idle_;
   L2State l2_;
@@ -112,6 +115,12 @@ Metrics count_work(CounterSource& source, const std::vector<std::string>& furthe
   const Readings readings =
       read_counters(source, {{&job, 0, 1}}, [](std::string_view, std::size_t, std::size_t) {}).front();
   Metrics metrics = counter_metrics(readings, {});
+  // Finding out takes more launches, so it is done only where a prefetch would matter.
+  const Metrics if_prefetching = counter_metrics(readings, {.prefetches = true});
+  if (if_prefetching.absent != metrics.absent && makes_prefetches(source, job)) {
+    metrics = if_prefetching;
+    metrics.absent["l2_hit_rate"] = prefetch_hits_reason;
+  }
   for (const std::string& name : further) {
     if (!readings.further.contains(name)) metrics.absent[name] = source.missing_counter(name);
   }

@@ -3,6 +3,7 @@
 #include "latency/shape.h"
 #include "measure/timing.h"
 #include "plan/checksum.h"
+#include "plan/occupancy.h"
 #include "support/memo.h"
 #include "support/text.h"
 
@@ -28,6 +29,7 @@ Job Experiments::prepare(const std::string& launch, const std::string& stream, s
     return std::pair<const Point*, std::unique_ptr<KernelSet>>(&point, std::move(set));
   });
   const KernelSet::Entry& entry = kernels->of(*first_point);
+  set_resident_blocks(point, resident_blocks(point, entry.registers));
   if (!entry.program->error.empty()) throw CompileError(entry.program->error);
   if (entry.audit.verdict == Verdict::unchecked) throw Unavailable("the SASS cannot be audited: " + entry.audit.reason);
   if (entry.audit.verdict != Verdict::ok) throw std::runtime_error(entry.audit.reason);

@@ -12,17 +12,17 @@
 #include "external/relaunch.h"
 #include "inspect/inputs.h"
 #include "inspect/inspect.h"
+#include "pipeline/planning.h"
 #include "plan/named_files.h"
 #include "report/imported.h"
-#include "report/json.h"
 #include "report/json_reader.h"
-#include "report/tuning.h"
 #include "support/files.h"
 #include "support/paths.h"
 #include "support/printable.h"
 #include "support/process.h"
 #include "support/text.h"
 #include "target/catalogue.h"
+#include "tune/tune.h"
 
 namespace cacheprobe {
 namespace {
@@ -99,12 +99,7 @@ int run_command(const Arguments& given) {
     relaunch_configs(configs, options, read_file(list));
     return 0;
   }
-  add_recovery(options, given);
-  const RunResult run = run_configs(configs, options);
-  const int code = deliver(run, given);
-  if (options.earlier && !options.earlier->keeps_failures)
-    print_message(formatted("--resume kept {} of {}", counted(run.kept_points, "point"), given.json));
-  return code;
+  return run_with_recovery(configs, options, given);
 }
 
 InspectRequest inspect_request(const Arguments& given) {
@@ -116,8 +111,9 @@ InspectRequest inspect_request(const Arguments& given) {
   for (const std::string& word : given.allowed) {
     const std::optional<Verdict> verdict = named<Verdict>(lowercase(word));
     if (!verdict || *verdict == Verdict::unchecked)
-      throw InputError(formatted("--allow: `{}`: {}", word,
-                                 suggestion(word, {"modifier_lost", "hoisted", "merged", "narrowed", "removed"})));
+      throw InputError(
+          formatted("--allow: `{}`: {}", word,
+                    suggestion(word, {"modifier_lost", "hoisted", "merged", "narrowed", "removed", "invalid_hint"})));
     request.allowed.push_back(*verdict);
   }
   request.progress = progress_on_standard_error();
@@ -163,15 +159,12 @@ int bundle_command(const Arguments& given) {
 int tune_command(const Arguments& given) {
   if (given.counters == "ncu" || given.counters == "nvprof")
     throw InputError("--counters " + given.counters + " is for `run` alone");
-  const TuneResult result = tune_config(only_config(given), run_options(given));
-  return deliver(
-      result.run, given, [&] { return tuning_report(result, use_colour()); }, [&] { return json_report(result); });
+  return deliver(tune_config(only_config(given), run_options(given)), given);
 }
 
 int import_command(const Arguments& given) {
   const ImportResult result = import_file(given.inputs.front());
-  return deliver(
-      result.run, given, [&] { return import_report(result, use_colour()); }, [&] { return json_report(result); });
+  return deliver(result.run, given, [&] { return import_report(result, use_colour()); });
 }
 
 // It succeeds in making its report, whatever that says.
@@ -194,7 +187,8 @@ int export_command(const Arguments& given) {
   const bool prints = given.output == "-";
   const std::string name =
       prints || is_stream(given.output) ? "probe.cu" : std::filesystem::path(given.output).filename();
-  const Plan plan = make_plan(only_config(given), arch ? reference_target(*arch) : local_target());
+  const Plan plan = compiled_plan(only_config(given), arch ? reference_target(*arch) : local_target(),
+                                  LocalToolchain(DiskCache::standard()));
   const std::optional<std::size_t> point = given.point > 0 ? std::optional(given.point) : std::nullopt;
   const std::string text = with_digest(export_point(plan, point, name), OutputKind::program);
   if (prints) std::cout << text;

@@ -1,8 +1,10 @@
 #include <map>
 
 #include "cli/commands.h"
-#include "pipeline/kernel_set.h"
+#include "cli/outputs.h"
+#include "pipeline/planning.h"
 #include "pipeline/run.h"
+#include "pipeline/watch.h"
 #include "plan/traffic.h"
 #include "report/table.h"
 #include "support/text.h"
@@ -42,13 +44,17 @@ std::string plan_text(const Plan& plan, const KernelSet& kernels) {
       wrapped(formatted("{} for {}: {}, {}", plan.name, joined(targets, ", "), counted(plan.points.size(), "point"),
                         counted(kernels.kernels().size(), "kernel")));
   TrafficCounter counter;
+  const Progress progress = progress_on_standard_error();
+  Watch unlimited({}, {});
   for (std::size_t i = 0; i < plan.points.size(); ++i) {
     const PlannedPoint& planned = plan.points[i];
     const Point& point = planned.point;
     text += "\n" + wrapped(planned_label(plan, i), 4) + params_text(point, nullptr);
-    const std::vector<Traffic> traffic = counter.count(point);
+    const std::vector<Traffic> traffic = counter.count(point, unlimited.host_work("counting sectors", progress));
     for (std::size_t s = 0; s < traffic.size(); ++s) {
       text += params_text(point, &point.streams[s]);
+      if (const auto& table = point.streams[s].addresses.indices; table && !table->doubt.empty())
+        text += wrapped("      note: " + table->doubt, 8);
       text += formatted("      {}: {}, {}, {}\n", ptx_instruction(point.streams[s].access),
                         counted(traffic[s].instructions, "instruction"), counted(traffic[s].sectors, "sector"),
                         counted(traffic[s].requested_bytes, "byte"));
@@ -69,15 +75,17 @@ std::string legend(const Plan& plan, const KernelSet& kernels, const Kernel& ker
 }  // namespace
 
 std::string dump_text(const Config& config, Stage stage, std::optional<int> arch) {
-  const std::vector<Plan> plans{make_plan(config, arch ? reference_target(*arch) : local_target())};
+  const LocalToolchain toolchain(DiskCache::standard());
+  KernelSet kernels;
+  const std::vector<Plan> plans =
+      plan_and_compile({config}, arch ? reference_target(*arch) : local_target(), toolchain, kernels);
   const Plan& plan = plans.front();
-  KernelSet kernels(points_of(plans));
   if (stage == Stage::plan) return plan_text(plan, kernels);
 
   std::string text;
   for (std::size_t i = 0; i < plan.points.size(); ++i) {
     const KernelSet::Entry& entry = kernels.of(plan.points[i].point);
-    if (!entry.audit.reason.empty()) text += formatted("// #{} has no kernel: {}\n", i + 1, entry.audit.reason);
+    if (!entry.is_supported) text += formatted("// #{} has no kernel: {}\n", i + 1, entry.audit.reason);
   }
   if (stage != Stage::sass) {
     for (const Kernel* kernel : kernels.kernels()) text += legend(plan, kernels, *kernel);
@@ -89,7 +97,6 @@ std::string dump_text(const Config& config, Stage stage, std::optional<int> arch
     }
     return text;
   }
-  const LocalToolchain toolchain(DiskCache::standard());
   kernels.compile(toolchain);
   kernels.audit(toolchain);
   for (const Kernel* kernel : kernels.kernels()) {

@@ -164,9 +164,9 @@ void check_outputs(const Arguments& given) try {
   throw InputError(error.what());
 }
 
-int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_people, const TextMaker& json) {
+int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_people) {
   using Format = std::pair<std::string, TextMaker>;
-  std::array<Format, 4> formats{{{given.json, [&] { return printable(json ? json() : json_report(run)); }},
+  std::array<Format, 4> formats{{{given.json, [&] { return printable(json_report(run)); }},
                                  {given.csv, [&] { return csv_report(run); }},
                                  {given.html, [&] { return html_report(run); }},
                                  {given.junit, [&] { return junit_report(run, given.strict); }}}};

@@ -29,9 +29,9 @@ void check_outputs_spare(const std::filesystem::path& file, const Arguments& giv
 
 using TextMaker = std::function<std::string()>;
 
-// Writes each file that was asked for, and then prints. The two texts are the run's own unless they are given. Returns
-// the exit code.
-int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_people = {}, const TextMaker& json = {});
+// Writes each file that was asked for, and then prints. The text for people is the run's table unless it is given.
+// Returns the exit code.
+int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_people = {});
 
 // Writes the file of -o, which is a program or a target file.
 void deliver_source(const std::string& text, const Arguments& given);

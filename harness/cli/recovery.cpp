@@ -3,13 +3,15 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <iostream>
+#include <utility>
 
 #include "cli/outputs.h"
+#include "cli/saved_progress.h"
 #include "report/json.h"
 #include "report/json_reader.h"
 #include "support/files.h"
 #include "support/interrupts.h"
+#include "support/paths.h"
 #include "support/process.h"
 #include "support/text.h"
 
@@ -18,14 +20,6 @@ namespace {
 
 // The number of an open file that has no name.
 constexpr const char* handover_variable = "CACHEPROBE_HANDOVER";
-
-template <class Predicate>
-std::size_t points_that(const RunResult& run, const Predicate& holds) {
-  std::size_t count = 0;
-  for (const ExperimentResult& experiment : run.experiments)
-    count += static_cast<std::size_t>(std::count_if(experiment.points.begin(), experiment.points.end(), holds));
-  return count;
-}
 
 // A config that came through a pipe cannot be read a second time.
 bool can_start_again(const Arguments& given) {
@@ -36,36 +30,49 @@ bool can_start_again(const Arguments& given) {
 }
 
 // Returns only if it cannot be done.
-void hand_over(const RunResult& run, const Arguments& given, const std::vector<std::string>& command) {
+void hand_over(const RunResult& run, const std::vector<std::string>& command) {
   const std::string text = json_report(run);
-  if (!given.json.empty() && given.json != "-" && !std::filesystem::is_other(given.json))
-    replace_file(given.json, text);
   std::FILE* file = std::tmpfile();
   if (file == nullptr || std::fwrite(text.data(), 1, text.size(), file) != text.size() || std::fflush(file) != 0)
     return;
   replace_process(command, {formatted("{}={}", handover_variable, fileno(file))});
 }
 
-[[noreturn]] void end_early(const RunResult& run, const Arguments& given, const std::vector<std::string>& command) {
+// A report that is there already has finished points, which one with unfinished rows must not replace.
+void deliver_unfinished(const RunResult& run, Arguments given, const std::filesystem::path& saved, std::size_t left) {
+  std::vector<std::string> untouched;
+  if (!saved.empty() && saved != given.json) untouched.push_back(given.json);
+  if (!saved.empty()) given.json.clear();
+  for (std::string* report : {&given.csv, &given.html, &given.junit}) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(*report, ignored) && !is_stream(*report) &&
+        !std::filesystem::is_empty(*report, ignored))
+      untouched.push_back(std::exchange(*report, ""));
+  }
+  deliver(run, given);
+  print_message(formatted("{} not finished; {}", counted(left, "point"),
+                          saved.empty() ? "with --json FILE, --resume would go on from here"
+                                        : "add --resume to go on from " + saved.string()));
+  if (!untouched.empty()) print_message(formatted("left as before: {}", joined(untouched, ", ")));
+}
+
+[[noreturn]] void end_early(const RunResult& run, const Arguments& given, SavedProgress& progress,
+                            const std::vector<std::string>& command) {
+  if (run.cut == Cut::interrupt && run.count_points(is_finished) == 0) Interrupts::obey();
   const std::size_t left =
-      points_that(run, [](const PointResult& p) { return contains(p.reasons, unfinished_reason); });
-  const auto is_finished = [](const PointResult& p) {
-    return p.status != Status::error && p.status != Status::unsupported;
-  };
-  // The files of an earlier run are worth more than a list of points that were not reached.
-  if (run.cut == Cut::interrupt && points_that(run, is_finished) == 0) Interrupts::obey();
+      run.count_points([](const PointResult& p) { return contains(p.reasons, unfinished_reason); });
   try {
     erase_progress();
-    if (run.cut != Cut::interrupt && left > 0 && !command.empty()) hand_over(run, given, command);
-    deliver(run, given);
-    if (left > 0) {
-      std::cerr << formatted("cacheprobe: {} not finished; {}\n", counted(left, "point"),
-                             given.json.empty() || given.json == "-"
-                                 ? "with --json FILE, --resume would go on from here"
-                                 : "add --resume to go on");
+    if (left == 0) {
+      deliver(run, given);
+      progress.discard();
+    } else {
+      const std::filesystem::path saved = progress.save(run);
+      if (run.cut != Cut::interrupt && !command.empty()) hand_over(run, command);
+      deliver_unfinished(run, given, saved, left);
     }
   } catch (const std::exception& error) {
-    std::cerr << "cacheprobe: " << error.what() << "\n";
+    print_message(error.what());
   }
   if (run.cut == Cut::interrupt) Interrupts::obey();
   std::_Exit(EXIT_FAILURE);
@@ -73,15 +80,17 @@ void hand_over(const RunResult& run, const Arguments& given, const std::vector<s
 
 }  // namespace
 
-void add_recovery(RunOptions& options, const Arguments& given) {
-  if (given.resume && (given.json.empty() || given.json == "-"))
+int run_with_recovery(const std::vector<Config>& configs, RunOptions options, const Arguments& given) {
+  SavedProgress progress(given.json);
+  if (given.resume && !progress.has_a_file())
     throw InputError("--resume goes on from the file that --json names, so it needs --json FILE");
   if (const std::string number = environment_variable(handover_variable); !number.empty()) {
     options.earlier = Earlier{load_result("/proc/self/fd/" + number), true};
     close(std::stoi(number));
     options.backend = Backend::gpu;
-  } else if (given.resume && std::filesystem::exists(given.json)) {
-    options.earlier = Earlier{load_result(given.json)};
+    progress.take_over();
+  } else if (std::optional<RunResult> earlier = given.resume ? progress.resume() : std::nullopt) {
+    options.earlier = Earlier{std::move(*earlier)};
   }
 
   if (can_start_again(given)) {
@@ -89,7 +98,26 @@ void add_recovery(RunOptions& options, const Arguments& given) {
     options.own_command.front() = own_program();
   }
   if (given.time_limit_s > 0) options.time_limit_s = given.time_limit_s;
-  options.cut_short = [&given, command = options.own_command](const RunResult& run) { end_early(run, given, command); };
+  if (progress.has_a_file()) {
+    options.save = [&](const RunResult& run) {
+      try {
+        progress.save(run);
+      } catch (const std::system_error& error) {
+        erase_progress();
+        print_message(formatted("going on with nothing saved: {}", error.what()));
+      }
+    };
+  }
+  options.cut_short = [&](const RunResult& run) { end_early(run, given, progress, options.own_command); };
+
+  const RunResult run = run_configs(configs, options);
+  const Interrupts until_written;
+  const int code = deliver(run, given);
+  progress.discard();
+  if (options.earlier && !options.earlier->keeps_failures)
+    print_message(formatted("--resume kept {} of {}", counted(run.kept_points, "point"), given.json));
+  if (Interrupts::count() > 0) Interrupts::obey();
+  return code;
 }
 
 }  // namespace cacheprobe

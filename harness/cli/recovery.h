@@ -5,10 +5,11 @@
 
 namespace cacheprobe {
 
-// Makes a run keep what it has when it is cut short, and take up what an earlier one left. `given` must outlive it.
+// Runs the configs, delivers the result and returns the exit code. The run keeps what it has when it is cut short, and
+// takes up what an earlier one left.
 //
 // Neither a kernel that has faulted nor one that will not end can be got rid of within a process. So the program
 // replaces itself with a new one, which is handed the results so far and goes on from there.
-void add_recovery(RunOptions& options, const Arguments& given);
+[[nodiscard]] int run_with_recovery(const std::vector<Config>& configs, RunOptions options, const Arguments& given);
 
 }  // namespace cacheprobe

@@ -24,9 +24,12 @@ std::string describe(const Driver& api, CUresult result, const char* call) {
 // Old Tegra images have only the later names.
 SharedLibrary open_driver() {
   for (const char* name : {"libcuda.so.1", "libcuda.so", "libcuda.so.1.1"}) {
-    if (SharedLibrary::can_open(name)) return SharedLibrary(name);
+    if (dlopen(name, RTLD_LAZY) != nullptr) return SharedLibrary(name);
+    // The loader gives the bare name only where it found no such file.
+    if (const std::string error = dlerror(); !error.starts_with(name))
+      throw Unavailable("the NVIDIA driver cannot be loaded: " + error);
   }
-  throw Unavailable("no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)");
+  throw NoDevice("no NVIDIA driver is installed (libcuda.so.1 cannot be loaded)");
 }
 
 // cuda.h gives some functions a later version whose parameters are the same. An older driver has only the first.
@@ -48,7 +51,11 @@ Driver load_driver() {
   library.bind(api.create_context, "cuCtxCreate_v2");
   library.bind_if_there(api.start_profiler, "cuProfilerStart");
   library.bind_if_there(api.stop_profiler, "cuProfilerStop");
-  if (const CUresult result = api.cuInit(0); result != CUDA_SUCCESS) throw Unavailable(describe(api, result, "cuInit"));
+  const CUresult result = api.cuInit(0);
+  if (result == CUDA_ERROR_STUB_LIBRARY)
+    throw NoDevice("the libcuda that was found is the toolkit's stub, and no driver");
+  if (result == CUDA_ERROR_NO_DEVICE) throw NoDevice(describe(api, result, "cuInit"));
+  if (result != CUDA_SUCCESS) throw Unavailable(describe(api, result, "cuInit"));
   return api;
 }
 

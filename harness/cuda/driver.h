@@ -7,6 +7,7 @@
 #include <string>
 
 #include "cuda/toolkit.h"
+#include "support/error.h"
 
 namespace cacheprobe {
 
@@ -65,6 +66,12 @@ struct Driver {
   CUresult (*create_context)(CUcontext*, unsigned, CUdevice) = nullptr;  // cuCtxCreate_v2, which cuda.h no longer has.
   CUresult (*start_profiler)() = nullptr;  // cuProfilerStart and cuProfilerStop, whose header is a package of its own.
   CUresult (*stop_profiler)() = nullptr;
+};
+
+// There is no driver, or it sees no device. Any other Unavailable is of a driver that is there and does not work.
+class NoDevice : public Unavailable {
+ public:
+  using Unavailable::Unavailable;
 };
 
 // Loads and initialises the driver on first use. Throws Unavailable.

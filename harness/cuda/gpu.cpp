@@ -1,8 +1,10 @@
 #include "cuda/gpu.h"
 
 #include <array>
+#include <cstdlib>
 
 #include "cuda/handles.h"
+#include "cuda/presence.h"
 #include "support/error.h"
 #include "support/text.h"
 #include "target/catalogue.h"
@@ -12,6 +14,7 @@ namespace cacheprobe {
 Gpu query_gpu(int index) try {
   int count = 0;
   CACHEPROBE_CUDA(cuDeviceGetCount, &count);
+  if (count == 0) throw NoDevice("the driver sees no GPU");
   if (index >= count) {
     throw Unavailable(
         formatted("there is no device {}: the driver sees {}", index, counted(static_cast<unsigned>(count), "GPU")));
@@ -51,8 +54,16 @@ Gpu query_gpu(int index) try {
   throw Unavailable(error.what());
 }
 
-GpuOrNone look_for_gpu(int index) try { return {query_gpu(index), ""}; } catch (const Unavailable& error) {
-  return {std::nullopt, error.what()};
+GpuOrNone look_for_gpu(int index) {
+  try {
+    return {query_gpu(index), ""};
+  } catch (const NoDevice& error) {
+    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    const bool is_hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
+    return {std::nullopt, error.what(), is_hidden || !has_nvidia_hardware()};
+  } catch (const Unavailable& error) {
+    return {std::nullopt, error.what()};
+  }
 }
 
 }  // namespace cacheprobe

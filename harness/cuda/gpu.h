@@ -19,6 +19,7 @@ struct Gpu {
 struct GpuOrNone {
   std::optional<Gpu> gpu;
   std::string reason;
+  bool is_absent = false;  // The machine has none, or the user has hidden them all. Otherwise something is broken.
 };
 [[nodiscard]] GpuOrNone look_for_gpu(int index);
 

@@ -45,6 +45,12 @@ ContextLimit::ContextLimit(CUlimit limit, std::uint64_t value) : limit_(limit) {
   CACHEPROBE_CUDA(cuCtxSetLimit, limit, static_cast<std::size_t>(value));
 }
 
+std::uint64_t ContextLimit::granted() const {
+  std::size_t value = 0;
+  CACHEPROBE_CUDA(cuCtxGetLimit, &value, limit_);
+  return value;
+}
+
 ContextLimit::~ContextLimit() { static_cast<void>(driver().cuCtxSetLimit(limit_, before_)); }
 
 DeviceMemory::DeviceMemory(std::uint64_t bytes, bool pinned) : bytes_(bytes) {

@@ -35,6 +35,9 @@ class ContextLimit {
   ContextLimit(const ContextLimit&) = delete;
   ContextLimit& operator=(const ContextLimit&) = delete;
 
+  // The driver may round a limit, clamp it or ignore it, and still report success.
+  [[nodiscard]] std::uint64_t granted() const;
+
  private:
   CUlimit limit_;
   std::size_t before_ = 0;

@@ -76,8 +76,6 @@ SharedLibrary::SharedLibrary(const std::string& file) : file_(file), handle_(dlo
   if (handle_ == nullptr) throw Unavailable(dlerror());
 }
 
-bool SharedLibrary::can_open(const char* file) { return dlopen(file, RTLD_LAZY) != nullptr; }
-
 bool SharedLibrary::has(const char* name) const { return dlsym(handle_, name) != nullptr; }
 
 void* SharedLibrary::symbol(const char* name) const {

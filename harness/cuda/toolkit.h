@@ -31,7 +31,6 @@ class SharedLibrary {
     if (has(name)) bind(pointer, name);
   }
 
-  [[nodiscard]] static bool can_open(const char* file);
   [[nodiscard]] bool has(const char* name) const;
 
  private:

@@ -1,5 +1,7 @@
 #include "export/device_code.h"
 
+#include "generate/pacing.h"
+#include "plan/occupancy.h"
 #include "plan/walk.h"
 #include "support/embedded.h"
 #include "support/text.h"
@@ -180,10 +182,11 @@ std::string round_statements(const Phase& phase) {
   return text;
 }
 
-std::string phase_loops(const Phase& phase, bool is_one_of_several, bool has_warmup) {
+std::string phase_loops(const Point& point, const Phase& phase, bool is_one_of_several) {
+  const bool has_warmup = point.launch.warmup > 0;
   const Launch& launch = phase.launch;
   const Schedule schedule = make_schedule(phase);
-  std::string starts;
+  std::string starts = is_paced(point, phase) ? "    pacer.begin_pass();\n" : "";
   for (const Stream& stream : phase.streams) {
     if (!stream.chases()) continue;
     starts += formatted("    u64 node_{0} = element_{0}(thread * {1} + (pass & zero));\n", letter_of(stream.index),
@@ -228,20 +231,28 @@ std::string exported_device_code(const Point& point) {
                          ? "  extern __shared__ __align__(16) char landing[];\n"
                          : "";
   body += "  u64 sum = 0;\n";
+  if (std::any_of(phases.begin(), phases.end(), [&](const Phase& phase) { return is_paced(point, phase); })) {
+    text += formatted("{}\n", pacer_source);
+    body += "  Pacer pacer{(u64)(sink + 2), zero};\n";
+  }
   for (std::size_t i = 0; i < phases.size(); ++i) {
     for (const Stream& stream : phases[i].streams) text += stream_functions(stream, make_schedule(phases[i]));
     body += (i > 0 ? formatted("  end_phase(sink + 1, {}, zero);\n", i) : "") +
-            phase_loops(phases[i], phases.size() > 1, point.launch.warmup > 0);
+            phase_loops(point, phases[i], phases.size() > 1);
   }
   if (point.launch.sink == Sink::value) body += "  if (((sum ^ sum >> 32) & zero) != 0) *sink = sum;\n";
   if (point.launch.sink == Sink::pointer) body += "  if (sink == nullptr) *(volatile u32*)sink = sum;\n";
   std::string pointers;
   for (const Stream& stream : point.streams) pointers += formatted("char* {}, ", letter_of(stream.index));
+  // This is another kernel than ours, and the blocks of "fill" must run at once in it too.
+  const Launch& launch = point.launch;
+  const std::string bounds =
+      launch.fills ? formatted("{}, {}", launch.threads, launch.resident_blocks) : std::to_string(launch.threads);
   return formatted(
       "{}{}// `zero` is 0, but the compiler cannot know that. It keeps the loads from being merged, hoisted or "
       "deleted.\n"
       "__global__ void __launch_bounds__({}) probe({}u32* sink, u32 zero{}) {{\n{}}}\n",
-      text, phases.size() > 1 ? exported_barrier : "", point.launch.threads, pointers,
+      text, phases.size() > 1 ? exported_barrier : "", bounds, pointers,
       point.launch.warmup > 0 ? ", u32 measured" : "", body);
 }
 

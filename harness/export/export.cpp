@@ -124,7 +124,7 @@ std::string exported_main(const Point& point, bool empties) {
       formatted("\nint main({}) {{\n  cudaDeviceProp gpu;\n  check(cudaGetDeviceProperties(&gpu, 0));\n{}",
                 launch.warmup > 0 ? "int argc, char**" : "", buffer_statements(point));
   text += formatted(
-      "  u32* sink = (u32*)allocate(8);\n  check(cudaFuncSetAttribute(probe, "
+      "  u32* sink = (u32*)allocate(12);\n  check(cudaFuncSetAttribute(probe, "
       "cudaFuncAttributePreferredSharedMemoryCarveout, {}));\n",
       launch.carveout);
   if (launch.l2_fetch != 0)

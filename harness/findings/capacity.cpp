@@ -123,11 +123,10 @@ void add_waves(const Observation& seen) {
     if (whole < room_bytes(point, level) || at_a_time > 0.9 * whole) continue;
     seen.findings.push_back(
         {"runs_in_waves",
-         formatted("{} {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
-                   "and not {}; for passes over all of it, set launch.blocks = \"{}*SM\"",
-                   seen.residency.is_estimate ? "an estimated" : "only", count_text(running), count_text(blocks),
-                   level == Level::l1 ? "an SM's L1" : "L2", bytes_text(at_a_time), bytes_text(whole),
-                   seen.residency.blocks),
+         formatted("only {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
+                   "and not {}; for passes over all of it, set launch.blocks = \"fill\"",
+                   count_text(running), count_text(blocks), level == Level::l1 ? "an SM's L1" : "L2",
+                   bytes_text(at_a_time), bytes_text(whole)),
          "runs_in_waves", service->share * whole});
     return;
   }

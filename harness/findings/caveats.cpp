@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "findings/rules.h"
+#include "measure/readings.h"
 #include "measure/timing.h"
 #include "plan/walk.h"
 #include "support/text.h"
@@ -27,6 +28,8 @@ void add_twin_policy(const Observation& seen, const Stream& stream) {
 
 void add_stream_caveats(const Observation& seen, const Stream& stream) {
   add_twin_policy(seen, stream);
+  if (const auto& table = stream.addresses.indices; table && !table->doubt.empty())
+    seen.findings.push_back({"index_header", table->doubt});
   const AccessAudit& access = seen.audit.accesses.at(stream.index);
   const std::uint64_t asked = seen.point.launch.in_flight;
   if (access.verdict == Verdict::ok && stream.loads() && !stream.chases() &&
@@ -46,16 +49,10 @@ void add_stream_caveats(const Observation& seen, const Stream& stream) {
 
 void add_rate_caveats(const Observation& seen, const std::string& name, const Metric& rate) {
   constexpr double half_a_point = 0.005;
-  if (rate.value - rate.uncertainty > 1 + half_a_point) {
-    seen.findings.push_back(
-        {"impossible_rate", formatted("{} is above 100%: the launches that gave its hits and its sectors "
-                                      "behaved differently, so do not rely on it",
-                                      name)});
-  }
   if (rate.min && rate.uncertainty >= half_a_point) {
     seen.findings.push_back(
         {"counts_vary",
-         formatted("{} went from {:.1f}% to {:.1f}% over identical launches; the figure is their median", name,
+         formatted("identical launches gave different counts, which put {} between {:.1f}% and {:.1f}%", name,
                    100 * *rate.min, 100 * *rate.max),
          "counts_vary", *rate.max - *rate.min});
   }
@@ -135,6 +132,10 @@ void add_caveats(const Observation& seen) {
   }
   for (const auto& [name, metric] : seen.metrics.values) {
     if (name.ends_with("_hit_rate") && metric.source == Source::counter) add_rate_caveats(seen, name, metric);
+  }
+  for (const auto& [name, reason] : seen.metrics.absent) {
+    if (reason.starts_with(impossible_rate_reason))
+      seen.findings.push_back({"impossible_rate", formatted("{} came out above 100%, so it is left out", name)});
   }
   add_short_time(seen);
   add_short_chases(seen);

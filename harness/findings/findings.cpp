@@ -15,7 +15,7 @@ std::vector<Family> families_along(const std::string& axis, const std::vector<Ob
   for (const Observation& seen : observations) {
     std::vector<Value> others;
     for (const std::string& other : axes) {
-      if (other != axis) others.push_back(*seen.point.param(other));
+      if (other != axis) others.push_back(seen.point.value_on(other));
     }
     const auto [place, is_new] = places.emplace(std::move(others), families.size());
     (is_new ? families.emplace_back() : families[place->second]).push_back(&seen);
@@ -36,7 +36,7 @@ double most_of(const Metric& metric) {
 }
 
 double running_blocks(const Observation& seen) {
-  return static_cast<double>(std::min(seen.point.launch.blocks, seen.point.target->sms * seen.residency.blocks));
+  return static_cast<double>(seen.point.launch.blocks_in_a_wave(*seen.point.target));
 }
 
 bool prefetches_next_line(const Point& point) {

@@ -20,12 +20,6 @@ struct Finding {
   double weight = 0;
 };
 
-// How many of a point's blocks an SM can hold at once.
-struct Residency {
-  std::uint64_t blocks;
-  bool is_estimate;  // Otherwise the driver said so.
-};
-
 // One point, as the findings see it. Nothing here has a name that a user chose, but for the streams'.
 struct Observation {
   std::size_t index;  // In its plan.
@@ -33,7 +27,6 @@ struct Observation {
   const KernelAudit& audit;
   const Metrics& metrics;
   const std::vector<Traffic>& traffic;  // Empty when only the audit was asked for.
-  Residency residency;
   std::vector<Finding>& findings;
 };
 

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "generate/pacing.h"
+#include "plan/occupancy.h"
 #include "plan/walk.h"
 #include "support/text.h"
 
@@ -56,8 +58,20 @@ std::string access_declaration(const Stream& stream) {
       stream.index, type.name, shape, no_hint, instruction, type.bytes(), hint);
 }
 
+// A walk takes it for one more stream, which makes no access.
+constexpr const char* pacing_stream = R"(struct PacingStream : Pacer {
+  static constexpr bool chases = false;
+  static constexpr int group = -1;
+  CP_SHARED explicit PacingStream(const Control& control) : Pacer{control.report_address + sizeof(Report), control.zero} {}
+  CP_SHARED void look_up(Step&) {}
+  CP_SHARED void make(Step&) {}
+  CP_SHARED void collect(Step&) {}
+};
+)";
+
 // The statements that make one block's share of a phase.
-std::string phase_statements(const Phase& phase, std::size_t number, const Kernel& kernel, const char* block) {
+std::string phase_statements(const Point& point, const Phase& phase, std::size_t number, const Kernel& kernel,
+                             const char* block) {
   const Schedule schedule = make_schedule(phase);
   const char* index = needs_wide_indices(phase) ? "u64" : "u32";
   const int steps = kernel.steps[phase.streams.front().index];
@@ -71,6 +85,8 @@ std::string phase_statements(const Phase& phase, std::size_t number, const Kerne
                   stream.index, index, name_of(stream.addresses.pattern), Walk(stream.addresses, schedule).folds(),
                   group, steps, kernel.timed ? "Stopwatch" : "Untimed");
   }
+  if (!kernel.timed && is_paced(point, phase))
+    streams += formatted(",\n      PacingStream(arguments.control[{}])", number);
   const std::string body =
       kernel.timed ? formatted("TimedWalk<{}>", index)
                    : formatted("Walk<{}, {}, {}, Sink::{}>", index, steps, kernel.loops, name_of(phase.launch.sink));
@@ -80,15 +96,15 @@ std::string phase_statements(const Phase& phase, std::size_t number, const Kerne
       index, number, block, body, streams);
 }
 
-std::string kernel_body(const std::vector<Phase>& phases, const Kernel& kernel) {
-  if (phases.size() == 1) return phase_statements(phases.front(), 0, kernel, "blockIdx.x");
+std::string kernel_body(const Point& point, const std::vector<Phase>& phases, const Kernel& kernel) {
+  if (phases.size() == 1) return phase_statements(point, phases.front(), 0, kernel, "blockIdx.x");
   std::vector<std::string> parts;
   parts.reserve(phases.size());
   for (const Phase& phase : phases) {
     parts.push_back(formatted(
         "#pragma unroll 1\n"
         "  for (u32 block = blockIdx.x; block < arguments.control[{}].bounds.blocks; block += gridDim.x) {{\n{}  }}\n",
-        parts.size(), phase_statements(phase, parts.size(), kernel, "block")));
+        parts.size(), phase_statements(point, phase, parts.size(), kernel, "block")));
   }
   return joined(parts, "  end_phase(arguments.control[0]);\n");
 }
@@ -114,8 +130,10 @@ Kernel generate_kernel(const Point& point, bool timed) {
     kernel.accesses.push_back(stream.access);
     accesses += access_declaration(stream);
   }
+  if (!timed && std::any_of(phases.begin(), phases.end(), [&](const Phase& phase) { return is_paced(point, phase); }))
+    accesses += formatted("{}{}", pacer_source, pacing_stream);
   const std::string bounds = launch_bounds(point, timed);
-  const std::string body = kernel_body(phases, kernel);
+  const std::string body = kernel_body(point, phases, kernel);
   const auto definition = [&](const std::string& name) {
     return formatted(
         "namespace cacheprobe::ptx::{0}_code {{\n{1}"

@@ -61,7 +61,11 @@ ImportResult import_profile(Profile profile, const std::string& name) {
     point.metrics = std::move(mapped.metrics);
     point.status = Status::skipped;
     point.reasons = {"imported figures have no SASS, plan or checksum to be checked against"};
-    result.origins.push_back(std::move(mapped.origins));
+    for (auto& [metric_name, metric] : point.metrics.values) {
+      if (mapped.origins.contains(metric_name)) metric.from = mapped.origins.at(metric_name);
+      if (find_metric(metric_name) == nullptr && kernel.values.contains(metric_name))
+        metric.unit = kernel.values.at(metric_name).unit;
+    }
   }
   experiment.axes = varying_params(experiment.points);
   result.profile = std::move(profile);

@@ -13,7 +13,6 @@ namespace cacheprobe {
 struct ImportResult {
   Profile profile;
   RunResult run;  // One experiment, with a point for each kernel of the profile.
-  std::vector<std::map<std::string, std::vector<std::string>>> origins;  // For each point, as in MappedMetrics.
 };
 
 // `name` becomes the experiment's.

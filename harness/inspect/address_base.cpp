@@ -1,6 +1,6 @@
 #include "inspect/address_base.h"
 
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 #include "support/names.h"
 #include "support/text.h"
 

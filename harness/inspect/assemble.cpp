@@ -1,6 +1,6 @@
 #include "inspect/assemble.h"
 
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 #include "inspect/tool.h"
 #include "pipeline/run.h"
 #include "support/encoding.h"

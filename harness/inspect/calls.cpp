@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 #include "inspect/flow.h"
 
 namespace cacheprobe {

@@ -1,6 +1,6 @@
 #include "inspect/function_point.h"
 
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 #include "support/text.h"
 
 namespace cacheprobe {

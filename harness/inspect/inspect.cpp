@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 #include "inspect/function_point.h"
 #include "inspect/inputs.h"
 #include "inspect/intent.h"

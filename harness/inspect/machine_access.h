@@ -1,8 +1,8 @@
 #pragma once
 
 #include "audit/audit.h"
+#include "cuda/cubin.h"
 #include "inspect/address_base.h"
-#include "inspect/cubin.h"
 
 namespace cacheprobe {
 

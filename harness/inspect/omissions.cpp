@@ -1,6 +1,6 @@
 #include "inspect/omissions.h"
 
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 #include "support/names.h"
 #include "support/text.h"
 #include "target/target.h"

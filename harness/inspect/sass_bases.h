@@ -1,7 +1,7 @@
 #pragma once
 
+#include "cuda/cubin.h"
 #include "inspect/address_base.h"
-#include "inspect/cubin.h"
 #include "inspect/flow.h"
 
 namespace cacheprobe {

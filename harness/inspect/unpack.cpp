@@ -5,8 +5,8 @@
 #include <fstream>
 #include <map>
 
+#include "cuda/cubin.h"
 #include "inspect/archive.h"
-#include "inspect/cubin.h"
 #include "inspect/tool.h"
 #include "support/error.h"
 #include "support/files.h"

@@ -13,12 +13,20 @@
 
 namespace cacheprobe {
 
+// The tool for want of which a kernel was not audited.
+enum class Lack {
+  nothing,
+  compiler,
+  disassembler,
+  any_assembler,  // No toolkit has one for its architecture any more.
+};
+
 // All that the earlier stages found out about one point.
 struct Evidence {
   KernelAudit audit;
-  std::vector<Traffic> traffic;       // For each stream. Empty when only the audit was asked for.
-  JobResult measurement;              // Empty without a GPU.
-  std::uint64_t resident_blocks = 0;  // On an SM, by the driver. 0 where it did not say.
+  Lack lack = Lack::nothing;
+  std::vector<Traffic> traffic;  // For each stream. Empty when only the audit was asked for.
+  JobResult measurement;         // Empty without a GPU.
   std::uint32_t host_checksum = 0;
   TwinResult twin;
   std::optional<Prediction> prediction;

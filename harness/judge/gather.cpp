@@ -33,7 +33,7 @@ std::string why_absent(const Point& point, const std::string& name, Method metho
     return formatted("no stream {}s", name_of(*kind->about));
   }
   if (name == "latency_cycles" && !point.chases()) return "only a chase has dependent loads";
-  if (name == "dram_bytes_estimate") return "it takes the activity monitor of a Tegra K1, which root can read";
+  if (name == "dram_bytes_estimate") return no_activity_monitor;
   if (name == "overhead_sectors") return "only an index table is overhead";
   if (name.ends_with("_transactions") || name == "load_sectors")
     return "only compute capability 1.x works by half-warps";

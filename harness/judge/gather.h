@@ -17,6 +17,8 @@ namespace cacheprobe {
 [[nodiscard]] Metrics gather_metrics(const Point& point, const std::vector<std::string>& counters,
                                      const Evidence& evidence, Method method);
 
+constexpr const char* no_activity_monitor = "it takes the activity monitor of a Tegra K1, which root can read";
+
 // For what only a measurement gives.
 [[nodiscard]] std::string why_unmeasured(Method method, bool timed);
 

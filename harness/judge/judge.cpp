@@ -24,6 +24,7 @@ PointResult observe(const Plan& plan, const PlannedPoint& planned, const Evidenc
   }
   if (result.method == Method::audit_only) return result;
   const PointResult* kept = evidence.kept;
+  if (kept == nullptr && (evidence.traffic.empty() || evidence.measurement.error == unfinished_reason)) return result;
   result.metrics = kept != nullptr ? kept->metrics : gather_metrics(point, plan.counters, evidence, result.method);
   if (on_gpu(result.method)) {
     result.witnesses = kept != nullptr ? kept->witnesses : hear_witnesses(point, evidence, method);
@@ -32,50 +33,78 @@ PointResult observe(const Plan& plan, const PlannedPoint& planned, const Evidenc
   return result;
 }
 
-// The worst outcome decides, and only its reasons are given.
+// Gathers what became of a point's checks. The worst outcome decides, and only its reasons are given.
+class Outcomes {
+ public:
+  void add(Outcome outcome, const std::string& reason, Unchecked unchecked = Unchecked::nothing) {
+    if (outcome < Outcome::skipped) return;
+    if (!contains(reasons_[outcome], reason)) reasons_[outcome].push_back(reason);
+    unchecked_ = std::max(unchecked_, unchecked);
+  }
+
+  void settle(PointResult& result, bool on_models_word) const {
+    result.unchecked = unchecked_;
+    if (reasons_.empty()) {
+      result.status = on_models_word ? Status::predicted : Status::pass;
+      return;
+    }
+    result.status = reasons_.contains(Outcome::fail) ? Status::fail : Status::skipped;
+    result.reasons = reasons_.rbegin()->second;
+  }
+
+ private:
+  std::map<Outcome, std::vector<std::string>> reasons_;
+  Unchecked unchecked_ = Unchecked::nothing;
+};
+
+// A prediction for a GPU that this toolkit cannot compile for is still what was asked for.
+void add_missing_audit(Outcomes& outcomes, const PointResult& result, Lack lack) {
+  const auto sass =
+      std::find_if(result.expectations.begin(), result.expectations.end(),
+                   [](const CheckedExpectation& checked) { return checked.expectation.metric == "sass"; });
+  const bool was_asked_for =
+      sass != result.expectations.end() ? sass->outcome != Outcome::pass : result.method == Method::audit_only;
+  if (lack == Lack::any_assembler && !was_asked_for) return;
+  const bool is_needed = was_asked_for || lack == Lack::disassembler || result.named_target == nullptr;
+  Unchecked unchecked = was_asked_for ? Unchecked::undecided : Unchecked::nothing;
+  if (lack != Lack::nothing && is_needed) unchecked = Unchecked::machine_lacks;
+  outcomes.add(Outcome::skipped, unaudited_reason(result.audit), unchecked);
+}
+
 void settle(PointResult& result, const Evidence& evidence, bool on_models_word) {
   if (!evidence.measurement.error.empty()) {
     result.status = Status::error;
     result.reasons = {evidence.measurement.error};
     return;
   }
-  std::map<Outcome, std::vector<std::string>> reasons;
-  const auto add = [&](Outcome outcome, const std::string& reason) {
-    if (outcome != Outcome::pass && !contains(reasons[outcome], reason)) reasons[outcome].push_back(reason);
-  };
+  Outcomes outcomes;
   bool excused = false;
   for (const CheckedExpectation& checked : result.expectations) {
     const Expectation& expectation = checked.expectation;
     excused = excused || (expectation.metric == "sass" && checked.outcome == Outcome::pass);
-    add(checked.outcome, checked.outcome == Outcome::fail
-                             ? formatted("{} ({})", checked.reason, expectation.where.text())
-                             : checked.reason);
+    const std::string where = checked.outcome == Outcome::fail ? formatted(" ({})", expectation.where.text()) : "";
+    outcomes.add(checked.outcome, checked.reason + where,
+                 checked.machine_lacks ? Unchecked::machine_lacks : Unchecked::undecided);
   }
   const Verdict verdict = result.audit.verdict;
   excused = excused && verdict != Verdict::ok && verdict != Verdict::unchecked;
   if (verdict == Verdict::unchecked) {
-    add(Outcome::skipped, "the SASS is unchecked: " + result.audit.reason);
+    add_missing_audit(outcomes, result, evidence.lack);
   } else if (verdict != Verdict::ok && !excused) {
-    add(Outcome::fail, result.audit.reason);
+    outcomes.add(Outcome::fail, result.audit.reason);
   }
   if (on_gpu(result.method) && !result.audit.stand_in.empty())
-    add(Outcome::skipped, "no nvdisasm here could audit the code that the driver made");
+    outcomes.add(Outcome::skipped, "no nvdisasm here could audit the code that the driver made");
   for (const Witness& witness : result.witnesses) {
-    if (!excused || result.method == Method::timing_only) add(witness.outcome, witness.reason);
+    if (!excused || result.method == Method::timing_only) outcomes.add(witness.outcome, witness.reason);
   }
-  if (evidence.measurement.shared) add(Outcome::skipped, "another process was using the GPU");
-  if (result.method == Method::model && !evidence.unpredictable.empty()) add(Outcome::skipped, evidence.unpredictable);
-  if (reasons.empty()) {
-    result.status = on_models_word ? Status::predicted : Status::pass;
-  } else {
-    result.status = reasons.contains(Outcome::fail) ? Status::fail : Status::skipped;
-    result.reasons = reasons.rbegin()->second;
+  if (evidence.measurement.shared) {
+    outcomes.add(Outcome::skipped, "another process was using the GPU",
+                 result.expectations.empty() ? Unchecked::nothing : Unchecked::undecided);
   }
-}
-
-Residency residency_of(const Point& point, const Evidence& evidence) {
-  const std::uint64_t known = evidence.resident_blocks;
-  return {known > 0 ? known : estimated_resident_blocks(point), known == 0};
+  if (result.method == Method::model && !evidence.unpredictable.empty())
+    outcomes.add(Outcome::skipped, evidence.unpredictable, Unchecked::undecided);
+  outcomes.settle(result, on_models_word);
 }
 
 void add_circumstances(const Evidence& evidence, PointResult& result) {
@@ -94,7 +123,9 @@ void add_circumstances(const Evidence& evidence, PointResult& result) {
 
 }  // namespace
 
-std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence>& evidence, Method method) {
+std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence>& evidence,
+                                    const Conditions& conditions) {
+  const Method method = conditions.method;
   std::vector<PointResult> results;
   for (std::size_t i = 0; i < plan.points.size(); ++i)
     results.push_back(observe(plan, plan.points[i], evidence[i], method));
@@ -106,17 +137,16 @@ std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence
     bool on_models_word = result.method == Method::model;
     for (const Expectation& expectation : planned.expectations) {
       if (!planned.unsupported.empty()) {
-        result.expectations.push_back({expectation, Outcome::skipped, planned.unsupported});
+        result.expectations.push_back({expectation, Outcome::not_applicable, planned.unsupported});
       } else if (expectation.metric == "sass" || method != Method::audit_only) {
-        result.expectations.push_back(check_expectation(expectation, plan, results, i));
+        result.expectations.push_back(check_expectation(expectation, plan, results, i, conditions));
         if (expectation.reference && results[*expectation.reference].method == Method::model) on_models_word = true;
       }
     }
     if (!planned.unsupported.empty()) continue;
     settle(result, evidence[i], on_models_word);
     if (result.status == Status::error) continue;
-    observations.push_back({i, planned.point, result.audit, result.metrics, evidence[i].traffic,
-                            residency_of(planned.point, evidence[i]), result.findings});
+    observations.push_back({i, planned.point, result.audit, result.metrics, evidence[i].traffic, result.findings});
     add_circumstances(evidence[i], result);
   }
   add_findings(observations, plan.axes, plan.counters);
@@ -129,12 +159,21 @@ std::string counters_name(const Conditions& conditions) {
 }
 
 int exit_code(const RunResult& run, bool strict) {
+  bool undecided = false;
+  bool machine_lacks = false;
+  bool has_expectations = false;
+  bool all_unsupported = true;
   for (const ExperimentResult& experiment : run.experiments) {
     for (const PointResult& point : experiment.points) {
-      if (point.status >= (strict ? Status::predicted : Status::fail)) return 1;
+      if (point.status >= Status::fail) return 1;
+      undecided = undecided || point.lacks_a_check() || (strict && point.status != Status::pass);
+      machine_lacks = machine_lacks || point.unchecked == Unchecked::machine_lacks;
+      has_expectations = has_expectations || !point.expectations.empty();
+      all_unsupported = all_unsupported && point.status == Status::unsupported;
     }
   }
-  return 0;
+  if (machine_lacks) return 3;
+  return undecided || (has_expectations && all_unsupported) ? 1 : 0;
 }
 
 }  // namespace cacheprobe

@@ -9,8 +9,7 @@
 namespace cacheprobe {
 
 // Holds each point's witnesses against the plan and its metrics against the expectations, and adds the findings.
-// `method` is that of the local points.
 [[nodiscard]] std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence>& evidence,
-                                                  Method method);
+                                                  const Conditions& conditions);
 
 }  // namespace cacheprobe

@@ -7,6 +7,7 @@
 
 #include "audit/audit.h"
 #include "findings/findings.h"
+#include "judge/tuning.h"
 #include "measure/metrics.h"
 #include "plan/expectation.h"
 #include "plan/point.h"
@@ -36,7 +37,11 @@ struct CheckedExpectation {
   Expectation expectation;
   Outcome outcome = Outcome::skipped;
   std::string reason;
+  bool machine_lacks = false;  // It was skipped for want of a GPU, counters or a tool.
 };
+
+// Whether a point lacks a check that was asked for. A later one outranks an earlier one.
+enum class Unchecked { nothing, undecided, machine_lacks };
 
 // Where hit rates come from.
 enum class Method { counters, latency, timing_only, model, audit_only };
@@ -60,6 +65,14 @@ struct PointResult {
   std::vector<std::string> reasons;  // Why it is not a pass.
   std::string kernel;                // Its key in RunResult::listings; empty if it has no kernel.
   std::string code_digest;           // Of the kernel's instructions.
+  Unchecked unchecked = Unchecked::nothing;
+
+  // It holds without `unchecked` too, which a stored result does not have.
+  [[nodiscard]] bool lacks_a_check() const {
+    const auto is_skipped = [](const CheckedExpectation& checked) { return checked.outcome == Outcome::skipped; };
+    return status == Status::skipped &&
+           (unchecked != Unchecked::nothing || std::any_of(expectations.begin(), expectations.end(), is_skipped));
+  }
 
   [[nodiscard]] bool has_finding(const std::string& id) const {
     return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) { return finding.id == id; });
@@ -75,6 +88,7 @@ struct ExperimentResult {
   std::vector<std::string> axes;
   std::vector<std::string> counters;
   std::vector<PointResult> points;
+  std::optional<Tuning> tuning = {};
 
   // Whether its points are functions of the user's code.
   [[nodiscard]] bool is_of_code() const { return config_text.empty() && points.front().method == Method::audit_only; }
@@ -104,9 +118,19 @@ struct RunResult {
   std::map<std::string, Listing> listings = {};  // Of the first kernels.
   Cut cut = Cut::none;
   std::size_t kept_points = 0;  // Taken over from an earlier run.
+  std::string tool_version = CACHEPROBE_VERSION;
+
+  template <class Predicate>
+  [[nodiscard]] std::size_t count_points(const Predicate& holds) const {
+    std::size_t count = 0;
+    for (const ExperimentResult& experiment : experiments)
+      count += static_cast<std::size_t>(std::count_if(experiment.points.begin(), experiment.points.end(), holds));
+    return count;
+  }
 };
 
-// 0 if all held and 1 if not. With `strict`, whatever is not a pass did not hold.
+// 0 if all held. 1 if something failed or could not be decided, and 3 if the machine lacks what would decide it. With
+// `strict`, whatever is not a pass did not hold.
 [[nodiscard]] int exit_code(const RunResult& run, bool strict);
 
 }  // namespace cacheprobe

@@ -35,7 +35,8 @@ Witness checksum_witness(const Point& point, const Evidence& evidence) {
   const std::optional<ChecksumRun>& run = evidence.measurement.checksum;
   if (!run) {
     const std::string reason = no_checksum_reason(point);
-    return {"checksum", Outcome::skipped, reason.empty() ? "the measurement failed" : reason};
+    if (!reason.empty()) return {"checksum", Outcome::not_applicable, reason};
+    return {"checksum", Outcome::skipped, "the measurement failed"};
   }
   if (run->sum != evidence.host_checksum) {
     return {"checksum", Outcome::fail,

@@ -63,8 +63,7 @@ class Bounds {
                         (phase.chases() && phase.streams.size() == 1 ? 1 : launch_.in_flight))) {
     const Target& target = *point.target;
     const std::uint64_t wanted = (launch_.blocks + target.sms - 1) / target.sms;
-    const double resident = real(std::min(wanted, readings.resident_blocks));
-    waves_differ_ = std::min(wanted, readings.resident_blocks) != std::min(wanted, readings.twin_resident_blocks);
+    const double resident = real(std::min(wanted, launch_.resident_blocks));
     const std::vector<Phase> phases = point.phases();
     const bool whole_stays = launch_.cache == CacheState::warm || launch_.scope == Scope::block || phases.size() > 1;
     const double wave = whole_stays ? 1 : std::min(1.0, resident * real(target.sms) / real(launch_.blocks));
@@ -167,7 +166,8 @@ class Bounds {
     if (rereads && stays_in_l1(stream.access) && l1_load_ > l1_edge_begins) {
       if (l1_load_ < l1_edge_ends) widen(counts.l1_misses, first_touch, counts.all);
       // An evict-first stream keeps some of its lines whatever its size.
-      if (evicts_first(policy) || waves_differ_) widen(counts.l1_misses, counts.all * (1 - 1 / l1_load_), counts.all);
+      if (evicts_first(policy) || readings_.waves_differ)
+        widen(counts.l1_misses, counts.all * (1 - 1 / l1_load_), counts.all);
     }
     const bool warm = launch_.cache == CacheState::warm;
     // Even within one block, order moves the share of evict-first lines that L2 keeps by a few points.
@@ -176,7 +176,7 @@ class Bounds {
     }
     if ((rereads || warm) && launch_.blocks > 1 && l2_load_ > l2_edge_begins) {
       if (l2_load_ < l2_edge_ends) widen(counts.l2_misses, warm ? 0 : first_touch, counts.all);
-      if (evicts_first(policy) || waves_differ_)
+      if (evicts_first(policy) || readings_.waves_differ)
         widen(counts.l2_misses, counts.l1_misses.low * (1 - 1 / l2_load_), counts.all);
     }
   }
@@ -192,9 +192,8 @@ class Bounds {
   Schedule schedule_;
   const TwinReadings& readings_;
   double passes_;
-  double in_flight_;           // Requests, over the whole grid.
-  bool waves_differ_ = false;  // Then the twin has another working set at any one time.
-  double l1_load_ = 0;         // The working set over the cache's nominal size.
+  double in_flight_;    // Requests, over the whole grid.
+  double l1_load_ = 0;  // The working set over the cache's nominal size.
   double l2_load_ = 0;
 };
 

@@ -19,8 +19,7 @@ struct Calibration {
 struct TwinReadings {
   std::vector<std::vector<ptx::Timings>> launches;  // For each, the timings of each stream.
   std::vector<Calibration> calibrations;            // For each stream; unused where it stores.
-  std::uint64_t resident_blocks = 1;                // On an SM, of the measured kernel.
-  std::uint64_t twin_resident_blocks = 1;
+  bool waves_differ = false;  // The twin's blocks ran in other waves than the measured kernel's do.
 };
 
 // Hit rates for the launch, each phase and each stream. Each has the twin's own figure as its value, and as its min and

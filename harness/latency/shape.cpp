@@ -46,6 +46,14 @@ std::uint64_t twin_turns(const Point& point) {
   return std::min(launch.warps(), (warps_on_an_sm + most_in_flight - 1) / most_in_flight);
 }
 
+std::uint64_t twin_blocks(const Point& point, std::uint64_t twin_resident_blocks) {
+  const Launch& launch = point.launch;
+  const auto depends_on_blocks = [](const Stream& s) { return s.chases() || s.addresses.pattern == Pattern::tiled; };
+  const bool is_one_wave = launch.blocks_in_a_wave(*point.target) == launch.blocks;
+  if (!is_one_wave || launch.scope == Scope::block || point.any(depends_on_blocks)) return launch.blocks;
+  return std::min(launch.blocks, point.target->sms * twin_resident_blocks);
+}
+
 CalibrationPoints calibration_points(const Stream& stream, const Point& point) {
   const Launch& launch = point.launch;
   const Target& target = *point.target;
@@ -61,8 +69,14 @@ CalibrationPoints calibration_points(const Stream& stream, const Point& point) {
     const Stream reader{"a",
                         {stream.access.op, Addressing::global, parse_policy(old ? "nc" : "ca"), stream.access.type},
                         {Pattern::linear, size, stride, 0, size / stride, stride, size, 0, stream.addresses.width}};
-    return Point{
-        {{.blocks = blocks, .threads = launch.threads, .warmup = warmup, .scope = scope}, {reader}}, {}, point.target};
+    return Point{{{.blocks = blocks,
+                   .threads = launch.threads,
+                   .warmup = warmup,
+                   .scope = scope,
+                   .resident_blocks = launch.resident_blocks},
+                  {reader}},
+                 {},
+                 point.target};
   };
   return {reading(std::min(16 * kib, target.l1_bytes / (old ? 8 : 4)), Scope::block, 1),
           reading(std::min(target.l2_bytes / 4, (blocks > 1 ? 8 : 2) * mib), Scope::grid, 0)};

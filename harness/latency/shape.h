@@ -17,6 +17,10 @@ namespace cacheprobe {
 // Into how many turns a twin's block splits its warps. One means that they run freely.
 [[nodiscard]] std::uint64_t twin_turns(const Point& point);
 
+// The blocks to launch a twin with. It needs more registers than the measured kernel, and in waves it would read only a
+// part of the data at a time. So where fewer blocks make the very same accesses, it gets as many as run at once.
+[[nodiscard]] std::uint64_t twin_blocks(const Point& point, std::uint64_t twin_resident_blocks);
+
 // Loads like a stream's, under a launch like its own, that are known to be served by one level.
 struct CalibrationPoints {
   Point l1;

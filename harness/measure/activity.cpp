@@ -3,7 +3,9 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "support/decimal.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace cacheprobe {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 constexpr double bytes_in_a_cycle = 16;
 
 double bytes_a_second(const std::filesystem::path& file) {
-  return std::strtod(read_file(file, 64).c_str(), nullptr) * 1000 * bytes_in_a_cycle;
+  return parse_decimal(trimmed(read_file(file, 64))).value_or(0) * 1000 * bytes_in_a_cycle;
 }
 
 }  // namespace

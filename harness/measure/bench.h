@@ -78,7 +78,7 @@ class Bench : public CounterSource {
   // With `primed`, the whole GPU first reads the streams into L2.
   [[nodiscard]] virtual TwinRun run_twin(const Job& twin, bool primed) = 0;
 
-  // How many of the job's blocks an SM holds at once.
+  // How many of the job's blocks an SM runs at once, by the driver.
   [[nodiscard]] virtual std::uint64_t resident_blocks(const Job& job) = 0;
 
   // Whether another process is taking turns on the GPU just now.

@@ -11,7 +11,7 @@ namespace cacheprobe {
 // undone when this ends.
 class ContextSettings {
  public:
-  // `buffers` has an address for each stream. Throws std::runtime_error if the GPU cannot grant the window.
+  // `buffers` has an address for each stream. Throws std::runtime_error if the driver does not grant all of it.
   ContextSettings(const Point& point, const std::vector<std::uint64_t>& buffers, int device_index);
   ~ContextSettings();
   ContextSettings(const ContextSettings&) = delete;
@@ -19,7 +19,7 @@ class ContextSettings {
 
   [[nodiscard]] const std::optional<CUaccessPolicyWindow>& window() const { return window_; }
 
-  // Makes the lines that the last launch kept in L2 ordinary again, or emptying L2 would leave them there.
+  // Those that the last launch may have kept in L2.
   void release_lines() const;
 
  private:

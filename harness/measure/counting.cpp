@@ -1,7 +1,10 @@
 #include "measure/counting.h"
 
+#include <numeric>
 #include <set>
 #include <tuple>
+
+#include "support/text.h"
 
 namespace cacheprobe {
 namespace {
@@ -157,6 +160,27 @@ std::vector<Readings> read_counters(CounterSource& source, const std::vector<Spa
   }
   collector.collect();
   return collector.take();
+}
+
+// No counter is of prefetches, but they are the sectors from the SMs that are of no other kind. The kinds come from
+// different launches, so the least total is held to the most that was classed.
+bool makes_prefetches(CounterSource& source, const Job& job) {
+  constexpr std::size_t repeats = 3;
+  constexpr double least_share = 0.01;  // Of the reads.
+  std::vector<std::string> names{"lts__t_sectors_srcunit_tex.sum", counters::l2_sectors};
+  if (!source.missing_counter(names.front()).empty()) return true;
+  for (const char* kind : {"write", "atom", "red", "membar"}) {
+    const std::string name = formatted("lts__t_sectors_srcunit_tex_op_{}.sum", kind);
+    if (source.missing_counter(name).empty()) names.push_back(name);
+  }
+  const CounterRows rows = source.count({{std::vector(repeats, Trial{&job}), names}}, [](const Trial&) {}).front();
+  double least_total = rows.front().front();
+  double most_classed = 0;
+  for (const std::vector<double>& row : rows) {
+    least_total = std::min(least_total, row.front());
+    most_classed = std::max(most_classed, std::accumulate(row.begin() + 1, row.end(), 0.0));
+  }
+  return least_total - most_classed > least_share * rows.front()[1];
 }
 
 }  // namespace cacheprobe

@@ -26,4 +26,7 @@ struct Span {
 [[nodiscard]] std::vector<Readings> read_counters(CounterSource& source, const std::vector<Span>& spans,
                                                   const Progress& progress);
 
+// Whether a kernel that is not ours prefetches enough to move its L2 hit rate. It is true where the chip cannot tell.
+[[nodiscard]] bool makes_prefetches(CounterSource& source, const Job& job);
+
 }  // namespace cacheprobe

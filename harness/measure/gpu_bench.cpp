@@ -10,7 +10,7 @@ namespace {
 // Several times what a host needs to queue two events and a launch.
 constexpr double hold_microseconds = 30;
 
-// In the results, after the ptx::Report.
+// In the results, after the ptx::Report and the pacer's word.
 constexpr std::size_t held_offset = 64;
 constexpr std::size_t timings_offset = ptx::line_bytes;
 
@@ -35,16 +35,15 @@ GpuBench::GpuBench(const Gpu& gpu, const std::string& support_cubin, Profiler* p
   CACHEPROBE_CUDA(cuMemsetD8, device_pointer(results_.address()), 0, timings_offset);
 }
 
-CUfunction GpuBench::function_of(const Job& job) {
-  return remembered(modules_, job.cubin, [&] { return Module(*job.cubin); })
-      .function(job.kernel->name, job.point->launch.carveout);
+CUfunction GpuBench::function_of(const Job& job, std::uint64_t carveout) {
+  return remembered(modules_, job.cubin, [&] { return Module(*job.cubin); }).function(job.kernel->name, carveout);
 }
 
 void GpuBench::select(const Job& job) {
   if (job.point == job_.point && job.kernel == job_.kernel) return;
   job_ = {};
   settings_.reset();
-  function_ = function_of(job);
+  function_ = function_of(job, job.point->launch.carveout);
   places_ = buffers_.prepare(*job.point);
   addresses_.clear();
   for (const StreamPlace& place : places_) addresses_.push_back(place.buffer);
@@ -157,11 +156,16 @@ TwinRun GpuBench::run_twin(const Job& twin, bool primed) {
   return run;
 }
 
+// The driver's answer counts its own KiB for each block against the carveout. A cooperative launch is held to that, but
+// a plain one with no shared memory is given what it needs, so it is asked about with all the room there is.
 std::uint64_t GpuBench::resident_blocks(const Job& job) {
   const Grid grid = planned_grid(job);
+  const bool has_room = grid.shared_bytes == 0 && job.kernel->phases == 1;
   int blocks = 0;
-  CACHEPROBE_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks, function_of(job),
-                  static_cast<int>(grid.threads), static_cast<std::size_t>(grid.shared_bytes));
+  CACHEPROBE_CUDA(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocks,
+                  function_of(job, has_room ? 100 : job.point->launch.carveout), static_cast<int>(grid.threads),
+                  static_cast<std::size_t>(grid.shared_bytes));
+  job_ = {};  // Its function may be this one, whose carveout has just changed.
   return static_cast<std::uint64_t>(blocks);
 }
 

@@ -33,7 +33,7 @@ class GpuBench final : public Bench {
   void launch_for_profiler(const Trial& trial);
 
  private:
-  [[nodiscard]] CUfunction function_of(const Job& job);
+  [[nodiscard]] CUfunction function_of(const Job& job, std::uint64_t carveout);
   void select(const Job& job);
   void restore_cache();
   [[nodiscard]] double usual_restoring_us(CacheState state);

@@ -10,6 +10,12 @@ constexpr std::uint64_t times_l2 = 3;
 
 }  // namespace
 
+void release_persisting_lines() {
+  if (driver().cuCtxResetPersistingL2Cache == nullptr) return;
+  synchronize();
+  check_cuda(driver().cuCtxResetPersistingL2Cache(), "cuCtxResetPersistingL2Cache");
+}
+
 L2State::L2State(const Module& support, const Target& target)
     : grid_(filling_grid(target)),
       other_data_(times_l2 * target.l2_bytes),

@@ -11,6 +11,9 @@ namespace cacheprobe {
   return {target.sms * (target.threads_per_sm / 256), 256};
 }
 
+// Makes evict-last and persisting lines ordinary again, or they would outlast L2State::restore(). It needs sm_80.
+void release_persisting_lines();
+
 // Puts L2 in a known state, with a buffer of its own that is larger than L2.
 class L2State {
  public:

@@ -6,6 +6,7 @@
 #include "measure/timing.h"
 #include "plan/checksum.h"
 #include "plan/traffic.h"
+#include "support/text.h"
 
 namespace cacheprobe {
 namespace {
@@ -76,11 +77,21 @@ void count_jobs(CounterSource& source, const std::vector<Job>& jobs, std::vector
   }
 }
 
+// On a GPU whose rules the plan does not know, "fill" would otherwise run in waves and overstate its hits.
+void check_one_wave(Bench& bench, const Job& job) {
+  const std::uint64_t resident = bench.resident_blocks(job);
+  if (job.point->launch.blocks <= resident * job.point->target->sms) return;
+  throw std::runtime_error(
+      formatted(R"(the driver runs {0} blocks on an SM where "fill" has {1}; set launch.blocks = "{0}*SM")", resident,
+                job.point->launch.resident_blocks));
+}
+
 }  // namespace
 
 JobResult first_launch(Bench& bench, const Job& job) {
   JobResult result;
   recording_error(result, [&] {
+    if (job.point->launch.fills) check_one_wave(bench, job);
     ChecksumRun run = bench.checksum(job);
     result.launch_us = run.microseconds;
     if (job.point->loads() && no_checksum_reason(*job.point).empty()) result.checksum = std::move(run);

@@ -24,6 +24,10 @@ struct Metric {
   std::optional<double> min = {};  // Set where identical launches differed. From `latency`, bounds on the truth.
   std::optional<double> max = {};
   double uncertainty = 0;  // Half the interquartile range of the repeats, and of what was taken off them.
+
+  // Of an imported figure: the profiler's names that it was worked out from, or the unit that the profiler gave it.
+  std::vector<std::string> from = {};
+  std::string unit = {};
 };
 
 // A number that could not be had is absent, with the reason. It is never 0.

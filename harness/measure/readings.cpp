@@ -12,6 +12,10 @@ namespace {
 
 using Samples = std::vector<double>;
 
+// The share by which L2's sectors can differ between identical launches without showing in their other counts. The
+// most that was seen on Hopper is a third of this.
+constexpr double launches_differ_by = 0.05;
+
 template <class Function>
 Series combined(const Series& a, const Series& b, const Function& function) {
   Series result = a;
@@ -54,6 +58,12 @@ Series l2_hits(const Group& hits) {
   return hits.contains(counters::l2_far_hits) ? combined(near, hits.at(counters::l2_far_hits), std::plus<>()) : near;
 }
 
+// Null where the chip does not count them.
+const Series* dram_reads_in(const Group& hits) {
+  const auto found = hits.find(hits.contains(counters::dram_reads) ? counters::dram_reads : counters::dram_op_reads);
+  return found != hits.end() ? &found->second : nullptr;
+}
+
 // A count that had to be worked out, and how far off that can be.
 struct Doubted {
   Series series;
@@ -86,12 +96,12 @@ Doubted l2_sectors(const Readings& readings) {
 // a stride of 128 would get two hits for each load. So far hits count by the share of all fetched sectors that were
 // asked for. Below a half a prefetch is at work, and then a far hit was seen to count from one to four times.
 Doubted requested_l2_hits(const Group& hits, const Series& sectors, const Circumstances& circumstances) {
-  const auto dram = hits.find(hits.contains(counters::dram_reads) ? counters::dram_reads : counters::dram_op_reads);
+  const Series* dram = dram_reads_in(hits);
   Doubted result{l2_hits(hits)};
-  if (!hits.contains(counters::l2_far_hits) || dram == hits.end()) return result;
+  if (!hits.contains(counters::l2_far_hits) || dram == nullptr) return result;
   const Samples near = net(hits.at(counters::l2_near_hits));
   const Samples far = net(hits.at(counters::l2_far_hits));
-  const Samples from_dram = net(dram->second);
+  const Samples from_dram = net(*dram);
   const Samples totals = net(sectors);
   const double background = median(result.series.baseline);
   Samples shares;
@@ -112,20 +122,68 @@ Doubted requested_l2_hits(const Group& hits, const Series& sectors, const Circum
   return result;
 }
 
-void add_rate(Metrics& metrics, const char* name, const Doubted& hits, const Doubted& sectors, const char* level) {
+// Each miss reads a sector from DRAM at least, so this much follows from the counters of one launch alone.
+std::optional<double> least_l2_rate(const Group& hits, const Doubted& l2_hits, const Circumstances& circumstances) {
+  const Series* dram = dram_reads_in(hits);
+  const double found = median(net(l2_hits.series));
+  if (dram == nullptr || circumstances.pinned || found == 0) return std::nullopt;
+  return found / (found + median(net(*dram)));
+}
+
+void cover(Metric& rate, double low, double high) {
+  rate.min = std::min(low, rate.min.value_or(rate.value));
+  rate.max = std::max(high, rate.max.value_or(rate.value));
+  rate.uncertainty = std::max({rate.uncertainty, rate.value - low, high - rate.value});
+}
+
+// Hits and sectors come from different launches, or have another launch's count taken off, so their ratio can come out
+// above 1. Those launches then differ by the excess at least, and the truth may be as far below 1.
+Metric within_one(Metric rate, std::optional<double> least) {
+  constexpr double background_noise = 0.005;
+  const double excess = rate.value - 1;
+  if (rate.max) rate.max = std::min(1.0, *rate.max);
+  if (excess <= 0) return rate;
+  const double mirrored = std::max(0.0, 1 - excess);
+  const double low = excess > background_noise ? std::min(mirrored, least.value_or(1)) : mirrored;
+  rate.value = std::max(mirrored, least.value_or(1));
+  cover(rate, low, 1);
+  return rate;
+}
+
+void add_rate(Metrics& metrics, const char* name, const Doubted& hits, const Doubted& sectors, const char* level,
+              std::optional<double> least = {}) {
   const Samples totals = net(sectors.series);
   const double total = median(totals);
   const double doubt = uncertainty(hits.series) + sectors.doubt;
   if (total == 0) {
     metrics.absent[name] = formatted("no load reached {}", level);
-  } else if (total <= 2 * doubt || contains(totals, 0.0)) {
-    metrics.absent[name] = formatted("too few loads reached {} to tell them from background traffic", level);
-  } else {
-    Samples rates = net(hits.series);
-    for (std::size_t i = 0; i < rates.size(); ++i) rates[i] /= totals[i];
-    metrics.values[name] = summarise(rates, Source::counter,
-                                     (uncertainty(hits.series) + hits.doubt + median(rates) * sectors.doubt) / total);
+    return;
   }
+  if (total <= 2 * doubt || contains(totals, 0.0)) {
+    metrics.absent[name] = formatted("too few loads reached {} to tell them from background traffic", level);
+    return;
+  }
+  Samples rates = net(hits.series);
+  for (std::size_t i = 0; i < rates.size(); ++i) rates[i] /= totals[i];
+  const Metric rate = summarise(rates, Source::counter,
+                                (uncertainty(hits.series) + hits.doubt + median(rates) * sectors.doubt) / total);
+  if (rate.value - 1 > launches_differ_by + rate.uncertainty) {
+    metrics.absent[name] = formatted("{}: {} hits of {} sectors in {}", impossible_rate_reason,
+                                     count_text(rate.value * total), count_text(total), level);
+  } else {
+    metrics.values[name] = within_one(rate, least);
+  }
+}
+
+// Where L1 keeps a part of the data, the launch that gave L2's sectors may also have had more of them than the one
+// that gave its hits. That shows as more misses than DRAM can have served.
+void allow_for_too_many_sectors(Metrics& metrics, std::optional<double> least) {
+  constexpr double dram_noise = 0.001;
+  const Metric* l1 = metrics.find("l1_hit_rate");
+  const auto l2 = metrics.values.find("l2_hit_rate");
+  if (!least || l1 == nullptr || l1->value == 0 || l2 == metrics.values.end()) return;
+  const double shortfall = *least - l2->second.value;
+  if (shortfall > dram_noise && shortfall < launches_differ_by) cover(l2->second, l2->second.value, *least);
 }
 
 void add_dram(Metrics& metrics, const Group& hits, const char* name, const char* counter, const char* other_spelling) {
@@ -174,14 +232,17 @@ Metrics counter_metrics(const Readings& readings, Circumstances circumstances) {
   const Doubted sectors = l2_sectors(readings);
   Metric& l2_count = metrics.values["l2_read_sectors"] = count_metric(sectors.series);
   l2_count.uncertainty += sectors.doubt;
-  add_rate(metrics, "l2_hit_rate", requested_l2_hits(hits, sectors.series, circumstances), sectors, "L2");
+  const Doubted requested_hits = requested_l2_hits(hits, sectors.series, circumstances);
+  const std::optional<double> least = least_l2_rate(hits, requested_hits, circumstances);
+  add_rate(metrics, "l2_hit_rate", requested_hits, sectors, "L2", least);
+  allow_for_too_many_sectors(metrics, least);
   // A prefetch is no read by an SM, but its way to the far partition counts like one.
   const bool has_far_hits =
       hits.contains(counters::l2_far_hits) && median(net(hits.at(counters::l2_far_hits))) > l2_count.value / 100;
-  if (circumstances.prefetches && has_far_hits && metrics.values.erase("l2_hit_rate") > 0) {
+  if (circumstances.prefetches && has_far_hits && l2_count.value > 0) {
+    metrics.values.erase("l2_hit_rate");
     metrics.absent["l2_hit_rate"] =
-        "the counters cannot tell a prefetch's hits from a load's; give the prefetch a phase of its own, or use "
-        "--counters latency";
+        formatted("{}; give the prefetch a phase of its own, or use --counters latency", prefetch_hits_reason);
   }
   add_dram(metrics, hits, "dram_read_bytes", counters::dram_reads, counters::dram_op_reads);
   add_dram(metrics, hits, "dram_write_bytes", counters::dram_writes, counters::dram_op_writes);

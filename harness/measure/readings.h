@@ -46,6 +46,10 @@ struct Readings {
 [[nodiscard]] bool l1_hits_vary(const Readings& readings);
 [[nodiscard]] bool l2_hits_vary(const Readings& readings);
 
+// The reasons of an absent hit rate begin with these.
+constexpr const char* impossible_rate_reason = "the launches that gave its counts differed by more than noise";
+constexpr const char* prefetch_hits_reason = "the counters cannot tell a prefetch's hits from a load's";
+
 // What else bears on the meaning of some readings.
 struct Circumstances {
   bool after_other_passes = false;  // The baseline holds a warm-up or earlier phases.

@@ -120,6 +120,7 @@ inline Cycle Hierarchy::read_l2(Request& request, Sectors sectors, bool joined, 
   const Cycle sent = sm.link.pass(now, count_of(sectors));
   if (request.treatment->in_host_memory) {
     request.tally->l2_sectors += count_of(sectors);
+    if (machine_.host_memory_is_dram) request.tally->dram_reads += count_of(sectors);
     return cross_to_host(sectors, sent) + fitted::host_cycles;
   }
   const bool repeats = std::exchange(sm.last_line, line) == line && now < sm.last_sent + fitted::joining_cycles;
@@ -151,7 +152,10 @@ inline Cycle Hierarchy::store(Request& request, Cycle now) {
     (request.whole_sectors ? line.sectors : line.partial) |= request.sectors;
   }
   const Cycle sent = from.link.pass(now, count_of(request.sectors));
-  if (treatment.in_host_memory) return cross_to_host(request.sectors, sent);
+  if (treatment.in_host_memory) {
+    if (machine_.host_memory_is_dram) request.tally->dram_writes += count_of(request.sectors);
+    return cross_to_host(request.sectors, sent);
+  }
   const L2::Write write{{request.line, request.sectors}, request.l2_address, request.whole_sectors};
   return std::max(sent, now + l2_.write(write, treatment, now, *request.tally));
 }

@@ -18,6 +18,8 @@ constexpr uint32_t cluster_sms = 16;
 constexpr uint64_t leaders_turn_percent = 74;  // Of a round of the others.
 constexpr uint64_t leaders_head_start_percent = 16;
 
+constexpr std::array integrated_archs{32, 53, 62, 72, 87, 101, 110, 121};
+
 uint32_t other_clusters(uint32_t sms) {
   return std::max(1U, (std::max(sms, leading_sms) - leading_sms + cluster_sms - 1) / cluster_sms);
 }
@@ -81,20 +83,20 @@ std::vector<uint32_t> Machine::first_wave(uint64_t blocks) const {
 Machine make_machine(const Point& point, const Target& target) {
   check_describable(target);
   const auto narrow = [](uint64_t value) { return static_cast<uint32_t>(value); };
-  const Carveout carveout = carveout_of(point, target);
   const uint64_t fetch = point.launch.l2_fetch != 0 ? point.launch.l2_fetch : target.dram_fetch_bytes;
   return {.sms = narrow(target.sms),
-          .resident_blocks = narrow(carveout.resident_blocks),
+          .resident_blocks = narrow(point.launch.resident_blocks),
           .line_bytes = narrow(target.line_bytes),
           .fill_bytes = narrow(target.sector_bytes),
           .dram_fetch_bytes = narrow(fetch),
           .l1_tags = narrow(target.l1_bytes / target.line_bytes),
-          .l1_lines = narrow(carveout.l1_bytes / target.line_bytes),
+          .l1_lines = narrow(usable_l1_bytes(point, target) / target.line_bytes),
           .l2_lines = narrow(target.l2_bytes / target.line_bytes / target.l2_partitions),
           .l2_partitions = narrow(target.l2_partitions),
           .l2_set_aside = l2_set_aside(point),
           .dram_bytes_per_cycle = dram_bytes_per_cycle(target),
-          .merges_across_sms = target.arch >= 90};
+          .merges_across_sms = target.arch >= 90,
+          .host_memory_is_dram = target.is_board() || contains(integrated_archs, target.arch)};
 }
 
 }  // namespace cacheprobe::model

@@ -80,6 +80,7 @@ struct Machine {
   std::uint32_t l2_set_aside = 0;  // The sixteenths of L2 that evict-last lines may hold.
   std::uint32_t dram_bytes_per_cycle = 0;
   bool merges_across_sms = false;
+  bool host_memory_is_dram = false;  // As on a Tegra, which has one memory for both processors.
 
   // SMs are numbered in the order in which they get their first block. A cluster shares a way to one partition.
   [[nodiscard]] std::uint32_t clusters() const;

@@ -1,8 +1,8 @@
 #include "model/model.h"
 
-#include "model/carveout.h"
 #include "model/simulation.h"
-#include "plan/traffic.h"
+#include "plan/window.h"
+#include "support/error.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -15,8 +15,7 @@ CacheState first_state(CacheState asked, const Target& target) {
 }
 
 // A sample gives rates. How many sectors the whole launch asks for is known exactly.
-void scale_to_plan(Prediction& prediction, const Point& point) {
-  const std::vector<Traffic> planned = TrafficCounter().count(point);
+void scale_to_plan(Prediction& prediction, const std::vector<Traffic>& planned) {
   for (std::size_t i = 0; i < planned.size(); ++i) {
     StreamPrediction& stream = prediction.streams[i];
     if (stream.l1_sectors == 0) continue;
@@ -32,8 +31,7 @@ void scale_to_plan(Prediction& prediction, const Point& point) {
 }
 
 // With no cache, every transaction goes to DRAM.
-Prediction uncached(const Point& point) {
-  const std::vector<Traffic> planned = TrafficCounter().count(point);
+Prediction uncached(const Point& point, const std::vector<Traffic>& planned) {
   Prediction prediction;
   for (const Stream& stream : point.streams) {
     StreamPrediction& own = prediction.streams.emplace_back();
@@ -62,14 +60,18 @@ StreamPrediction Prediction::total() const {
   return sum;
 }
 
-std::uint64_t estimated_resident_blocks(const Point& point) {
-  return model::carveout_of(point, *point.target).resident_blocks;
+Prediction predict(const Point& point, std::uint64_t budget) {
+  return predict(point, TrafficCounter().count(point), budget);
 }
 
-Prediction predict(const Point& point, const Target& target) { return predict(point, target, model::default_budget); }
-
-Prediction predict(const Point& asked, const Target& target, std::uint64_t budget) {
-  if (!target.has_caches()) return uncached(asked);
+Prediction predict(const Point& asked, const std::vector<Traffic>& planned, std::uint64_t budget) {
+  const Target& target = *asked.target;
+  if (!target.has_caches()) return uncached(asked, planned);
+  for (const Stream& stream : asked.streams) {
+    constexpr std::uint64_t widest_window = 128 * mib;  // Hopper's.
+    if (const std::string reason = too_wide_for_a_window(stream, widest_window); !reason.empty())
+      throw Unavailable(reason);
+  }
   Point point = asked;
   for (Stream& stream : point.streams) stream.access = as_compiled(stream.access, target.arch);
   const model::Machine machine = model::make_machine(point, target);
@@ -82,7 +84,7 @@ Prediction predict(const Point& asked, const Target& target, std::uint64_t budge
   }
   Prediction prediction = model::simulate(point, machine, samples, first_state(point.launch.cache, target));
   if (cuts.empty()) return prediction;
-  scale_to_plan(prediction, point);
+  scale_to_plan(prediction, planned);
   prediction.sampling = "The counts are extrapolated from the first " + joined(cuts, ", and the first ");
   return prediction;
 }

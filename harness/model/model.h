@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "plan/point.h"
-#include "target/target.h"
+#include "plan/traffic.h"
 
 namespace cacheprobe {
 
@@ -21,6 +21,9 @@ struct StreamPrediction {
   StreamPrediction& operator+=(const StreamPrediction& other);
 };
 
+// It is work and not time that is bounded, so that every host predicts the same.
+constexpr std::uint64_t default_budget = 4'000'000;
+
 struct Prediction {
   std::vector<StreamPrediction> streams;
   std::string
@@ -29,14 +32,13 @@ struct Prediction {
   [[nodiscard]] StreamPrediction total() const;
 };
 
-// The blocks that one SM of the point's target holds at once, with an estimate of their registers.
-[[nodiscard]] std::uint64_t estimated_resident_blocks(const Point& point);
+// Simulates the point's accesses through its target's caches. `planned` is the exact traffic of each stream. The same
+// inputs always give the same prediction, and any number of threads may call it at once. It samples a launch that makes
+// much more than `budget` requests for a line. Throws Unavailable for a point that the model cannot describe.
+[[nodiscard]] Prediction predict(const Point& asked, const std::vector<Traffic>& planned,
+                                 std::uint64_t budget = default_budget);
 
-// Simulates the point's accesses through the target's caches. The same inputs always give the same prediction, and
-// any number of threads may call it at once. Throws Unavailable for a target that the model cannot describe.
-[[nodiscard]] Prediction predict(const Point& point, const Target& target);
-
-// The same, but it samples a launch that makes much more than `budget` requests for a line.
-[[nodiscard]] Prediction predict(const Point& asked, const Target& target, std::uint64_t budget);
+// The same, where the traffic has not been counted yet.
+[[nodiscard]] Prediction predict(const Point& point, std::uint64_t budget = default_budget);
 
 }  // namespace cacheprobe

@@ -32,9 +32,7 @@ struct Sample {
   [[nodiscard]] std::string description() const;
 };
 
-// In requests for one line. It is work and not time that is bounded, so that every host predicts the same.
-constexpr std::uint64_t default_budget = 4'000'000;
-
+// `budget` is in requests for one line.
 [[nodiscard]] Sample choose_sample(const Phase& phase, const Machine& machine, std::uint64_t budget);
 
 }  // namespace cacheprobe::model

@@ -7,8 +7,10 @@
 
 #include "model/agenda.h"
 #include "model/backlog.h"
+#include "model/coverage.h"
 #include "model/fitted.h"
 #include "model/hierarchy.h"
+#include "plan/occupancy.h"
 #include "plan/traffic.h"
 
 namespace cacheprobe::model {
@@ -32,14 +34,36 @@ struct Part {
   static Part at(size_t index) { return {static_cast<Pass>(index / 4), (index & 2U) != 0, (index & 1U) != 0}; }
 };
 
+using Tallies = std::array<Tally, Part::count>;
+
 struct Source {
   Coalescer coalescer;
   Treatment treatment;
   bool whole_sectors;
   size_t stream;  // That its DRAM traffic goes to...
   bool loads;     // ...and its sectors too.
-  std::array<Tally, Part::count> tallies{};
+  std::optional<Coverage> coverage;
+  Tallies tallies{};
+  StreamPrediction first_touches = {};  // What they add to the tallies, where it has a coverage.
+
+  [[nodiscard]] Tally total() const {
+    Tally sum;
+    for (const Tally& tally : tallies) sum += tally;
+    return sum;
+  }
 };
+
+// The misses that a pass over untouched data had beyond those of the next pass. They take the place of hits.
+StreamPrediction extra_misses(const Tally& first, const Tally& next, double scale) {
+  const auto excess = [](uint64_t more, uint64_t fewer) { return static_cast<double>(more - std::min(more, fewer)); };
+  const double in_l1 = excess(next.l1_hits, first.l1_hits);
+  const double reaching_l2 = std::min(in_l1, excess(first.l2_sectors, next.l2_sectors));
+  const double in_l2 = scale * excess(first.l2_sectors - first.l2_hits, next.l2_sectors - next.l2_hits);
+  return {.l1_hits = -in_l1,
+          .l2_read_sectors = reaching_l2,
+          .l2_hits = reaching_l2 - in_l2,
+          .dram_read_bytes = scale * excess(first.dram_reads, next.dram_reads) * sector_bytes};
+}
 
 struct Warp {
   uint64_t block = 0;
@@ -89,6 +113,8 @@ class Simulation {
         schedule_(make_schedule(phase)),
         sample_(sample),
         dealt_(dealt),
+        paced_(is_paced(point, phase)),
+        l2_partitions_(machine.l2_partitions),
         round_steps_(phase.chases() ? 1 : phase.launch.in_flight),
         sms_(static_cast<uint32_t>(std::min<uint64_t>(machine.sms, dealt ? launch_.blocks : sample.blocks.simulated))),
         block_warps_(static_cast<uint32_t>(launch_.warps())),
@@ -101,25 +127,39 @@ class Simulation {
     for (const Stream& stream : phase.streams) {
       const bool dense = stream.addresses.stride == stream.addresses.width;
       sources_.push_back({Coalescer(phase, stream, machine.line_bytes), treatment_of(stream, point, machine.line_bytes),
-                          dense, stream.index, stream.loads()});
+                          dense, stream.index, stream.loads(), coverage_of(phase, stream, machine, sample)});
       if (!stream.addresses.indices) continue;
       const Stream table{
           .name = "", .access = {}, .addresses = stream.addresses.table(), .buffer = most_streams + stream.index};
-      sources_.push_back(
-          {Coalescer(phase, table, machine.line_bytes), {.l1 = L1Priority::bypass}, true, stream.index, false});
+      sources_.push_back({Coalescer(phase, table, machine.line_bytes),
+                          {.l1 = L1Priority::bypass},
+                          true,
+                          stream.index,
+                          false,
+                          coverage_of(phase, table, machine, sample)});
     }
   }
 
   // Returns when it ends. Where passes are cut short they run one by one, so that the rest of each can leave its mark
-  // on the caches.
+  // on the caches. So do those of a paced phase.
+  //
+  // Data that a pass goes over again is touched beforehand, so that the sample shows the steady state. Its first
+  // touches then count once, and are not extrapolated.
   Cycle run(Cycle start, bool another_follows) {
     agenda_.skip_to(start);
     for (Source& source : sources_) source.tallies = {};
+    const std::vector<Tally> untouched = touch_covered_data();
+    displace_for_the_uncovered();
     const uint64_t together =
-        sample_.steps.cut() && sample_.blocks.whole <= places_.size() ? 1 : sample_.passes.simulated;
+        paced_ || (sample_.steps.cut() && sample_.blocks.whole <= places_.size()) ? 1 : sample_.passes.simulated;
     for (uint64_t pass = 0; pass < sample_.passes.simulated; pass += together) {
       const std::vector<Source> before = sources_;
       run_passes(pass, pass + together);
+      for (size_t s = 0; pass == 0 && launch_.warmup == 0 && s < sources_.size(); ++s) {
+        Source& source = sources_[s];
+        if (source.coverage)
+          source.first_touches = extra_misses(untouched[s], source.total(), source.coverage->first_touch_scale);
+      }
       if (pass + together < sample_.passes.simulated || another_follows) displace_for_the_rest(before);
     }
     return agenda_.now();
@@ -140,6 +180,10 @@ class Simulation {
                                                  weighted(tally.dram_reads * sector_bytes, true),
                                                  weighted(tally.dram_writes * sector_bytes, true)};
       }
+      StreamPrediction& stream = prediction.streams.at(source.stream);
+      stream += source.loads ? source.first_touches
+                             : StreamPrediction{.dram_read_bytes = source.first_touches.dram_read_bytes};
+      stream.l2_hits = std::clamp(stream.l2_hits, 0.0, stream.l2_read_sectors);
     }
   }
 
@@ -150,28 +194,66 @@ class Simulation {
            (part.late_block ? sample_.blocks.late_weight() : 1) * (part.late_step ? sample_.steps.late_weight() : 1);
   }
 
-  // The blocks and steps that were left out would have brought in new lines at the rate of the late ones.
-  void displace_for_the_rest(const std::vector<Source>& before) {
-    const auto scaled_up = [](uint64_t lines, const Prefix& prefix) {
+  // Makes one pass of the sample with the sources that have a coverage, and returns what each counted on it.
+  std::vector<Tally> touch_covered_data() {
+    std::vector<Tally> counted(sources_.size());
+    std::vector<Source> covered;
+    for (const Source& source : sources_) {
+      if (source.coverage) covered.emplace_back(source).tallies = {};
+    }
+    if (covered.empty()) return counted;
+    std::swap(sources_, covered);
+    run_passes(0, 1);
+    std::swap(sources_, covered);
+    for (size_t s = 0, next = 0; s < sources_.size(); ++s) {
+      if (!sources_[s].coverage) continue;
+      const Source& source = covered[next++];
+      counted[s] = source.total();
+      hierarchy_.displace(lines_left_out(source, {}, &Tally::new_l1_lines) / sms_, 0, source.treatment, agenda_.now());
+    }
+    return counted;
+  }
+
+  // A line that is read again and again has a copy in each partition.
+  void displace_for_the_uncovered() {
+    for (const Source& source : sources_) {
+      const uint64_t copies = source.treatment.op == Op::load ? l2_partitions_ : 1;
+      if (source.coverage)
+        hierarchy_.displace(0, source.coverage->lines_left_out * copies, source.treatment, agenda_.now());
+    }
+  }
+
+  // The blocks and steps that were left out would have brought in new lines at the rate of the late ones. `before` are
+  // the source's tallies from before the pass.
+  [[nodiscard]] uint64_t lines_left_out(const Source& source, const Tallies& before, uint64_t Tally::*lines) const {
+    const auto scaled_up = [](uint64_t count, const Prefix& prefix) {
       constexpr uint64_t plenty = uint64_t{1} << 30U;
       const uint64_t sixteenths = 16 * (prefix.whole - prefix.early()) / (prefix.simulated - prefix.early());
-      return std::min(plenty, lines * std::min(plenty, sixteenths) / 16);
+      return std::min(plenty, count * std::min(plenty, sixteenths) / 16);
     };
-    for (size_t s = 0; s < sources_.size(); ++s) {
-      const auto left_out = [&](uint64_t Tally::*lines) {
-        uint64_t sum = 0;
-        for (size_t i = 0; i < Part::count; ++i) {
-          const uint64_t seen = sources_[s].tallies[i].*lines - before[s].tallies[i].*lines;
-          uint64_t all = seen;
-          if (seen > 0 && Part::at(i).late_block) all = scaled_up(all, sample_.blocks);
-          if (seen > 0 && Part::at(i).late_step) all = scaled_up(all, sample_.steps);
-          sum += all - seen;
-        }
-        return sum;
-      };
-      hierarchy_.displace(left_out(&Tally::new_l1_lines) / sms_, left_out(&Tally::new_l2_lines), sources_[s].treatment,
-                          agenda_.now());
+    uint64_t sum = 0;
+    for (size_t i = 0; i < Part::count; ++i) {
+      const uint64_t seen = source.tallies[i].*lines - before[i].*lines;
+      uint64_t all = seen;
+      if (seen > 0 && Part::at(i).late_block) all = scaled_up(all, sample_.blocks);
+      if (seen > 0 && Part::at(i).late_step) all = scaled_up(all, sample_.steps);
+      sum += all - seen;
     }
+    return sum;
+  }
+
+  void displace_for_the_rest(const std::vector<Source>& before) {
+    bool displaced = false;
+    for (size_t s = 0; s < sources_.size(); ++s) {
+      const Source& source = sources_[s];
+      const uint64_t l1_lines = lines_left_out(source, before[s].tallies, &Tally::new_l1_lines) / sms_;
+      const uint64_t l2_lines = source.coverage ? 0 : lines_left_out(source, before[s].tallies, &Tally::new_l2_lines);
+      hierarchy_.displace(l1_lines, l2_lines, source.treatment, agenda_.now());
+      displaced = displaced || l2_lines > 0;
+    }
+    // The accesses that were left out would have kept touching the covered data meanwhile.
+    if (displaced) static_cast<void>(touch_covered_data());
+    displace_for_the_uncovered();
   }
 
   void run_passes(uint64_t first, uint64_t end) {
@@ -339,6 +421,8 @@ class Simulation {
   uint64_t early_blocks_ = sample_.blocks.early();
   uint64_t early_steps_ = sample_.steps.early();
   bool dealt_;
+  bool paced_;
+  uint64_t l2_partitions_;
   uint64_t round_steps_;
   uint32_t sms_;
   uint32_t block_warps_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 namespace cacheprobe::model {
 
@@ -14,6 +15,13 @@ struct Tally {
   std::uint64_t dram_writes = 0;
   std::uint64_t new_l1_lines = 0;
   std::uint64_t new_l2_lines = 0;
+
+  Tally& operator+=(const Tally& other) {
+    for (const auto count : {&Tally::l1_sectors, &Tally::l1_hits, &Tally::l2_sectors, &Tally::l2_hits,
+                             &Tally::dram_reads, &Tally::dram_writes, &Tally::new_l1_lines, &Tally::new_l2_lines})
+      this->*count += other.*count;
+    return *this;
+  }
 };
 
 }  // namespace cacheprobe::model

@@ -58,7 +58,8 @@ void add_nvprof_counts(Batch& batch, const NvprofCounters& nvprof) {
 
 }  // namespace
 
-void measure_in_batches(const Work& work, const Instruments& with, Watch& watch, const Progress& progress) {
+void measure_in_batches(const Work& work, const Instruments& with, Watch& watch, const Progress& progress,
+                        const std::function<void()>& save) {
   ChecksumCalculator calculator;
   for (std::size_t next = 0; next < work.jobs.size() && !watch.interrupted();) {
     watch.be_patient(true);
@@ -78,11 +79,16 @@ void measure_in_batches(const Work& work, const Instruments& with, Watch& watch,
       const Job& job = batch.jobs[i];
       JobResult& result = batch.results[i];
       within(with.twins != nullptr ? "timing loads" : "checking sums", i, size);
+      const Heartbeat heartbeat = watch.host_work("working out the checksum", progress);
+      const HostChecksum host_sum = [&](const ChecksumRun& run) {
+        return calculator.expected(*job.point, run.buffers, heartbeat);
+      };
       recording_error(result, [&] {
-        if (with.twins != nullptr && job.point->loads()) twins[i] = with.twins->run(with.bench, job);
+        if (result.checksum) sums[i] = host_sum(*result.checksum);
+        if (with.twins != nullptr && job.point->loads())
+          twins[i] = with.twins->run(with.bench, job, work.evidence[next + i]->traffic, host_sum);
         if (with.monitor != nullptr) result.metrics.merge(with.monitor->estimate(with.bench, job));
       });
-      if (result.checksum) sums[i] = calculator.expected(*job.point, result.checksum->buffers);
     }
     shared = shared || with.bench.is_shared();
 
@@ -94,6 +100,7 @@ void measure_in_batches(const Work& work, const Instruments& with, Watch& watch,
       evidence.twin = std::move(twins[i]);
       evidence.host_checksum = sums[i];
     }
+    if (next < work.jobs.size()) save();
   }
   watch.be_patient(false);
 }

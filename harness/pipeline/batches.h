@@ -25,6 +25,8 @@ struct Instruments {
 
 // Counters are far cheaper for many points at once, but no point is finished until its batch is. So a batch is some
 // seconds of work, and its evidence is written when it ends. Stops between batches if the watch is interrupted.
-void measure_in_batches(const Work& work, const Instruments& with, Watch& watch, const Progress& progress);
+// `save` is called between batches, with the watch's lock held.
+void measure_in_batches(const Work& work, const Instruments& with, Watch& watch, const Progress& progress,
+                        const std::function<void()>& save);
 
 }  // namespace cacheprobe

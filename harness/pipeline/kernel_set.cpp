@@ -1,26 +1,40 @@
 #include "pipeline/kernel_set.h"
 
+#include <utility>
+
+#include "cuda/cubin.h"
 #include "support/parallel.h"
 
 namespace cacheprobe {
 
-KernelSet::KernelSet(const std::vector<const Point*>& points, bool timed) {
+KernelSet::KernelSet(const std::vector<const Point*>& points, bool timed) : timed_(timed) { add(points); }
+
+KernelSet::Entry& KernelSet::entry_for(const Point& point) {
+  const int arch = point.target->code_arch();
+  if (point.local) local_archs_.insert(arch);
+  Kernel kernel = generate_kernel(point, timed_);
+  std::string obstacle = unsupported_reason(point, arch);
+  if (obstacle.empty() && !point.target->has_caches())
+    obstacle = "no assembler exists for " + arch_name(arch) + " any more";
+  const auto [place, is_new] = entries_.try_emplace({arch, kernel.name + obstacle});
+  Entry& entry = place->second;
+  if (!is_new) return entry;
+  entry.kernel = std::move(kernel);
+  entry.arch = arch;
+  entry.audit = unchecked_audit(expected_of(entry.kernel), obstacle);
+  by_kernel_[&entry.kernel] = &entry;
+  entry.is_supported = obstacle.empty();
+  if (entry.is_supported) uncompiled_.push_back(&entry.kernel);
+  if (!point.target->has_caches()) entry.lack = Lack::any_assembler;
+  return entry;
+}
+
+void KernelSet::add(const std::vector<const Point*>& points) {
+  std::set<const Kernel*> listed(kernels_.begin(), kernels_.end());
   for (const Point* point : points) {
-    const int arch = point->target->code_arch();
-    if (point->local) local_archs_.insert(arch);
-    Kernel kernel = generate_kernel(*point, timed);
-    std::string obstacle = unsupported_reason(*point, arch);
-    if (obstacle.empty() && !point->target->has_caches())
-      obstacle = "no assembler exists for " + arch_name(arch) + " any more";
-    const auto [place, is_new] = entries_.try_emplace({arch, kernel.name + obstacle});
-    Entry& entry = place->second;
+    const Entry& entry = entry_for(*point);
     by_point_[point] = &entry;
-    if (!is_new) continue;
-    entry.kernel = std::move(kernel);
-    entry.arch = arch;
-    entry.audit = unchecked_audit(expected_of(entry.kernel), obstacle);
-    by_kernel_[&entry.kernel] = &entry;
-    if (obstacle.empty()) kernels_.push_back(&entry.kernel);
+    if (entry.is_supported && listed.insert(&entry.kernel).second) kernels_.push_back(&entry.kernel);
   }
 }
 
@@ -30,34 +44,53 @@ std::optional<Job> KernelSet::job(const Point& point) const {
   return Job{&point, &entry.kernel, &entry.program->binary.cubin};
 }
 
-void KernelSet::compile(const Toolchain& toolchain) {
+bool KernelSet::compile_new(const Toolchain& toolchain) {
   std::map<int, std::vector<const Kernel*>> by_arch;
-  for (const Kernel* kernel : kernels_) by_arch[of(*kernel).arch].push_back(kernel);
-  std::string lacking;
+  for (const Kernel* kernel : std::exchange(uncompiled_, {})) by_arch[of(*kernel).arch].push_back(kernel);
   for (const auto& [arch, kernels] : by_arch) {
     try {
-      for (Program& program : toolchain.compile(kernels, arch)) programs_.push_back(std::move(program));
+      for (Program& program : toolchain.compile(kernels, arch)) keep(std::move(program));
     } catch (const Unavailable& error) {
-      for (const Kernel* kernel : kernels)
-        by_kernel_.at(kernel)->audit = unchecked_audit(expected_of(*kernel), error.what());
-      if (local_archs_.contains(arch)) lacking = error.what();
+      no_compiler_[arch] = error.what();
+      for (const Kernel* kernel : kernels) {
+        Entry& entry = *by_kernel_.at(kernel);
+        entry.audit = unchecked_audit(expected_of(*kernel), error.what());
+        entry.lack = Lack::compiler;
+      }
     }
   }
-  for (const Program& program : programs_) {
-    for (const Kernel* kernel : program.kernels) by_kernel_.at(kernel)->program = &program;
+  return !by_arch.empty();
+}
+
+void KernelSet::keep(Program compiled) {
+  const Program& program = programs_.emplace_back(std::move(compiled));
+  const std::map<std::string, std::uint64_t> registers =
+      read_cubin(program.binary.cubin).value_or(CubinFacts()).registers;
+  for (const Kernel* kernel : program.kernels) {
+    Entry& entry = *by_kernel_.at(kernel);
+    entry.program = &program;
+    if (registers.contains(kernel->name)) entry.registers = registers.at(kernel->name);
   }
-  if (!lacking.empty()) throw Unavailable(lacking);
+}
+
+void KernelSet::compile(const Toolchain& toolchain) {
+  compile_new(toolchain);
+  for (const auto& [arch, reason] : no_compiler_) {
+    if (local_archs_.contains(arch)) throw Unavailable(reason);
+  }
 }
 
 void KernelSet::audit(const Toolchain& toolchain) {
   parallel_for(programs_.size(), [&](std::size_t i) {
     const Program& program = programs_[i];
-    std::vector<AuditedKernel> audited =
-        program.error.empty() ? toolchain.audit(program) : left_unchecked(program, "the kernel did not compile");
+    std::vector<AuditedKernel> audited = program.error.empty()
+                                             ? toolchain.audit(program)
+                                             : left_unchecked(program, "the kernel did not compile", Lack::nothing);
     for (std::size_t k = 0; k < audited.size(); ++k) {
       Entry& entry = *by_kernel_.at(program.kernels[k]);
       entry.audit = std::move(audited[k].audit);
       entry.sass = std::move(audited[k].sass);
+      entry.lack = audited[k].lack;
     }
   });
 }

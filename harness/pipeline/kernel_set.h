@@ -24,17 +24,29 @@ class KernelSet {
     const Program* program = nullptr;  // Set by compile() if the architecture supports the kernel.
     KernelAudit audit;
     std::string sass;
+    std::optional<std::uint64_t> registers;  // Of a thread, once there is a cubin.
+    Lack lack = Lack::nothing;               // What keeps it from being audited here.
+    bool is_supported = false;               // By its architecture.
   };
 
-  explicit KernelSet(const std::vector<const Point*>& points, bool timed = false);
+  explicit KernelSet(const std::vector<const Point*>& points = {}, bool timed = false);
   KernelSet(const KernelSet&) = delete;
   KernelSet& operator=(const KernelSet&) = delete;
 
-  // Kernels that the toolchain cannot compile for stay unchecked. If a local point has one, this then throws
-  // Unavailable.
+  // The points must outlive every use of them here.
+  void add(const std::vector<const Point*>& points);
+
+  // Of the point's kernel, which the next compile() takes up if it is new. The point itself is not kept.
+  [[nodiscard]] std::optional<std::uint64_t> registers_of(const Point& point) { return entry_for(point).registers; }
+
+  // Compiles the kernels that are new, and returns whether there were any. Those that the toolchain cannot compile
+  // for stay unchecked.
+  bool compile_new(const Toolchain& toolchain);
+
+  // The same, but throws Unavailable if a local point's kernel could not be compiled, now or earlier.
   void compile(const Toolchain& toolchain);
 
-  // Sets each entry's `audit` and `sass`, and touches nothing else, so kernels can be measured meanwhile.
+  // Sets each entry's `audit`, `sass` and `lack`, and touches nothing else, so kernels can be measured meanwhile.
   void audit(const Toolchain& toolchain);
 
   [[nodiscard]] bool compiled_any() const { return !programs_.empty(); }
@@ -48,11 +60,17 @@ class KernelSet {
   [[nodiscard]] const Entry& of(const Kernel& kernel) const { return *by_kernel_.at(&kernel); }
 
  private:
+  Entry& entry_for(const Point& point);
+  void keep(Program compiled);
+
+  bool timed_;
   std::map<std::pair<int, std::string>, Entry> entries_;
   std::map<const Point*, const Entry*> by_point_;
   std::map<const Kernel*, Entry*> by_kernel_;
   std::vector<const Kernel*> kernels_;
+  std::vector<const Kernel*> uncompiled_;
   std::set<int> local_archs_;
+  std::map<int, std::string> no_compiler_;  // Why, by architecture.
   std::deque<Program> programs_;
 };
 

@@ -17,6 +17,10 @@ bool is_worth_keeping(const PointResult& found, const Point& point, bool keeps_f
 }
 
 void check_same_conditions(const RunResult& earlier, const Conditions& now, const Target& local) {
+  if (earlier.tool_version != CACHEPROBE_VERSION) {
+    throw InputError(formatted("--resume: the earlier results are of cacheprobe {}, and this is {}; leave --resume out",
+                               earlier.tool_version, CACHEPROBE_VERSION));
+  }
   const auto text = [](const Conditions& conditions, const Target& target) {
     return formatted("{} with {} and counters from {}", on_gpu(conditions.method) ? target.name : "the model",
                      conditions.cuda_version.empty() ? "no compiler" : "CUDA " + conditions.cuda_version,
@@ -57,7 +61,7 @@ void take_over(const Earlier& earlier, const Conditions& now, const std::vector<
       if (!is_worth_keeping(kept, point, earlier.keeps_failures)) continue;
       evidence[p][i].kept = &kept;
       evidence[p][i].measurement.shared = kept.has_finding("gpu_shared");
-      if (kept.status == Status::error) evidence[p][i].measurement.error = joined(kept.reasons, "; ");
+      evidence[p][i].measurement.error = kept.status == Status::error ? joined(kept.reasons, "; ") : "";
     }
   }
   const auto lost =

@@ -13,7 +13,8 @@ struct Earlier {
 };
 
 // Gives each point of `plans` what the earlier run found for it, if it got that far with the same kernel. Throws
-// InputError if that run was on another GPU or measured in another way, or has results that this one would not.
+// InputError if that run was of another version, on another GPU or measured in another way, or has results that this
+// one would not.
 void take_over(const Earlier& earlier, const Conditions& now, const std::vector<Plan>& plans,
                const std::function<std::string(const Point&)>& kernel_of, std::vector<std::vector<Evidence>>& evidence);
 

@@ -4,22 +4,18 @@
 
 #include "pipeline/batches.h"
 #include "pipeline/counter_choice.h"
+#include "pipeline/planning.h"
 #include "pipeline/session.h"
 #include "pipeline/verdicts.h"
 #include "pipeline/watched_bench.h"
 #include "plan/sweep.h"
+#include "support/clock.h"
+#include "support/files.h"
 #include "support/parallel.h"
 #include "target/catalogue.h"
 
 namespace cacheprobe {
 namespace {
-
-std::vector<Plan> make_plans(const std::vector<Config>& configs, const Target& target) {
-  std::vector<Plan> plans;
-  plans.reserve(configs.size());
-  for (const Config& config : configs) plans.push_back(make_plan(config, target));
-  return plans;
-}
 
 // Whether the user asked for something that only a GPU gives.
 bool insists_on_gpu(const RunOptions& options, bool has_local_points) {
@@ -47,73 +43,80 @@ struct Equipment {
   Target target;
 };
 
-// Where the machine cannot do a step, the run goes on with the model unless the user insisted.
+// Only a machine that has no GPU at all goes on with the model. Throws Unavailable on any other.
+void check_model_may_stand_in(const GpuOrNone& found, bool insisted) {
+  if (insisted) throw Unavailable(found.reason);
+  if (const std::string required = environment_variable("CACHEPROBE_REQUIRE_GPU"); !required.empty() && required != "0")
+    throw Unavailable("CACHEPROBE_REQUIRE_GPU is set, and " + found.reason);
+  if (!found.is_absent) {
+    throw Unavailable(
+        formatted("this machine's NVIDIA GPU cannot be used: {}; --backend model predicts without it", found.reason));
+  }
+}
+
+// Three things overlap: the GPU starts while kernels compile, and they are audited while they are measured.
 class Run {
  public:
-  Run(const std::vector<Plan>& plans, const Equipment& equipment, const RunOptions& options)
-      : plans_(plans),
-        options_(options),
-        equipment_(equipment),
-        needs_gpu_(insists_on_gpu(options, any_local(plans))),
-        measures_(options.backend != Backend::model && any_local(plans)),
-        kernels_(points_of(plans)),
-        evidence_(empty_evidence(plans)) {}
+  Run(const RunOptions& options, bool has_local_points)
+      : options_(options),
+        needs_gpu_(insists_on_gpu(options, has_local_points)),
+        equipment_(options, has_local_points),
+        measures_(options.backend != Backend::model && has_local_points) {
+    const bool tries_cupti = options.counters == Counters::automatic || options.counters == Counters::cupti;
+    if (measures_ && equipment_.found.gpu) session_.emplace(*equipment_.found.gpu, tries_cupti, toolchain());
+    options.progress("compiling", 0, 0);
+  }
 
-  // Three things overlap: the GPU starts while kernels compile, and they are audited while they are measured.
+  RunResult of(const std::vector<Config>& configs) {
+    plans_ = plan_and_compile(configs, equipment_.target, toolchain(), kernels_);
+    return carry_out();
+  }
+
+  RunResult of(std::vector<Plan> plans) {
+    plans_ = std::move(plans);
+    kernels_.add(points_of(plans_));
+    kernels_.compile_new(toolchain());
+    return carry_out();
+  }
+
+ private:
+  [[nodiscard]] const Toolchain& toolchain() const { return *equipment_.toolchain; }
+
   RunResult carry_out() {
-    const Toolchain& toolchain = *equipment_.toolchain;
-    if (!equipment_.found.reason.empty()) do_without(Unavailable(equipment_.found.reason));
-    const bool tries_cupti = options_.counters == Counters::automatic || options_.counters == Counters::cupti;
-    if (measures_) session_.emplace(*equipment_.found.gpu, tries_cupti, toolchain);
-    options_.progress("compiling", 0, 0);
-    attempt([&] { kernels_.compile(toolchain); });
-    if (kernels_.compiled_any()) result_.conditions.cuda_version = toolchain.version();
-    host_work_ = std::async(std::launch::async, [this] { audit_and_count(); });
-
-    result_.conditions.method = Method::model;
-    if (measures_) attempt([&] { static_cast<void>(session_->bench()); });
-    if (measures_)
-      choice_.emplace(options_, session_->no_counters(), points_of(plans_), sample_job()).describe(result_.conditions);
-    if (options_.earlier) {
-      take_over(
-          *options_.earlier, result_.conditions, plans_,
-          [&](const Point& point) { return kernel_key(kernels_, point); }, evidence_);
+    conditions_.method = Method::model;
+    if (measures_ && !session_) {
+      check_model_may_stand_in(equipment_.found, needs_gpu_);
+      conditions_.cause = equipment_.found.reason;
+      measures_ = false;
     }
-    each_point([&](const Plan&, const PlannedPoint& planned, Evidence& evidence) {
-      if (evidence.kept != nullptr) ++result_.kept_points;
-      if (evidence.kept == nullptr && planned.unsupported.empty()) evidence.measurement.error = unfinished_reason;
+    if (measures_) kernels_.compile(toolchain());
+    if (kernels_.compiled_any()) conditions_.cuda_version = toolchain().version();
+    audited_ = std::async(std::launch::async, [this] { kernels_.audit(toolchain()); });
+    evidence_ = empty_evidence(plans_);
+    each_point([](const Plan&, const PlannedPoint& planned, Evidence& evidence) {
+      if (planned.unsupported.empty()) evidence.measurement.error = unfinished_reason;
     });
 
     Watch watch(options_.time_limit_s, options_.cut_short
                                            ? [this](Cut cause, const Point* point) { give_up(cause, point); }
                                            : Watch::GiveUp());
+    Cut cut = Cut::none;
     try {
+      count_traffic(watch);
+      choose_counters_and_resume(watch);
       if (measures_) measure(watch);
       predict_points(watch);
+      watch.stop();
     } catch (const GpuLost& lost) {
-      const auto held = watch.lock();
+      watch.stop();
       blame(lost.point, "its kernel faulted: " + lost.cause);
-      return conclude(Cut::fault);
+      cut = Cut::fault;
     }
-    options_.progress("auditing and counting sectors", 0, 0);
-    const auto held = watch.lock();
-    return conclude(watch.interrupted() ? Cut::interrupt : Cut::none);
-  }
-
- private:
-  void do_without(const Unavailable& lack) {
-    if (needs_gpu_) throw lack;
-    if (measures_) result_.conditions.cause = lack.what();
-    measures_ = false;
-  }
-
-  template <class Step>
-  void attempt(const Step& step) {
-    try {
-      step();
-    } catch (const Unavailable& error) {
-      do_without(error);
-    }
+    options_.progress("judging", 0, 0);
+    RunResult result = judged();
+    result.cut = watch.interrupted() ? Cut::interrupt : cut;
+    if (result.cut != Cut::none && options_.cut_short) options_.cut_short(result);
+    return result;
   }
 
   template <class Visit>
@@ -123,13 +126,35 @@ class Run {
     }
   }
 
-  void audit_and_count() {
-    kernels_.audit(*equipment_.toolchain);
+  void count_traffic(Watch& watch) {
     TrafficCounter counter;
     each_point([&](const Plan&, const PlannedPoint& planned, Evidence& evidence) {
-      evidence.traffic = counter.count(planned.point);
+      if (!planned.unsupported.empty()) return;
+      JobResult counting;
+      std::vector<Traffic> traffic;
+      recording_error(counting, [&] {
+        traffic = counter.count(planned.point, watch.host_work("counting sectors", options_.progress));
+      });
+      const auto held = watch.lock();
+      evidence.traffic = std::move(traffic);
+      if (!counting.error.empty()) evidence.measurement.error = counting.error;
     });
   }
+
+  void choose_counters_and_resume(Watch& watch) {
+    if (measures_) {
+      static_cast<void>(session_->bench());
+      choice_.emplace(options_, session_->no_counters(), points_of(plans_), sample_job());
+    }
+    const auto held = watch.lock();
+    if (choice_) choice_->describe(conditions_);
+    if (!options_.earlier) return;
+    take_over(
+        *options_.earlier, conditions_, plans_, [&](const Point& point) { return kernel_key(kernels_, point); },
+        evidence_);
+  }
+
+  static bool is_waiting(const Evidence& evidence) { return evidence.measurement.error == unfinished_reason; }
 
   // The one with the least memory, as it is the likeliest to run.
   [[nodiscard]] std::optional<Job> sample_job() const {
@@ -145,45 +170,33 @@ class Run {
     return best;
   }
 
-  // A kernel that cannot be loaded fails again at its first launch, which gives the point its reason.
-  void ask_for_residency(const Job& job, Evidence& evidence, Watch& watch) {
-    JobResult unused;
-    recording_error(unused, [&] {
-      const std::uint64_t blocks = session_->bench().resident_blocks(job);
-      const auto held = watch.lock();
-      evidence.resident_blocks = blocks;
-    });
-  }
-
   void measure(Watch& watch) {
     Work work;
     std::vector<const Point*> loading;
     each_point([&](const Plan& plan, const PlannedPoint& planned, Evidence& evidence) {
       const std::optional<Job> job = kernels_.job(planned.point);
-      if (!job || !planned.point.local) return;
-      if (!watch.interrupted()) ask_for_residency(*job, evidence, watch);
-      if (evidence.kept != nullptr) return;
+      if (!job || !planned.point.local || !is_waiting(evidence)) return;
       work.jobs.emplace_back(*job).further = plan.counters;
       work.evidence.push_back(&evidence);
       if (planned.point.loads()) loading.push_back(&planned.point);
     });
-    if (result_.conditions.method == Method::latency) {
+    if (conditions_.method == Method::latency) {
       options_.progress("compiling timed twins", 0, 0);
-      twins_.emplace(loading, *equipment_.toolchain);
+      twins_.emplace(loading, toolchain());
     }
     const auto monitor = options_.counters != Counters::none ? ActivityMonitor::of(equipment_.target) : std::nullopt;
     WatchedBench bench(session_->bench(), watch);
     measure_in_batches(work,
                        {bench, choice_->counters(bench), twins_ ? &*twins_ : nullptr, choice_->nvprof(),
                         monitor ? &*monitor : nullptr},
-                       watch, options_.progress);
+                       watch, options_.progress, [this] { save(0); });
   }
 
   void predict_points(Watch& watch) {
     std::vector<std::pair<const Point*, Evidence*>> wanted;
     each_point([&](const Plan&, const PlannedPoint& planned, Evidence& evidence) {
       const bool measured = measures_ && planned.point.local;
-      if (planned.unsupported.empty() && (measured ? options_.predict : evidence.kept == nullptr))
+      if (measured ? options_.predict && !evidence.traffic.empty() : is_waiting(evidence))
         wanted.emplace_back(&planned.point, &evidence);
     });
     std::size_t done = 0;
@@ -193,7 +206,7 @@ class Run {
       std::optional<Prediction> prediction;
       std::string unpredictable;
       try {
-        prediction = predict(*point, *point->target);
+        prediction = predict(*point, evidence->traffic);
       } catch (const Unavailable& error) {
         unpredictable = error.what();
       }
@@ -202,6 +215,8 @@ class Run {
       evidence->unpredictable = unpredictable;
       if (!measures_ || !point->local) evidence->measurement.error.clear();
       options_.progress("predicting", ++done, wanted.size());
+      constexpr double interval_s = 0.5;
+      if (done < wanted.size()) save(interval_s);
     });
   }
 
@@ -209,7 +224,7 @@ class Run {
   void blame(const Point* point, const std::string& reason) {
     Evidence* found = nullptr;
     each_point([&](const Plan&, const PlannedPoint& planned, Evidence& evidence) {
-      const bool stands_in = found == nullptr && planned.point.local && evidence.measurement.error == unfinished_reason;
+      const bool stands_in = found == nullptr && planned.point.local && is_waiting(evidence);
       if (&planned.point == point || stands_in) found = &evidence;
     });
     if (found != nullptr) found->measurement.error = reason;
@@ -218,67 +233,83 @@ class Run {
   void give_up(Cut cause, const Point* point) {
     if (cause == Cut::time_limit)
       blame(point, formatted("a launch ran past the time limit of {:g} s", *options_.time_limit_s));
-    static_cast<void>(conclude(cause));
+    RunResult result = judged();
+    result.cut = cause;
+    options_.cut_short(result);
   }
 
-  RunResult conclude(Cut cut) {
-    host_work_.get();
-    judge_plans(plans_, kernels_, evidence_, result_);
-    result_.cut = cut;
-    if (cut != Cut::none && options_.cut_short) options_.cut_short(result_);
-    return std::move(result_);
+  RunResult judged() {
+    audited_.get();
+    RunResult result{conditions_, {}};
+    judge_plans(plans_, kernels_, evidence_, result);
+    each_point([&](const Plan&, const PlannedPoint&, Evidence& evidence) {
+      if (evidence.kept != nullptr) ++result.kept_points;
+    });
+    return result;
   }
 
-  const std::vector<Plan>& plans_;
+  // A long sweep takes a while to judge and to write, so saving is kept to a fifth of the time.
+  void save(double interval_s) {
+    if (!options_.save || seconds_since(saved_at_) < std::max(interval_s, 4 * saving_s_)) return;
+    audited_.wait();
+    const auto start = std::chrono::steady_clock::now();
+    options_.save(judged());
+    saving_s_ = seconds_since(start);
+    saved_at_ = std::chrono::steady_clock::now();
+  }
+
   const RunOptions& options_;
-  const Equipment& equipment_;
   bool needs_gpu_;
+  Equipment equipment_;
   bool measures_;
+  std::vector<Plan> plans_;
   KernelSet kernels_;
   Evidences evidence_;
-  RunResult result_;
+  Conditions conditions_;
   std::optional<Twins> twins_;
   std::optional<GpuSession> session_;
   std::optional<CounterChoice> choice_;
-  std::future<void> host_work_;
+  std::shared_future<void> audited_;
+  std::chrono::steady_clock::time_point saved_at_ = std::chrono::steady_clock::now();
+  double saving_s_ = 0;
 };
 
 }  // namespace
 
 RunResult run_configs(const std::vector<Config>& configs, const RunOptions& options) {
-  const Equipment equipment(options, std::any_of(configs.begin(), configs.end(), has_local_points));
-  const std::vector<Plan> plans = make_plans(configs, equipment.target);
-  return Run(plans, equipment, options).carry_out();
+  return Run(options, std::any_of(configs.begin(), configs.end(), has_local_points)).of(configs);
 }
 
 void relaunch_configs(const std::vector<Config>& configs, const RunOptions& options, const std::string& launches) {
   const Equipment equipment(options, true);
   if (!equipment.found.gpu) throw Unavailable(equipment.found.reason);
-  const std::vector<Plan> plans = make_plans(configs, equipment.target);
-  KernelSet kernels(points_of(plans));
+  std::vector<Plan> plans;
+  KernelSet kernels;
   GpuSession session(*equipment.found.gpu, false, *equipment.toolchain);
+  plans = plan_and_compile(configs, equipment.target, *equipment.toolchain, kernels);
   kernels.compile(*equipment.toolchain);
   make_listed_launches(launches, points_of(plans), kernels, session.bench());
 }
 
-RunResult run_plans(const std::vector<Plan>& plans, const RunOptions& options) {
-  const Equipment equipment(options, any_local(plans));
-  return Run(plans, equipment, options).carry_out();
+RunResult run_plans(std::vector<Plan> plans, const RunOptions& options) {
+  Run run(options, any_local(plans));
+  return run.of(std::move(plans));
 }
 
 RunResult verify_configs(const std::vector<Config>& configs, const std::vector<int>& archs, const DiskCache& cache) {
-  std::vector<std::vector<Plan>> plans;
-  if (archs.empty()) plans.push_back(make_plans(configs, local_target()));
-  for (const int arch : archs) plans.push_back(make_plans(configs, reference_target(arch)));
+  std::vector<Target> targets;
+  if (archs.empty()) targets.push_back(local_target());
+  for (const int arch : archs) targets.push_back(reference_target(arch));
 
   const LocalToolchain toolchain(cache);
   RunResult run;
-  for (const std::vector<Plan>& of_arch : plans) {
-    KernelSet kernels(points_of(of_arch));
+  for (const Target& target : targets) {
+    KernelSet kernels;
+    const std::vector<Plan> plans = plan_and_compile(configs, target, toolchain, kernels);
     kernels.compile(toolchain);
     if (kernels.compiled_any()) run.conditions.cuda_version = toolchain.version();
     kernels.audit(toolchain);
-    judge_audits(of_arch, kernels, run);
+    judge_audits(plans, kernels, run);
   }
   return run;
 }

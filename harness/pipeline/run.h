@@ -37,7 +37,9 @@ struct RunOptions {
   // What follows is for a process that is the run's own.
   std::vector<std::string> own_command;  // Starts this run again, for a profiler that is a program of its own.
   std::optional<Earlier> earlier;
-  std::optional<double> time_limit_s;  // For each launch.
+  std::optional<double> time_limit_s;  // For each launch, and each count on the host.
+  // Takes what there is of the run so far, every now and then, on any thread.
+  std::function<void(const RunResult&)> save;
   // Takes what there is of a run that is cut short, and does not return. It may be called on any thread. Without it,
   // interrupts and the time limit are not watched for.
   std::function<void(const RunResult&)> cut_short;
@@ -52,7 +54,7 @@ struct RunOptions {
 void relaunch_configs(const std::vector<Config>& configs, const RunOptions& options, const std::string& launches);
 
 // The same as run_configs(), from plans that were made for the GPU that `options` picks.
-[[nodiscard]] RunResult run_plans(const std::vector<Plan>& plans, const RunOptions& options);
+[[nodiscard]] RunResult run_plans(std::vector<Plan> plans, const RunOptions& options);
 
 // Stops after the audit, and needs no GPU. With no architectures, it takes that of local_target().
 [[nodiscard]] RunResult verify_configs(const std::vector<Config>& configs, const std::vector<int>& archs,

@@ -37,9 +37,10 @@ std::vector<AuditedKernel> audit_listing(const Program& program, const std::stri
   return audited;
 }
 
-std::vector<AuditedKernel> left_unchecked(const Program& program, const std::string& reason) {
+std::vector<AuditedKernel> left_unchecked(const Program& program, const std::string& reason, Lack lack) {
   std::vector<AuditedKernel> audited;
-  for (const Kernel* kernel : program.kernels) audited.push_back({unchecked_audit(expected_of(*kernel), reason)});
+  for (const Kernel* kernel : program.kernels)
+    audited.push_back({unchecked_audit(expected_of(*kernel), reason), "", lack});
   return audited;
 }
 

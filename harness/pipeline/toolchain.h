@@ -7,12 +7,14 @@
 #include "audit/audit.h"
 #include "compile/compile.h"
 #include "cuda/gpu.h"
+#include "judge/evidence.h"
 
 namespace cacheprobe {
 
 struct AuditedKernel {
   KernelAudit audit;
   std::string sass = {};
+  Lack lack = Lack::nothing;
 };
 
 // Where kernels' machine code comes from, and what can be said of it. Any number of threads may call it at once.
@@ -53,6 +55,7 @@ class LocalToolchain final : public Toolchain {
 
 // `listing` is nvdisasm's, of the program's cubin.
 [[nodiscard]] std::vector<AuditedKernel> audit_listing(const Program& program, const std::string& listing);
-[[nodiscard]] std::vector<AuditedKernel> left_unchecked(const Program& program, const std::string& reason);
+[[nodiscard]] std::vector<AuditedKernel> left_unchecked(const Program& program, const std::string& reason,
+                                                        Lack lack = Lack::disassembler);
 
 }  // namespace cacheprobe

@@ -56,22 +56,30 @@ Calibration Twins::calibrate(Bench& bench, const Point& point, const Stream& str
   return *shape.calibration;
 }
 
-TwinResult Twins::run(Bench& bench, const Job& measured) try {
+TwinResult Twins::run(Bench& bench, const Job& measured, const std::vector<Traffic>& planned,
+                      const HostChecksum& host_sum) try {
   constexpr std::size_t most_launches = 5;
   constexpr double budget_us = 50'000;
   const Point& point = *measured.point;
-  const Job twin = twin_job(point, twin_turns(point));
-  TwinReadings readings{{}, {}, bench.resident_blocks(measured), bench.resident_blocks(twin)};
+  Job twin = twin_job(point, twin_turns(point));
+  const std::uint64_t resident = bench.resident_blocks(twin);
+  Point& launched = launched_.emplace_back(point);
+  launched.launch.blocks = twin_blocks(point, resident);
+  launched.launch.resident_blocks = resident;
+  twin.point = &launched;
+  const auto share_in_a_wave = [&](const Launch& launch) {
+    return static_cast<double>(launch.blocks_in_a_wave(*point.target)) / static_cast<double>(launch.blocks);
+  };
+  TwinReadings readings{{}, {}, share_in_a_wave(launched.launch) != share_in_a_wave(point.launch)};
   for (const Stream& stream : point.streams)
     readings.calibrations.push_back(stream.loads() ? calibrate(bench, point, stream) : Calibration());
 
-  const std::vector<Traffic> planned = traffic_.count(point);
   const bool rewrites = point.rewrites_its_loads();
   TwinResult result;
   for (double spent_us = 0; readings.launches.size() < most_launches && spent_us < budget_us;) {
     TwinRun run = undisturbed_twin(bench, twin, false);
     spent_us += run.microseconds;
-    if (!rewrites && run.checksum.sum != checksums_.expected(point, run.checksum.buffers))
+    if (!rewrites && run.checksum.sum != host_sum(run.checksum))
       result.disagreement = "the timed twin's checksum is not the host's";
     for (std::size_t i = 0; i < planned.size(); ++i) {
       const double timed = total_sectors(run.streams[i]);

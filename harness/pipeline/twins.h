@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,10 +10,12 @@
 #include "latency/estimate.h"
 #include "latency/shape.h"
 #include "pipeline/kernel_set.h"
-#include "plan/checksum.h"
 #include "plan/traffic.h"
 
 namespace cacheprobe {
+
+// What a launch on these buffers must add up to.
+using HostChecksum = std::function<std::uint32_t(const ChecksumRun&)>;
 
 // The timed twins of some points, compiled and audited, with the kernels that calibrate them.
 class Twins {
@@ -20,7 +23,8 @@ class Twins {
   Twins(const std::vector<const Point*>& points, const Toolchain& toolchain);
 
   // `measured` is the point's own job. Throws std::runtime_error if a launch fails.
-  [[nodiscard]] TwinResult run(Bench& bench, const Job& measured);
+  [[nodiscard]] TwinResult run(Bench& bench, const Job& measured, const std::vector<Traffic>& planned,
+                               const HostChecksum& host_sum);
 
  private:
   struct Shape {
@@ -36,8 +40,7 @@ class Twins {
 
   std::map<ShapeKey, Shape> shapes_;
   KernelSet kernels_;
-  TrafficCounter traffic_;
-  ChecksumCalculator checksums_;
+  std::deque<Point> launched_;  // The bench knows a point by its address, so each stays.
 };
 
 }  // namespace cacheprobe

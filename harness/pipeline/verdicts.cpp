@@ -52,13 +52,14 @@ void judge_plans(const std::vector<Plan>& plans, const KernelSet& kernels, Evide
     for (std::size_t i = 0; i < plan.points.size(); ++i) {
       const KernelSet::Entry& entry = kernels.of(plan.points[i].point);
       evidence[p][i].audit = entry.audit;
+      evidence[p][i].lack = entry.lack;
       if (entry.program != nullptr && !entry.program->error.empty())
         evidence[p][i].measurement.error = entry.program->error;
     }
     const Point& first = plan.points.front().point;
     run.experiments.push_back({plan.name, plan.description, plan.config_text, has_local ? plan.target : *first.target,
                                names_in(first.streams), plan.axes, plan.counters,
-                               judge_plan(plan, evidence[p], run.conditions.method)});
+                               judge_plan(plan, evidence[p], run.conditions)});
     add_code(plan, kernels, run);
   }
 }

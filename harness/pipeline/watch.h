@@ -9,6 +9,7 @@
 
 #include "judge/result.h"
 #include "support/interrupts.h"
+#include "support/parallel.h"
 
 namespace cacheprobe {
 
@@ -32,6 +33,12 @@ class Watch {
   void launching(const Point* point);
   // While this is set, the first interrupt is left to the run, which is about to finish several points.
   void be_patient(bool patient);
+
+  // For one point's long work on the host, from now. It shows progress, and throws std::runtime_error past the limit.
+  [[nodiscard]] Heartbeat host_work(const char* stage, const Progress& progress);
+
+  // After this `give_up` is not called, so the run can conclude by itself. Interrupts are still counted.
+  void stop();
 
  private:
   void keep_watch();

@@ -14,13 +14,16 @@ using std::uint64_t;
 uint32_t times(uint64_t count, uint32_t sum) { return static_cast<uint32_t>(count) * sum; }
 
 template <class Term>
-uint32_t sum_over(uint64_t count, const Term& term) {
+uint32_t sum_over(uint64_t count, const Heartbeat& heartbeat, const Term& term) {
   std::atomic<uint32_t> total = 0;
-  parallel_ranges(count, [&](uint64_t begin, uint64_t end) {
-    uint32_t part = 0;
-    for (uint64_t i = begin; i < end; ++i) part += term(i);
-    total += part;
-  });
+  parallel_ranges(
+      count,
+      [&](uint64_t begin, uint64_t end) {
+        uint32_t part = 0;
+        for (uint64_t i = begin; i < end; ++i) part += term(i);
+        total += part;
+      },
+      heartbeat);
   return total;
 }
 
@@ -71,12 +74,14 @@ class Contents {
   std::vector<uint64_t> links_;  // By node.
 };
 
-uint32_t stream_sum(const Stream& stream, const Schedule& schedule, const Contents& contents) {
+uint32_t stream_sum(const Stream& stream, const Schedule& schedule, const Contents& contents,
+                    const Heartbeat& heartbeat) {
   const Addresses& at = stream.addresses;
   const Walk walk(at, schedule);
   const int width = stream.access.type.bytes();
   const auto first_elements = [&](uint64_t count) {
-    return sum_over(count, [&](uint64_t element) { return contents.sum(at.offset + element * at.stride, width); });
+    return sum_over(count, heartbeat,
+                    [&](uint64_t element) { return contents.sum(at.offset + element * at.stride, width); });
   };
   // Whole warps of a broadcast and whole windows of a shuffle are summed in address order. That is faster, and it
   // catches a shuffle that is not a permutation.
@@ -88,13 +93,15 @@ uint32_t stream_sum(const Stream& stream, const Schedule& schedule, const Conten
     if (!at.regular()) whole = 0;
     const uint32_t sum =
         at.pattern == Pattern::broadcast ? times(block, first_elements(whole / block)) : first_elements(whole);
-    return sum + sum_over(count - whole, [&](uint64_t i) { return contents.sum(walk.offset_at(whole + i), width); });
+    return sum + sum_over(count - whole, heartbeat,
+                          [&](uint64_t i) { return contents.sum(walk.offset_at(whole + i), width); });
   };
   return periodic_sum(schedule.accesses, walk.layout().period.value,
                       [&](uint64_t count) { return periodic_sum(count, walk.layout().cycle.value, first_positions); });
 }
 
-uint32_t chase_sum(const Stream& stream, const Schedule& schedule, uint32_t salt, uint64_t buffer) {
+uint32_t chase_sum(const Stream& stream, const Schedule& schedule, uint32_t salt, uint64_t buffer,
+                   const Heartbeat& heartbeat) {
   const Walk walk(stream.addresses, schedule);
   const DataType& type = stream.access.type;
   const uint64_t nodes = stream.addresses.elements();
@@ -105,20 +112,20 @@ uint32_t chase_sum(const Stream& stream, const Schedule& schedule, uint32_t salt
     return static_cast<uint32_t>(link + (type.lane_bytes == 8 ? link >> 32U : 0)) +
            fill.sum(rest, type.bytes() - type.lane_bytes);
   };
-  if (!walk.restarts()) return times(schedule.accesses / nodes, sum_over(nodes, node));
+  if (!walk.restarts()) return times(schedule.accesses / nodes, sum_over(nodes, heartbeat, node));
 
   const auto steps = [&](uint64_t thread) {
     return (schedule.accesses - thread + schedule.threads - 1) / schedule.threads;
   };
   if (schedule.accesses < nodes) {
-    return sum_over(schedule.accesses, [&](uint64_t access) { return node(walk.position(access)); });
+    return sum_over(schedule.accesses, heartbeat, [&](uint64_t access) { return node(walk.position(access)); });
   }
   std::vector<uint32_t> prefix(static_cast<std::size_t>(nodes) + 1);
   for (std::size_t i = 0; i < nodes; ++i) prefix[i + 1] = prefix[i] + node(i);
   const auto before = [&](uint64_t position) {
     return periodic_sum(position, nodes, [&](uint64_t count) { return prefix[static_cast<std::size_t>(count)]; });
   };
-  return sum_over(schedule.threads, [&](uint64_t thread) {
+  return sum_over(schedule.threads, heartbeat, [&](uint64_t thread) {
     const uint64_t start = walk.position(thread);
     return before(start + steps(thread)) - before(start);
   });
@@ -131,7 +138,8 @@ std::string no_checksum_reason(const Point& point) {
   return point.rewrites_its_loads() ? "the kernel rewrites what it loads, so there is no checksum" : "";
 }
 
-uint32_t ChecksumCalculator::expected(const Point& point, const std::vector<uint64_t>& buffers) {
+uint32_t ChecksumCalculator::expected(const Point& point, const std::vector<uint64_t>& buffers,
+                                      const Heartbeat& heartbeat) {
   uint32_t total = 0;
   for (const Phase& phase : point.phases()) {
     const Schedule schedule = make_schedule(phase);
@@ -145,8 +153,8 @@ uint32_t ChecksumCalculator::expected(const Point& point, const std::vector<uint
           {stream.addresses, schedule, stream.access.type.name, stream.buffer, buffer,
            ring != nullptr ? ring->addresses : Addresses(), ring != nullptr ? ring->access.type.lane_bytes : 0},
           [&] {
-            return stream.chases() ? chase_sum(stream, schedule, salt, buffer)
-                                   : stream_sum(stream, schedule, Contents(salt, ring, buffer));
+            return stream.chases() ? chase_sum(stream, schedule, salt, buffer, heartbeat)
+                                   : stream_sum(stream, schedule, Contents(salt, ring, buffer), heartbeat);
           });
       total += times(schedule.copies * (phase.launch.warmup + phase.launch.passes), pass);
     }

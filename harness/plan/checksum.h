@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plan/walk.h"
+#include "support/parallel.h"
 
 namespace cacheprobe {
 
@@ -22,7 +23,8 @@ namespace cacheprobe {
 class ChecksumCalculator {
  public:
   // `buffers` are the device addresses of the streams' buffers, which a chase's links depend on.
-  [[nodiscard]] std::uint32_t expected(const Point& point, const std::vector<std::uint64_t>& buffers);
+  [[nodiscard]] std::uint32_t expected(const Point& point, const std::vector<std::uint64_t>& buffers,
+                                       const Heartbeat& heartbeat = {});
 
  private:
   std::map<std::tuple<Addresses, Schedule, std::string, std::size_t, std::uint64_t, Addresses, int>, std::uint32_t>

@@ -90,7 +90,7 @@ std::string reference_text(const std::vector<Constraint>& relative_to) {
 std::vector<Value> values_on(const std::vector<std::string>& axes, const Point& point) {
   std::vector<Value> values;
   values.reserve(axes.size());
-  for (const std::string& axis : axes) values.push_back(*point.param(axis));
+  for (const std::string& axis : axes) values.push_back(point.value_on(axis));
   return values;
 }
 
@@ -144,19 +144,12 @@ ExpectationReader::References ExpectationReader::references_of(const ExpectEntry
   const std::vector<std::size_t> candidates = picker_.pick(entry.relative_to);
   for (const std::string& axis : sweep_.axes) {
     const auto differs = [&](std::size_t i) {
-      return *sweep_.points[i].param(axis) != *sweep_.points[candidates.front()].param(axis);
+      return sweep_.points[i].value_on(axis) != sweep_.points[candidates.front()].value_on(axis);
     };
     if (std::any_of(candidates.begin(), candidates.end(), differs)) references.axes.push_back(axis);
   }
   for (const std::size_t i : candidates) references.places.emplace(values_on(references.axes, sweep_.points[i]), i);
   return references;
-}
-
-std::vector<std::vector<Expectation>> expectations_of(const ExpectEntry& entry, const Config& config,
-                                                      const Sweep& sweep) {
-  std::vector<std::vector<Expectation>> expectations(sweep.points.size());
-  for (auto& [place, checks] : ExpectationReader(config, sweep).read(entry)) expectations[place] = std::move(checks);
-  return expectations;
 }
 
 }  // namespace cacheprobe

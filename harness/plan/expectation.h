@@ -57,8 +57,4 @@ class ExpectationReader {
   std::uint64_t checks_ = 0;
 };
 
-// What the entry asks of each point of the sweep: nothing, of those that it does not pick. Throws InputError.
-[[nodiscard]] std::vector<std::vector<Expectation>> expectations_of(const ExpectEntry& entry, const Config& config,
-                                                                    const Sweep& sweep);
-
 }  // namespace cacheprobe

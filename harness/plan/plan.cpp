@@ -31,11 +31,12 @@ void refuse_if_idle(const ExpectEntry& entry, const AskedOfPoints& asked) {
 }
 
 // These are idle after --set, which is a mistake only if they were so before.
-void refuse_if_idle_in_file(const std::vector<const ExpectEntry*>& entries, Config config, const Target& target) {
+void refuse_if_idle_in_file(const std::vector<const ExpectEntry*>& entries, Config config, const Target& target,
+                            const RegistersOf& registers_of) {
   config.overrides.clear();
   std::vector<AskedOfPoints> asked;
   try {
-    const Sweep sweep = expand_sweep(config, target);
+    const Sweep sweep = expand_sweep(config, target, registers_of);
     ExpectationReader reader(config, sweep);
     for (const ExpectEntry* entry : entries) asked.push_back(reader.read(*entry));
   } catch (const InputError&) {
@@ -84,8 +85,8 @@ bool any_local(const std::vector<Plan>& plans) {
   return std::any_of(points.begin(), points.end(), [](const Point* point) { return point->local; });
 }
 
-Plan make_plan(const Config& config, const Target& target) {
-  Sweep sweep = expand_sweep(config, target);
+Plan make_plan(const Config& config, const Target& target, const RegistersOf& registers_of) {
+  Sweep sweep = expand_sweep(config, target, registers_of);
   Plan plan{config.name, config.description, config.text, target, sweep.axes, distinct_counters(config), {}};
   plan.points.resize(sweep.points.size());
   ExpectationReader reader(config, sweep);
@@ -99,7 +100,7 @@ Plan make_plan(const Config& config, const Target& target) {
       expectations.insert(expectations.end(), checks.begin(), checks.end());
     }
   }
-  if (!idle.empty()) refuse_if_idle_in_file(idle, config, target);
+  if (!idle.empty()) refuse_if_idle_in_file(idle, config, target, registers_of);
   for (std::size_t i = 0; i < sweep.points.size(); ++i) {
     plan.points[i].unsupported = unsupported_reason(sweep.points[i], sweep.points[i].target->code_arch());
     plan.points[i].point = std::move(sweep.points[i]);

@@ -16,7 +16,7 @@ struct PlannedPoint {
   std::string unsupported;  // Why the target cannot run it; empty if it can.
 };
 
-// A function of a config, the files that it names and a target, and of nothing else.
+// A function of a config, the files that it names, a target and its kernels' registers, and of nothing else.
 struct Plan {
   std::string name;
   std::string description;
@@ -35,7 +35,7 @@ struct Plan {
 
 [[nodiscard]] bool any_local(const std::vector<Plan>& plans);
 
-// Throws InputError.
-[[nodiscard]] Plan make_plan(const Config& config, const Target& target);
+// Without `registers_of`, the blocks that run at once are an estimate. Throws InputError.
+[[nodiscard]] Plan make_plan(const Config& config, const Target& target, const RegistersOf& registers_of = {});
 
 }  // namespace cacheprobe

@@ -26,16 +26,18 @@ struct Launch {
   std::uint64_t carveout = 0;  // Percent of L1 given to shared memory.
   std::uint64_t l2_fetch = 0;  // Bytes; 0 leaves it to the driver.
   bool l1_opt_in = false;
+  bool fills = false;                 // blocks = "fill".
+  std::uint64_t resident_blocks = 1;  // That one SM runs at once.
 
   [[nodiscard]] std::uint64_t warps() const { return (threads + ptx::warp_size - 1) / ptx::warp_size; }  // In a block.
 
-  // That an SM holds at once, if their registers and shared memory allow.
-  [[nodiscard]] std::uint64_t blocks_on_an_sm(const Target& target) const {
+  // By their threads alone. Registers and shared memory may allow fewer.
+  [[nodiscard]] std::uint64_t most_blocks_on_an_sm(const Target& target) const {
     return std::max<std::uint64_t>(1,
                                    std::min(target.blocks_per_sm, target.threads_per_sm / (warps() * ptx::warp_size)));
   }
   [[nodiscard]] std::uint64_t blocks_in_a_wave(const Target& target) const {
-    return std::min(blocks, target.sms * blocks_on_an_sm(target));
+    return std::min(blocks, target.sms * resident_blocks);
   }
 };
 
@@ -107,6 +109,9 @@ struct Phase : Workload {
 
 using Params = std::vector<std::pair<std::string, Value>>;
 
+// Among a point's params, though it is no key of a config: "true" where its blocks came from "fill".
+constexpr const char* fills_param = "launch.fills";
+
 // Null if there is no such key.
 [[nodiscard]] const Value* find_param(const Params& params, std::string_view key);
 
@@ -117,6 +122,11 @@ struct Point : Workload {
   bool local = true;  // Otherwise its target was named, and only the model can speak for it.
 
   [[nodiscard]] const Value* param(std::string_view key) const { return find_param(params, key); }
+
+  // Its place on an axis of its sweep. "fill" is one place, whatever count it gives for each kernel.
+  [[nodiscard]] Value value_on(const std::string& axis) const {
+    return axis == "launch.blocks" && launch.fills ? Value("fill") : *param(axis);
+  }
 
   // In the order that they run. The warm-up belongs to the first.
   [[nodiscard]] std::vector<Phase> phases() const;

@@ -9,10 +9,6 @@
 namespace cacheprobe {
 namespace {
 
-std::uint64_t filling_blocks(std::uint64_t threads, const Target& target) {
-  return target.sms * std::max<std::uint64_t>(1, target.threads_per_sm / threads);
-}
-
 std::uint64_t covering_blocks(std::uint64_t accesses, std::uint64_t threads, std::uint64_t in_flight) {
   return (accesses + threads * in_flight - 1) / (threads * in_flight);
 }
@@ -21,8 +17,10 @@ std::uint64_t covering_blocks(std::uint64_t accesses, std::uint64_t threads, std
 // NOLINTBEGIN(misc-no-recursion): `open_` bounds the depth by the number of keys.
 class Resolver {
  public:
-  Resolver(const Config& config, const Choices& choices, const Target& target, NamedFiles& files)
-      : config_(config), choices_(choices), target_(target), files_(files) {}
+  // With `filling`, "fill" stands for that many blocks on each SM, and otherwise for as many as their threads allow.
+  Resolver(const Config& config, const Choices& choices, const Target& target, NamedFiles& files,
+           std::optional<std::uint64_t> filling)
+      : config_(config), choices_(choices), target_(target), files_(files), filling_(filling) {}
 
   // As typed or defaulted: launch.blocks can still be a word.
   const Value& value(const std::string& key) {
@@ -36,7 +34,7 @@ class Resolver {
 
   Value final_value(const std::string& key) {
     if (key != "launch.blocks" || std::holds_alternative<std::uint64_t>(value(key))) return value(key);
-    if (!covers()) return filling_blocks(number("launch.threads"), target_);
+    if (!covers()) return target_.sms * filling_.value_or(most_blocks_on_an_sm());
     std::uint64_t longest = 0;
     for (const StreamEntry& stream : config_.streams) longest = std::max(longest, number(stream.name + ".accesses"));
     return covering_blocks(longest, number("launch.threads"), number("launch.in_flight"));
@@ -95,6 +93,10 @@ class Resolver {
   }
 
  private:
+  std::uint64_t most_blocks_on_an_sm() {
+    return Launch{.threads = number("launch.threads")}.most_blocks_on_an_sm(target_);
+  }
+
   Value typed_value(const std::string& key, const Literal& literal) {
     if (!literal.text.starts_with('=')) return parse_value(key, literal, target_);
     const std::string leader(trimmed(literal.text.substr(1)));
@@ -165,7 +167,9 @@ class Resolver {
       widest = std::max(widest, widths[number(stream.name + ".phase")] += width);
     }
     if (widest == 0 || !target_.has_caches()) return 0;
-    const Launch launch{.blocks = number("launch.blocks"), .threads = number("launch.threads")};
+    const Launch launch{.blocks = number("launch.blocks"),
+                        .threads = number("launch.threads"),
+                        .resident_blocks = most_blocks_on_an_sm()};
     const std::uint64_t blocks = (launch.blocks_in_a_wave(target_) + target_.sms - 1) / target_.sms;
     const std::uint64_t bytes =
         blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest + reserved_bytes);
@@ -199,6 +203,7 @@ class Resolver {
   const Choices& choices_;
   const Target& target_;
   NamedFiles& files_;
+  std::optional<std::uint64_t> filling_;
   std::map<std::string, Value> values_;
   std::set<std::string> open_;
 };
@@ -234,12 +239,11 @@ Stream resolve_stream(Resolver& resolver, const std::string& name, std::size_t i
           .persist = resolver.real(name + ".persist")};
 }
 
-}  // namespace
-
-Point resolve_point(const Config& config, const Choices& choices, NamedFiles& files) {
+Point resolve_with(const Config& config, const Choices& choices, NamedFiles& files,
+                   std::optional<std::uint64_t> filling) {
   Point point;
   point.target = files.target(*choices.at("target"));
-  Resolver resolver(config, choices, *point.target, files);
+  Resolver resolver(config, choices, *point.target, files, filling);
   point.local = resolver.word("target") == local_target_name;
   for (const StreamEntry& stream : config.streams) {
     point.streams.push_back(resolve_stream(resolver, stream.name, point.streams.size()));
@@ -256,18 +260,37 @@ Point resolve_point(const Config& config, const Choices& choices, NamedFiles& fi
                   .covers = resolver.covers(),
                   .carveout = resolver.number("launch.carveout"),
                   .l2_fetch = l2_fetch != nullptr ? *l2_fetch : 0,
-                  .l1_opt_in = resolver.word("launch.l1_opt_in") == "true"};
+                  .l1_opt_in = resolver.word("launch.l1_opt_in") == "true",
+                  .fills = resolver.value("launch.blocks") == Value("fill")};
   for (Stream& stream : point.streams)
     stream.access.may_use_l1 = point.launch.l1_opt_in || !point.target->l1_needs_opt_in();
   check_point(point, [&](const std::string& key) { return resolver.where(key); });
   const std::vector<std::string> keys = dotted_keys(config);
-  point.params.reserve(keys.size() + 1);  // These are most of a large sweep's memory. One more is for the case.
-  for (const std::string& key : keys) point.params.emplace_back(key, resolver.final_value(key));
+  point.params.reserve(keys.size() + 2);  // These are most of a large sweep's memory. One more is for the case.
+  for (const std::string& key : keys) {
+    point.params.emplace_back(key, resolver.final_value(key));
+    if (key == "launch.blocks") point.params.emplace_back(fills_param, point.launch.fills ? "true" : "false");
+  }
   return point;
 }
 
+}  // namespace
+
+// Other keys can follow the block count, and the kernel can follow those. So "fill" starts with the most blocks that
+// there could be, and comes down until all of them are resident.
+Point resolve_point(const Config& config, const Choices& choices, NamedFiles& files, const RegistersOf& registers_of) {
+  for (std::optional<std::uint64_t> filling;;) {
+    Point point = resolve_with(config, choices, files, filling);
+    Launch& launch = point.launch;
+    launch.resident_blocks = resident_blocks(point, registers_of ? registers_of(point) : std::nullopt);
+    if (!launch.fills || launch.blocks_in_a_wave(*point.target) == launch.blocks) return point;
+    filling = launch.resident_blocks;
+  }
+}
+
 std::uint64_t named_block_count(const std::string& word, const Point& point) {
-  if (word == "fill") return filling_blocks(point.launch.threads, *point.target);
+  const Launch& launch = point.launch;
+  if (word == "fill") return launch.fills ? launch.blocks : point.target->sms * launch.resident_blocks;
   std::uint64_t longest = 0;
   for (const Stream& stream : point.streams) longest = std::max(longest, stream.addresses.accesses);
   return covering_blocks(longest, point.launch.threads, point.launch.in_flight);

@@ -122,7 +122,8 @@ std::vector<TypedKey> typed_keys(const Config& config, const std::vector<SweepGr
   return keys;
 }
 
-Sweep sweep_of(const Config& config, const std::vector<SweepGrid>& grids, NamedFiles& files) {
+Sweep sweep_of(const Config& config, const std::vector<SweepGrid>& grids, NamedFiles& files,
+               const RegistersOf& registers_of = {}) {
   Sweep sweep;
   if (!config.cases.empty()) sweep.axes.emplace_back("case");
   sweep.axes.emplace_back("target");
@@ -134,7 +135,7 @@ Sweep sweep_of(const Config& config, const std::vector<SweepGrid>& grids, NamedF
     do {
       Choices choices;
       for (std::size_t i = 0; i < place.size(); ++i) choices[grid.axes[i].key] = &grid.axes[i].values[place[i]];
-      Point& point = sweep.points.emplace_back(resolve_point(config, choices, files));
+      Point& point = sweep.points.emplace_back(resolve_point(config, choices, files, registers_of));
       if (!config.cases.empty()) point.params.emplace(point.params.begin(), "case", grid.case_name);
     } while (next_combination(place, grid.axes));
   }
@@ -159,10 +160,10 @@ bool is_idled_by_set(const TypedKey& typed, Config config, NamedFiles& files) {
 
 }  // namespace
 
-Sweep expand_sweep(const Config& config, const Target& local) {
+Sweep expand_sweep(const Config& config, const Target& local, const RegistersOf& registers_of) {
   NamedFiles files(local);
   const std::vector<SweepGrid> grids = make_grids(config, files);
-  Sweep sweep = sweep_of(config, grids, files);
+  Sweep sweep = sweep_of(config, grids, files, registers_of);
   // A key that changes nothing would pass for an experiment on it.
   for (const TypedKey& typed : typed_keys(config, grids)) {
     const std::string error = idle_key_error(typed, sweep.points);

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "plan/axis.h"
+#include "plan/occupancy.h"
 #include "plan/point.h"
 
 namespace cacheprobe {
@@ -16,7 +17,7 @@ struct Sweep {
 
 // Cases vary slowest, then targets, then the keys in the order that they were typed. `local` is what
 // target = "local" stands for. Throws InputError.
-[[nodiscard]] Sweep expand_sweep(const Config& config, const Target& local);
+[[nodiscard]] Sweep expand_sweep(const Config& config, const Target& local, const RegistersOf& registers_of = {});
 
 // Whether any of its points is for the GPU that is present.
 [[nodiscard]] bool has_local_points(const Config& config);

@@ -26,12 +26,13 @@ Addresses cheapest_equivalent(Addresses at) {
 // Counts one pass. A row is one step of one block: `block_threads` consecutive accesses, cut into warps.
 class PassCounter {
  public:
-  PassCounter(const Addresses& addresses, const Schedule& schedule, bool half_warps)
+  PassCounter(const Addresses& addresses, const Schedule& schedule, bool half_warps, Heartbeat heartbeat = {})
       : addresses_(half_warps ? addresses : cheapest_equivalent(addresses)),
         schedule_(schedule),
         walk_(addresses_, schedule),
         width_(addresses.width),
-        half_warps_(half_warps) {}
+        half_warps_(half_warps),
+        heartbeat_(std::move(heartbeat)) {}
 
   [[nodiscard]] Traffic count() const {
     const uint64_t rows = schedule_.accesses / schedule_.block_threads;
@@ -70,12 +71,14 @@ class PassCounter {
     Traffic total;
     std::mutex mutex;
     const uint64_t width = schedule_.block_threads;
-    parallel_ranges((last - first) * width, [&](uint64_t begin, uint64_t end) {
-      Traffic part;
-      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
-      const std::lock_guard lock(mutex);
-      total.add(part);
-    });
+    parallel_ranges((last - first) * width,
+                    [&](uint64_t begin, uint64_t end) {
+                      Traffic part;
+                      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
+                      const std::lock_guard lock(mutex);
+                      total.add(part);
+                    },
+                    heartbeat_);
     return total;
   }
 
@@ -101,8 +104,7 @@ class PassCounter {
   }
 
   [[nodiscard]] Traffic scattered_request(uint64_t first, uint64_t lanes) const {
-    std::array<uint64_t, ptx::warp_size> offsets{};
-    for (std::size_t lane = 0; lane < lanes; ++lane) offsets[lane] = walk_.offset_at(walk_.position(first + lane));
+    Walk::WarpOffsets offsets = walk_.warp_offsets(first);
     return (half_warps_ ? half_warp_request : sector_request)({offsets.data(), static_cast<std::size_t>(lanes)},
                                                               width_);
   }
@@ -112,18 +114,20 @@ class PassCounter {
   Walk walk_;
   uint64_t width_;
   bool half_warps_;
+  Heartbeat heartbeat_;
 };
 
 }  // namespace
 
-std::vector<Traffic> TrafficCounter::count(const Point& point) {
+std::vector<Traffic> TrafficCounter::count(const Point& point, const Heartbeat& heartbeat) {
   const bool half_warps = point.target && !point.target->has_caches();
   std::vector<Traffic> streams(point.streams.size());
   for (const Phase& phase : point.phases()) {
     const Schedule schedule = make_schedule(phase);
     for (const Stream& stream : phase.streams) {
-      const Traffic& pass = remembered(passes_, {stream.addresses, schedule, half_warps},
-                                       [&] { return PassCounter(stream.addresses, schedule, half_warps).count(); });
+      const Traffic& pass = remembered(passes_, {stream.addresses, schedule, half_warps}, [&] {
+        return PassCounter(stream.addresses, schedule, half_warps, heartbeat).count();
+      });
       streams[stream.index].add(pass, schedule.copies * phase.launch.passes);
     }
   }

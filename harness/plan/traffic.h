@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "plan/walk.h"
+#include "support/parallel.h"
 
 namespace cacheprobe {
 
@@ -41,7 +42,7 @@ struct Traffic {
 class TrafficCounter {
  public:
   // For each stream, over the measured passes of the whole grid.
-  [[nodiscard]] std::vector<Traffic> count(const Point& point);
+  [[nodiscard]] std::vector<Traffic> count(const Point& point, const Heartbeat& heartbeat = {});
 
  private:
   std::map<std::tuple<Addresses, Schedule, bool>, Traffic> passes_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "plan/point.h"
@@ -55,6 +56,10 @@ class Walk {
                                       : ptx::element_at<ptx::u64>(layout_, pattern_, position);
     return offset_ + ptx::byte_offset(layout_, element);
   }
+
+  // Those of the accesses from `first` on. A stream's exact traffic can take billions, so this is made to be fast.
+  using WarpOffsets = std::array<std::uint64_t, ptx::warp_size>;
+  [[nodiscard]] WarpOffsets warp_offsets(std::uint64_t first) const;
 
  private:
   Pattern pattern_;

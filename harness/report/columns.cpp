@@ -123,9 +123,12 @@ bool streams_differ(const ExperimentResult& experiment, const std::vector<std::s
 }
 
 Cell expectations_cell(const PointResult& point) {
-  const auto held = std::count_if(point.expectations.begin(), point.expectations.end(),
-                                  [](const CheckedExpectation& checked) { return checked.outcome == Outcome::pass; });
-  return {point.expectations.empty() ? "-" : formatted("{}/{}", held, point.expectations.size())};
+  const auto count = [&](Outcome outcome) {
+    return std::count_if(point.expectations.begin(), point.expectations.end(),
+                         [&](const CheckedExpectation& checked) { return checked.outcome == outcome; });
+  };
+  const auto applicable = std::ssize(point.expectations) - count(Outcome::not_applicable);
+  return {applicable == 0 ? "-" : formatted("{}/{}", count(Outcome::pass), applicable)};
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "report/markup.h"
 #include "report/remarks.h"
 #include "report/terminal.h"
+#include "report/tuning.h"
 #include "support/embedded.h"
 #include "support/printable.h"
 #include "support/text.h"
@@ -53,6 +54,8 @@ std::string html_remarks(const RunResult& run) {
 std::string html_section(const ExperimentResult& experiment, std::size_t number) {
   std::string text = formatted("<section id=\"e{}\">\n<h2>{} <small>{}</small></h2>\n<p>{}</p>\n", number,
                                escaped(experiment.name), archs_text(experiment), escaped(experiment.description));
+  if (experiment.tuning)
+    text += formatted("<pre>{}\n{}</pre>\n", escaped(search_text(experiment, false)), escaped(advice_text(experiment)));
   if (!experiment.is_of_code()) {
     text += "<div class=\"plots\"></div>\n<div class=\"points\">" + html_table(result_columns(experiment)) +
             "</div><div class=\"detail\"></div>\n";

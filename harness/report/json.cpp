@@ -54,6 +54,8 @@ Json metric_json(const Metric& metric, Unit unit) {
   if (metric.min) entry["min"] = number(*metric.min, unit);
   if (metric.max) entry["max"] = number(*metric.max, unit);
   if (metric.uncertainty > 0) entry["uncertainty"] = number(metric.uncertainty, unit);
+  if (!metric.from.empty()) entry["from"] = metric.from;
+  if (!metric.unit.empty()) entry["unit"] = metric.unit;
   return entry;
 }
 
@@ -110,6 +112,22 @@ Json point_json(const PointResult& point, const std::vector<std::string>& stream
   return entry;
 }
 
+Json tuning_json(const Tuning& tuning) {
+  Json entry{{"kernels", tuning.kernels},
+             {"laps", tuning.laps},
+             {"finished", tuning.finished},
+             {"baseline_time_us", tuning.baseline_us},
+             {"finalists", Json::array()}};
+  for (const Tuning::Finalist& finalist : tuning.finalists) {
+    entry["finalists"].push_back(
+        {{"policies", finalist.policies},
+         {"time_us", finalist.time_us},
+         {"gain", {{"value", finalist.gain.value}, {"min", finalist.gain.low}, {"max", finalist.gain.high}}},
+         {"winner", finalist.is_winner}});
+  }
+  return entry;
+}
+
 std::string text_of(const Json& value, std::size_t depth) {
   std::string text;
   for (const char c : value.dump(1, ' ', false, Json::error_handler_t::replace)) {
@@ -119,9 +137,6 @@ std::string text_of(const Json& value, std::size_t depth) {
   return text;
 }
 
-// Adds to an experiment, or with `point` to one of its points.
-using Amend = std::function<void(Json&, std::size_t experiment, std::optional<std::size_t> point)>;
-
 // The text of an object that has been left open for a last key, whose value is an array.
 std::string opened(Json object, const char* key, std::size_t depth) {
   object[key] = Json::array();
@@ -129,10 +144,12 @@ std::string opened(Json object, const char* key, std::size_t depth) {
   return text.substr(0, text.rfind(']'));
 }
 
+}  // namespace
+
 // As a tree a point takes many times the memory of its text, so only one is a tree at a time.
-std::string run_text(const RunResult& run, const Amend& amend) {
+std::string json_report(const RunResult& run) {
   Json root{{"schema", result_schema},
-            {"tool", {{"version", CACHEPROBE_VERSION}, {"cuda", run.conditions.cuda_version}}},
+            {"tool", {{"version", run.tool_version}, {"cuda", run.conditions.cuda_version}}},
             {"device", device_json(run.experiments.front().target, run.conditions)}};
   add_reason(root["device"], run.conditions.cause);
   for (const auto& [key, listing] : run.listings) root["kernels"][key] = {{"ptx", listing.ptx}, {"sass", listing.sass}};
@@ -145,59 +162,16 @@ std::string run_text(const RunResult& run, const Amend& amend) {
               {"arch", device_json(experiment.target, run.conditions)["arch"]},
               {"config", experiment.config_text},
               {"axes", experiment.axes}};
-    amend(head, e, std::nullopt);
+    if (experiment.tuning) head["tuning"] = tuning_json(*experiment.tuning);
     text += (e > 0 ? ",\n  " : "\n  ") + opened(head, "points", 2);
     for (std::size_t i = 0; i < experiment.points.size(); ++i) {
-      Json point = point_json(experiment.points[i], experiment.streams, run.conditions.profiler);
-      amend(point, e, i);
+      const Json point = point_json(experiment.points[i], experiment.streams, run.conditions.profiler);
       text += (i > 0 ? ",\n    " : "\n    ") + text_of(point, 4);
     }
     text += "\n   ]\n  }";
   }
   text += "\n ]\n}\n";
   return text;
-}
-
-Json tuning_json(const Tuning& tuning) {
-  const SearchResult& search = tuning.search;
-  Json entry{{"kernels", search.kernels},
-             {"laps", search.laps},
-             {"finished", search.finished},
-             {"baseline_time_us", search.baseline_us},
-             {"finalists", Json::array()}};
-  for (std::size_t i = 0; i < search.finalists.size(); ++i) {
-    const Finalist& finalist = search.finalists[i];
-    Json policies;
-    for (const Stream& stream : tuning.baseline.streams) policies[stream.name] = finalist.policies[stream.index].name();
-    entry["finalists"].push_back(
-        {{"policies", policies},
-         {"time_us", finalist.time_us},
-         {"gain", {{"value", finalist.gain.value}, {"min", finalist.gain.low}, {"max", finalist.gain.high}}},
-         {"winner", search.winner == i}});
-  }
-  return entry;
-}
-
-}  // namespace
-
-std::string json_report(const RunResult& run) {
-  return run_text(run, [](Json&, std::size_t, std::optional<std::size_t>) {});
-}
-
-std::string json_report(const TuneResult& result) {
-  return run_text(result.run, [&](Json& entry, std::size_t experiment, std::optional<std::size_t> point) {
-    if (!point) entry["tuning"] = tuning_json(result.tunings[experiment]);
-  });
-}
-
-std::string json_report(const ImportResult& result) {
-  return run_text(result.run, [&](Json& entry, std::size_t, std::optional<std::size_t> point) {
-    if (!point) return;
-    for (const auto& [name, origins] : result.origins[*point]) entry["metrics"][name]["from"] = origins;
-    for (const auto& [name, figure] : result.profile.kernels[*point].values) {
-      if (!figure.unit.empty() && find_metric(name) == nullptr) entry["metrics"][name]["unit"] = figure.unit;
-    }
-  });
 }
 
 }  // namespace cacheprobe

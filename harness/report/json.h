@@ -2,9 +2,7 @@
 
 #include <string>
 
-#include "import/import.h"
 #include "judge/result.h"
-#include "tune/tune.h"
 
 namespace cacheprobe {
 
@@ -12,7 +10,5 @@ namespace cacheprobe {
 constexpr int result_schema = 1;
 
 [[nodiscard]] std::string json_report(const RunResult& run);
-[[nodiscard]] std::string json_report(const TuneResult& result);
-[[nodiscard]] std::string json_report(const ImportResult& result);
 
 }  // namespace cacheprobe

@@ -63,8 +63,13 @@ Metrics stored_metrics(const Stored& values) {
   Metrics metrics;
   for (const auto& item : values.items()) {
     const Stored& entry = item.value();
-    const Metric metric{entry.at("value"), stored_word<Source>(entry.at("source")), number_if_any(entry, "min"),
-                        number_if_any(entry, "max"), entry.value("uncertainty", 0.0)};
+    const Metric metric{entry.at("value"),
+                        stored_word<Source>(entry.at("source")),
+                        number_if_any(entry, "min"),
+                        number_if_any(entry, "max"),
+                        entry.value("uncertainty", 0.0),
+                        entry.value("from", std::vector<std::string>()),
+                        entry.value("unit", "")};
     insist(metric.source != Source::latency || (metric.min && metric.max), "a metric by latency has no bounds");
     metrics.values[item.key()] = metric;
   }
@@ -136,6 +141,21 @@ PointResult stored_point(const Stored& entry, std::vector<std::string>& streams)
   return point;
 }
 
+Tuning stored_tuning(const Stored& entry) {
+  Tuning tuning{.kernels = whole_up_to(entry.at("kernels"), SIZE_MAX),
+                .laps = whole_up_to(entry.at("laps"), SIZE_MAX),
+                .finished = entry.at("finished"),
+                .baseline_us = entry.at("baseline_time_us")};
+  for (const Stored& finalist : entry.at("finalists")) {
+    const Stored& gain = finalist.at("gain");
+    tuning.finalists.push_back({.policies = finalist.at("policies"),
+                                .time_us = finalist.at("time_us"),
+                                .gain = {.low = gain.at("min"), .value = gain.at("value"), .high = gain.at("max")},
+                                .is_winner = finalist.at("winner")});
+  }
+  return tuning;
+}
+
 // The reports rely on all of this.
 void complete(ExperimentResult& experiment, Method method) {
   insist(!experiment.points.empty(), "an experiment has no points");
@@ -162,7 +182,8 @@ RunResult stored_run(const std::string& text) {
   const auto take_points = [&](int depth, Stored::parse_event_t event, Stored& parsed) {
     insist(depth < 32, "it is nested too deeply");
     if (event == Stored::parse_event_t::key && depth < 4) keys.at(static_cast<std::size_t>(depth)) = parsed;
-    if (keys[1] == "schema" && event == Stored::parse_event_t::value && parsed != result_schema)
+    if (keys[1] == "schema" && event == Stored::parse_event_t::value &&
+        (!parsed.is_number_unsigned() || parsed < 1 || parsed > result_schema))
       throw InputError(
           formatted("this cacheprobe reads up to schema {}; a later schema needs a later cacheprobe", result_schema));
     if (keys[1] != "experiments") return true;
@@ -177,6 +198,7 @@ RunResult stored_run(const std::string& text) {
          "it has no schema or no experiments");
 
   RunResult run{stored_conditions(root.at("device")), std::move(experiments)};
+  run.tool_version = root.at("tool").value("version", "");
   run.conditions.cuda_version = root.at("tool").value("cuda", "");
   for (const auto& kernel : part_of(root, "kernels").items())
     run.listings[kernel.key()] = {kernel.value().at("ptx"), kernel.value().at("sass")};
@@ -189,6 +211,7 @@ RunResult stored_run(const std::string& text) {
     experiment.target = stored_target(root["device"]);
     experiment.target.arch = stored_arch(entry.at("arch"));
     experiment.axes = entry.at("axes").get<std::vector<std::string>>();
+    if (entry.contains("tuning")) experiment.tuning = stored_tuning(entry["tuning"]);
     complete(experiment, run.conditions.method);
   }
   return run;
@@ -211,7 +234,9 @@ RunResult parse_result(std::string text, const std::string& origin) {
 }
 
 RunResult load_result(const std::filesystem::path& path) try {
-  return parse_result(read_file(path), path.string());
+  // The largest sweep, of 100,000 points, stays well below this.
+  constexpr std::size_t most_result_bytes = std::size_t{1} << 30U;
+  return parse_result(read_file(path, most_result_bytes), path.string());
 } catch (const std::system_error& error) {
   throw InputError(error.what());
 }

@@ -8,10 +8,11 @@ namespace cacheprobe {
 namespace {
 
 // Empty for a pass.
-std::string junit_element(Status status, bool strict) {
+std::string junit_element(const PointResult& point, bool strict) {
+  const Status status = point.status;
   if (status == Status::pass) return "";
   if (status == Status::error) return "error";
-  return status == Status::fail || strict ? "failure" : "skipped";
+  return status == Status::fail || point.lacks_a_check() || strict ? "failure" : "skipped";
 }
 
 }  // namespace
@@ -27,7 +28,7 @@ std::string junit_report(const RunResult& run, bool strict) {
       const std::string label = point_label(experiment, point);
       cases += formatted("    <testcase classname=\"{}\" name=\"{}\">\n", suite,
                          escaped(label.empty() ? experiment.name : label));
-      const std::string element = junit_element(point.status, strict);
+      const std::string element = junit_element(point, strict);
       ++counts[element];
       const std::string reason = point.status == Status::predicted ? "the model predicted it, and nothing was measured"
                                                                    : joined(point.reasons, "; ");

@@ -67,6 +67,11 @@ std::vector<RemarkLine> remarks_on(const ExperimentResult& experiment) {
   for (const PointResult& point : experiment.points) {
     ++row;
     for (const std::string& reason : point.reasons) remarks.add(row, name_of(point.status), reason);
+    for (const CheckedExpectation& checked : point.expectations) {
+      if (checked.outcome == Outcome::not_applicable && point.status != Status::unsupported)
+        remarks.add(row, "not applicable",
+                    formatted("the expectation on {}, as {}", checked.expectation.metric, checked.reason));
+    }
     if (point.status < Status::unsupported && point.audit.verdict > Verdict::unchecked)
       remarks.add(row, "as expected", point.audit.reason);
     for (const Finding& finding : point.findings) remarks.add(row, "note", finding.text, finding.topic, finding.weight);

@@ -1,10 +1,12 @@
 #include "report/terminal.h"
 
+#include <functional>
 #include <map>
 
 #include "report/code.h"
 #include "report/columns.h"
 #include "report/remarks.h"
+#include "report/tuning.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -62,6 +64,8 @@ std::string summary_text(const RunResult& run, bool colour) {
   for (const auto& [status, count] : counts) {
     parts.push_back(coloured(formatted("{} {}", count, name_of(status)), status_colour(status), colour));
   }
+  if (const std::size_t unchecked = run.count_points(std::mem_fn(&PointResult::lacks_a_check)); unchecked > 0)
+    parts.back() += formatted("; for {} a check that was asked for could not be made", unchecked);
   return formatted("{}: {}\n", counted(points, run.experiments.front().is_of_code() ? "function" : "point"),
                    joined(parts, ", "));
 }
@@ -89,8 +93,10 @@ std::string terminal_report(const RunResult& run, bool colour) {
       text += code_report(experiment, colour);
       continue;
     }
+    if (experiment.tuning) text += search_text(experiment, colour) + "\n";
     text += render_table(result_columns(experiment), colour);
     if (const std::string remarks = remarks_text(experiment); !remarks.empty()) text += "\n" + remarks;
+    if (experiment.tuning) text += "\n" + advice_text(experiment);
   }
   return text + "\n" + summary_text(run, colour);
 }

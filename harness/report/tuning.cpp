@@ -1,42 +1,62 @@
 #include "report/tuning.h"
 
 #include <cmath>
+#include <functional>
 
 #include "generate/snippet.h"
 #include "report/columns.h"
-#include "report/remarks.h"
-#include "report/terminal.h"
+#include "support/decimal.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
 
-std::string assignment_text(const Point& point, const Assignment& policies) {
-  std::vector<std::string> lines;
-  std::vector<bool> said(policies.size());
-  for (std::size_t i = 0; i < policies.size(); ++i) {
-    std::vector<std::string> names;
-    for (std::size_t k = i; k < policies.size(); ++k) {
-      if (said[k] || policies[k].modifiers != policies[i].modifiers) continue;
-      said[k] = true;
-      names.push_back(point.streams[k].name);
-    }
-    if (!names.empty()) lines.push_back(formatted("{}: {}", joined(names, ", "), policies[i].name()));
+using PoliciesByStream = std::map<std::string, std::string>;
+
+std::string stream_param(const PointResult& point, const std::string& stream, const char* key) {
+  const Value* value = find_param(point.params, formatted("{}.{}", stream, key));
+  if (value == nullptr) throw InputError(formatted("a tuned point has no {}.{}", stream, key));
+  return literal_text(*value);
+}
+
+Access access_of(const PointResult& point, const std::string& stream) {
+  const auto param = [&](const char* key) { return stream_param(point, stream, key); };
+  return {named<Op>(param("op")).value_or(Op::load),
+          named<Addressing>(param("addressing")).value_or(Addressing::global), parse_policy(param("policy")),
+          parse_data_type(param("type")), parse_decimal(param("fraction")).value_or(1)};
+}
+
+// A line for each text, with the streams that have it, in the order in which they first do.
+template <class TextOf>
+std::vector<std::string> grouped_by_text(const std::vector<std::string>& streams, const TextOf& text_of) {
+  std::vector<std::string> texts;
+  std::map<std::string, std::vector<std::string>> users;
+  for (const std::string& stream : streams) {
+    const std::string text = text_of(stream);
+    if (!users.contains(text)) texts.push_back(text);
+    users[text].push_back(stream);
   }
-  return joined(lines, "\n");
+  for (std::string& text : texts) text = formatted("{}: {}", joined(users.at(text), ", "), text);
+  return texts;
+}
+
+std::string policies_text(const ExperimentResult& experiment, const PoliciesByStream& changed) {
+  const auto policy_of = [&](const std::string& stream) {
+    return changed.contains(stream) ? changed.at(stream) : stream_param(experiment.points.front(), stream, "policy");
+  };
+  return joined(grouped_by_text(experiment.streams, policy_of), "\n");
 }
 
 std::string interval_text(const Gain& gain) { return formatted("{:.3f} to {:.3f}", gain.low, gain.high); }
 
-std::string final_table(const Tuning& tuning, bool colour) {
-  const SearchResult& search = tuning.search;
+std::string final_table(const ExperimentResult& experiment, bool colour) {
   std::vector<Column> columns{
       {""}, {"policies"}, {"time us", {}, true}, {"gain", {}, true}, {"99% interval", {}, true}};
-  add_row(columns, {"baseline", assignment_text(tuning.baseline, assignment_of(tuning.baseline)),
-                    formatted("{:.1f}", search.baseline_us), "", ""});
-  for (std::size_t i = 0; i < search.finalists.size(); ++i) {
-    const Finalist& finalist = search.finalists[i];
-    add_row(columns, {search.winner == i ? "winner" : "", assignment_text(tuning.baseline, finalist.policies),
+  add_row(columns,
+          {"baseline", policies_text(experiment, {}), formatted("{:.1f}", experiment.tuning->baseline_us), "", ""});
+  for (const Tuning::Finalist& finalist : experiment.tuning->finalists) {
+    add_row(columns, {finalist.is_winner ? "winner" : "", policies_text(experiment, finalist.policies),
                       formatted("{:.1f}", finalist.time_us), formatted("{:.3f}", finalist.gain.value),
                       interval_text(finalist.gain)});
     columns.front().cells.back().colour = Colour::green;
@@ -51,7 +71,8 @@ std::string explanation(const PointResult& before, const PointResult& now) {
     const Metric* b = now.metrics.find(name);
     if (a == nullptr || b == nullptr) continue;
     const bool rate = unit_of(name) == Unit::rate;
-    const double least_change = 0.01 * (rate ? 1 : before.metrics.values.at("requested_bytes").value);
+    const Metric* requested = before.metrics.find("requested_bytes");
+    const double least_change = 0.01 * (rate || requested == nullptr ? 1 : requested->value);
     if (std::abs(a->value - b->value) <= least_change + a->uncertainty + b->uncertainty) continue;
     changes.push_back(formatted("{} goes from {} to {}", name, metric_cell(name, before.metrics).text,
                                 metric_cell(name, now.metrics).text));
@@ -61,56 +82,41 @@ std::string explanation(const PointResult& before, const PointResult& now) {
                          : "With it, " + joined(changes, "; ") + ".";
 }
 
-std::string verdict_text(const Tuning& tuning, const ExperimentResult& experiment) {
-  const SearchResult& search = tuning.search;
-  if (!search.winner) {
-    return wrapped(search.finalists.empty()
-                       ? "Nothing wins: no other policy could be timed."
-                       : formatted("Nothing wins: no policy is surely 1% faster. The nearest is {:.3f} times as fast "
-                                   "({}). Keep the baseline.",
-                                   search.finalists.front().gain.value, interval_text(search.finalists.front().gain)));
-  }
-  if (experiment.points.back().status >= Status::fail)
-    return wrapped("The fastest kernel failed its checks, so do not use it.");
-  const Finalist& winner = search.finalists[*search.winner];
-  std::string text =
-      wrapped(formatted("The winner is {:.2f} times as fast ({}). {}", winner.gain.value, interval_text(winner.gain),
-                        explanation(experiment.points.front(), experiment.points.back())));
-  std::vector<std::string> snippets;
-  std::vector<std::vector<std::string>> users;
-  for (const Stream& stream : with_policies(tuning.baseline, winner.policies).streams) {
-    if (stream.access.policy.modifiers == tuning.baseline.streams[stream.index].access.policy.modifiers) continue;
-    const std::string snippet =
-        formatted("policy = \"{}\"\n{}", stream.access.policy.name(), inline_ptx(stream.access));
-    const auto place =
-        static_cast<std::size_t>(std::find(snippets.begin(), snippets.end(), snippet) - snippets.begin());
-    if (place == snippets.size()) {
-      snippets.push_back(snippet);
-      users.emplace_back();
-    }
-    users[place].push_back(stream.name);
-  }
-  for (std::size_t i = 0; i < snippets.size(); ++i)
-    text += formatted("\n// {}: {}", joined(users[i], ", "), snippets[i]);
-  return text;
-}
-
 }  // namespace
 
-std::string tuning_report(const TuneResult& result, bool colour) {
-  std::string text = opening_text(result.run);
-  for (std::size_t i = 0; i < result.tunings.size(); ++i) {
-    const Tuning& tuning = result.tunings[i];
-    const SearchResult& search = tuning.search;
-    const ExperimentResult& experiment = result.run.experiments.at(i);
-    text += "\n" + wrapped(experiment.name + (experiment.description.empty() ? "" : ": " + experiment.description));
-    text += wrapped(formatted("Timed {}{}. The leaders then ran {} times each, in turn with the baseline.",
-                              counted(search.kernels, "kernel"),
-                              search.finished ? "" : " before the search's time ran out", search.laps));
-    text += "\n" + final_table(tuning, colour) + "\n" + render_table(result_columns(experiment), colour);
-    if (const std::string remarks = remarks_text(experiment); !remarks.empty()) text += "\n" + remarks;
-    text += "\n" + verdict_text(tuning, experiment);
+std::string search_text(const ExperimentResult& experiment, bool colour) {
+  const Tuning& tuning = experiment.tuning.value();
+  return wrapped(formatted("Timed {}{}. The leaders then ran {} times each, in turn with the baseline.",
+                           counted(tuning.kernels, "kernel"),
+                           tuning.finished ? "" : " before the search's time ran out", tuning.laps)) +
+         "\n" + final_table(experiment, colour);
+}
+
+std::string advice_text(const ExperimentResult& experiment) {
+  const std::vector<Tuning::Finalist>& finalists = experiment.tuning.value().finalists;
+  if (finalists.empty()) return wrapped("Nothing wins: no other policy could be timed.");
+  const auto winner = std::find_if(finalists.begin(), finalists.end(), std::mem_fn(&Tuning::Finalist::is_winner));
+  if (winner == finalists.end()) {
+    const Gain& nearest = finalists.front().gain;
+    return wrapped(formatted(
+        "Nothing wins: no policy is surely 1% faster. The nearest is {:.3f} times as fast ({}). Keep the baseline.",
+        nearest.value, interval_text(nearest)));
   }
+  const PointResult& before = experiment.points.front();
+  const PointResult& after = experiment.points.back();
+  if (after.status >= Status::fail) return wrapped("The fastest kernel failed its checks, so do not use it.");
+
+  std::string text = wrapped(formatted("The winner is {:.2f} times as fast ({}). {}", winner->gain.value,
+                                       interval_text(winner->gain), explanation(before, after)));
+  std::vector<std::string> changed = experiment.streams;
+  std::erase_if(changed, [&](const std::string& stream) {
+    return access_of(before, stream).policy.modifiers == access_of(after, stream).policy.modifiers;
+  });
+  const auto snippet_of = [&](const std::string& stream) {
+    const Access access = access_of(after, stream);
+    return formatted("policy = \"{}\"\n{}", access.policy.name(), inline_ptx(access));
+  };
+  for (const std::string& snippet : grouped_by_text(changed, snippet_of)) text += "\n// " + printable(snippet);
   return text;
 }
 

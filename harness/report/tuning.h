@@ -2,11 +2,14 @@
 
 #include <string>
 
-#include "tune/tune.h"
+#include "judge/result.h"
 
 namespace cacheprobe {
 
-// For each search: the final, the verdict, the measurements that explain it, and the code to paste.
-[[nodiscard]] std::string tuning_report(const TuneResult& result, bool colour);
+// Of an experiment that has a tuning: how its search went, with a table of the finalists.
+[[nodiscard]] std::string search_text(const ExperimentResult& experiment, bool colour);
+
+// What won and why, with the code to paste. Throws InputError for a stored result whose parameters make no access.
+[[nodiscard]] std::string advice_text(const ExperimentResult& experiment);
 
 }  // namespace cacheprobe

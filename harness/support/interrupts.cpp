@@ -6,7 +6,7 @@
 namespace cacheprobe {
 namespace {
 
-constexpr std::array interrupt_signals{SIGINT, SIGTERM};
+constexpr std::array interrupt_signals{SIGINT, SIGTERM, SIGHUP};
 std::atomic<int> interrupts_seen = 0;
 std::atomic<int> last_interrupt = SIGINT;
 

@@ -5,7 +5,8 @@
 
 namespace cacheprobe {
 
-// While one of these lives, Ctrl-C and a request to terminate are counted and do not end the process. The third does.
+// While one of these lives, Ctrl-C, a request to terminate and a hang-up are counted and do not end the process. The
+// third does.
 class Interrupts {
  public:
   Interrupts();
@@ -18,7 +19,7 @@ class Interrupts {
   [[noreturn]] static void obey();
 
  private:
-  std::array<struct sigaction, 2> before_{};
+  std::array<struct sigaction, 3> before_{};
 };
 
 }  // namespace cacheprobe

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <cmath>
+#include <locale>
 
 namespace cacheprobe {
 namespace {
@@ -35,7 +35,7 @@ std::string vformatted(fmt::string_view format, fmt::format_args arguments) { re
 
 std::string lowercase(std::string_view text) {
   std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (char& c : lower) c = std::tolower(c, std::locale::classic());
   return lower;
 }
 

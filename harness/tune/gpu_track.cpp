@@ -20,18 +20,20 @@ GpuTrack::GpuTrack(Bench& bench, Point point, const Toolchain& toolchain, Progre
 
 std::vector<const Job*> GpuTrack::jobs_for(const std::vector<Assignment>& entrants) {
   std::vector<std::string> names;
-  std::vector<const Point*> fresh;
+  std::vector<Point*> fresh;
   for (const Assignment& policies : entrants) {
     Point point = with_policies(point_, policies);
     names.push_back(generate_kernel(point).name);
     if (jobs_.try_emplace(names.back()).second) fresh.push_back(&points_.emplace_back(std::move(point)));
   }
   progress_("compiling", 0, 0);
-  KernelSet& kernels = kernels_.emplace_back(fresh);
+  KernelSet& kernels = kernels_.emplace_back(std::vector<const Point*>(fresh.begin(), fresh.end()));
   kernels.compile(toolchain_);
   kernels.audit(toolchain_);
-  for (const Point* point : fresh) {
+  for (Point* point : fresh) {
     const KernelSet::Entry& entry = kernels.of(*point);
+    // Another policy can take more registers. In waves it would read less at a time, and win for that alone.
+    set_resident_blocks(*point, resident_blocks(*point, entry.registers));
     const bool lost_as_typed = entry.audit.verdict == Verdict::modifier_lost && point == &points_.front();
     if (entry.audit.verdict == Verdict::ok || lost_as_typed) jobs_[entry.kernel.name] = kernels.job(*point);
   }
@@ -57,6 +59,8 @@ std::vector<std::vector<double>> GpuTrack::race(const std::vector<Assignment>& e
   }
   return times;
 }
+
+Point GpuTrack::point_with(const Assignment& policies) { return *jobs_for({policies}).front()->point; }
 
 bool GpuTrack::out_of_time() const { return std::chrono::steady_clock::now() - started_ > std::chrono::seconds(18); }
 

@@ -22,6 +22,9 @@ class GpuTrack final : public Track {
   std::vector<std::vector<double>> race(const std::vector<Assignment>& entrants, std::size_t laps) override;
   [[nodiscard]] bool out_of_time() const override;
 
+  // As it was timed under these policies.
+  [[nodiscard]] Point point_with(const Assignment& policies);
+
  private:
   // Null for a kernel that is not fit to run.
   [[nodiscard]] std::vector<const Job*> jobs_for(const std::vector<Assignment>& entrants);

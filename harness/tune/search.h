@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "judge/tuning.h"
 #include "tune/candidates.h"
 
 namespace cacheprobe {
@@ -23,14 +24,6 @@ class Track {
 
   // Whether the search should stop looking and settle on what it has.
   [[nodiscard]] virtual bool out_of_time() const = 0;
-};
-
-// How many times faster than the baseline: the median over laps, and an interval that holds the true median with 99%
-// confidence, whatever the distribution.
-struct Gain {
-  double low = 1;
-  double value = 1;
-  double high = 1;
 };
 
 // `baseline` and `other` are the times of the same laps.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cuda/handles.h"
+#include "pipeline/planning.h"
 #include "pipeline/session.h"
 #include "support/text.h"
 #include "target/catalogue.h"
@@ -16,7 +17,7 @@ bool names_a_policy(const std::string& key) { return key == "case" || key.ends_w
 std::string label_of(const Plan& plan, const std::vector<Point>& baselines, const Point& point) {
   std::vector<std::string> parts;
   for (const std::string& axis : plan.axes) {
-    const auto differs = [&](const Point& other) { return *other.param(axis) != *point.param(axis); };
+    const auto differs = [&](const Point& other) { return other.value_on(axis) != point.value_on(axis); };
     if (std::any_of(baselines.begin(), baselines.end(), differs))
       parts.push_back(formatted("{} = {}", axis, value_text(axis, *point.param(axis))));
   }
@@ -24,23 +25,30 @@ std::string label_of(const Plan& plan, const std::vector<Point>& baselines, cons
 }
 
 // The config's expectations are about its own policies, so they are left out.
-Plan comparison_of(const Plan& plan, const Tuning& tuning) {
-  Plan comparison{plan.name,
-                  tuning.label.empty() ? plan.description : tuning.label,
-                  plan.config_text,
-                  plan.target,
-                  {"case"},
-                  plan.counters,
-                  {}};
+Plan comparison_of(const Plan& plan, const std::string& label, const Point& baseline, const SearchResult& search,
+                   GpuTrack& track) {
+  Plan comparison{
+      plan.name, label.empty() ? plan.description : label, plan.config_text, plan.target, {"case"}, plan.counters, {}};
   const auto add = [&](const char* name, Point point) {
     std::erase_if(point.params, [](const auto& param) { return param.first == "case"; });
     point.params.emplace(point.params.begin(), "case", name);
     comparison.points.push_back({std::move(point), {}, ""});
   };
-  add("baseline", tuning.baseline);
-  const SearchResult& search = tuning.search;
-  if (search.winner) add("winner", with_policies(tuning.baseline, search.finalists[*search.winner].policies));
+  add("baseline", baseline);
+  if (search.winner) add("winner", track.point_with(search.finalists[*search.winner].policies));
   return comparison;
+}
+
+Tuning tuning_of(const Point& baseline, const SearchResult& search) {
+  Tuning tuning{
+      .kernels = search.kernels, .laps = search.laps, .finished = search.finished, .baseline_us = search.baseline_us};
+  for (const Finalist& finalist : search.finalists) {
+    std::map<std::string, std::string> policies;
+    for (const Stream& stream : baseline.streams) policies[stream.name] = finalist.policies[stream.index].name();
+    const bool is_winner = search.winner == tuning.finalists.size();
+    tuning.finalists.push_back({std::move(policies), finalist.time_us, finalist.gain, is_winner});
+  }
+  return tuning;
 }
 
 Gpu gpu_for(const Config& config, int device) {
@@ -58,7 +66,12 @@ std::vector<Point> baselines_of(const Plan& plan) {
   for (const PlannedPoint& planned : plan.points) {
     if (!planned.point.local || !planned.unsupported.empty()) continue;
     Params rest = planned.point.params;
-    std::erase_if(rest, [](const auto& param) { return names_a_policy(param.first); });
+    // What "fill" stands for, and the keys that follow it by default, can differ by policy.
+    const auto follows_policy = [&](const std::string& key) {
+      const bool follows_fill = key == "launch.blocks" || key == "launch.carveout" || key.ends_with(".step_stride");
+      return follows_fill && planned.point.launch.fills && (key == "launch.blocks" || !contains(plan.axes, key));
+    };
+    std::erase_if(rest, [&](const auto& param) { return names_a_policy(param.first) || follows_policy(param.first); });
     if (seen.insert(std::move(rest)).second) baselines.push_back(planned.point);
   }
   if (baselines.empty())
@@ -71,23 +84,25 @@ std::vector<Point> baselines_of(const Plan& plan) {
   return baselines;
 }
 
-TuneResult tune_config(const Config& config, RunOptions options) {
+RunResult tune_config(const Config& config, RunOptions options) {
   const Gpu gpu = gpu_for(config, options.device.value_or(0));
-  const Plan plan = make_plan(config, gpu.target);
+  const LocalToolchain toolchain(options.cache);
+  const Plan plan = compiled_plan(config, gpu.target, toolchain);
   const std::vector<Point> baselines = baselines_of(plan);
   const Context context(gpu.index);  // So that the searches and the last measurement share one start-up.
-  const LocalToolchain toolchain(options.cache);
-  TuneResult result;
+  std::vector<Tuning> tunings;
   std::vector<Plan> comparisons;
   for (const Point& baseline : baselines) {
     GpuSession session(gpu, false, toolchain);
     GpuTrack track(session.bench(), baseline, toolchain, options.progress);
-    result.tunings.push_back({label_of(plan, baselines, baseline), baseline, search_policies(baseline, track)});
-    comparisons.push_back(comparison_of(plan, result.tunings.back()));
+    const SearchResult search = search_policies(baseline, track);
+    tunings.push_back(tuning_of(baseline, search));
+    comparisons.push_back(comparison_of(plan, label_of(plan, baselines, baseline), baseline, search, track));
   }
   options.backend = Backend::gpu;
-  result.run = run_plans(comparisons, options);
-  return result;
+  RunResult run = run_plans(std::move(comparisons), options);
+  for (std::size_t i = 0; i < tunings.size(); ++i) run.experiments.at(i).tuning = std::move(tunings[i]);
+  return run;
 }
 
 }  // namespace cacheprobe

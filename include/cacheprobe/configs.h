@@ -21,7 +21,8 @@ struct ConfigPoint {
 struct PointReport {
   // Why it cannot be measured on this machine; empty if it was.
   std::string unavailable;
-  // "pass", "fail" or another of the manual's statuses.
+  // "pass", "fail" or another of the manual's statuses. A check that could not be made is a "fail", unless it needs
+  // counters that this machine refuses.
   std::string status;
   // The reasons and the metrics, for people.
   std::string text;

@@ -1,5 +1,5 @@
-// GoogleTest matchers for hit rates and machine code. A test that cannot be decided on this machine ends there and is
-// skipped, or fails if the variable CACHEPROBE_REQUIRE_GPU is set.
+// GoogleTest matchers for hit rates and machine code. A test that needs a GPU or counters that this machine lacks
+// ends there and is skipped, or fails if the variable CACHEPROBE_REQUIRE_GPU is set.
 #pragma once
 
 #include <gmock/gmock.h>
@@ -20,7 +20,7 @@ namespace detail {
 // GoogleTest takes an AssertionException to mean that the test has said all that it has to say.
 inline void end_undecided(const std::string& reason) {
   const char* required = std::getenv("CACHEPROBE_REQUIRE_GPU");
-  if (required != nullptr && *required != '\0') {
+  if (required != nullptr && *required != '\0' && std::string(required) != "0") {
     ADD_FAILURE() << "CACHEPROBE_REQUIRE_GPU is set, and " << reason;
   } else {
     [&] { GTEST_SKIP() << reason; }();
@@ -29,6 +29,13 @@ inline void end_undecided(const std::string& reason) {
   if (::testing::GTEST_FLAG(catch_exceptions))
     throw ::testing::AssertionException({::testing::TestPartResult::kSkip, __FILE__, __LINE__, reason.c_str()});
 #endif
+}
+
+// It fails by itself, or Not() would make a pass of it.
+inline bool fail_undecided(const std::string& reason, ::testing::MatchResultListener* listener) {
+  if (!listener->IsInterested()) ADD_FAILURE() << reason;
+  *listener << "where " << reason;
+  return false;
 }
 
 class MetricMatcher final : public ::testing::MatcherInterface<const Measurement&> {
@@ -45,10 +52,7 @@ class MetricMatcher final : public ::testing::MatcherInterface<const Measurement
     const auto reason = measured.absent.find(name_);
     const std::string why = reason != measured.absent.end() ? reason->second : "there is no such metric";
     if (why.rfind("this chip has no", 0) == 0) return end_undecided(why), true;
-    // It fails by itself, or Not() would make a pass of it.
-    if (!listener->IsInterested()) ADD_FAILURE() << name_ << " is absent: " << why;
-    *listener << "which has no " << name_ << ": " << why;
-    return false;
+    return fail_undecided(name_ + " is absent: " + why, listener);
   }
   void DescribeTo(std::ostream* out) const override { bound_.DescribeTo(&(*out << name_ << " ")); }
   void DescribeNegationTo(std::ostream* out) const override { bound_.DescribeNegationTo(&(*out << name_ << " ")); }
@@ -63,7 +67,7 @@ class AccessMatcher final : public ::testing::MatcherInterface<const Sass&> {
   AccessMatcher(std::string description, bool wanted) : description_(std::move(description)), wanted_(wanted) {}
 
   bool MatchAndExplain(const Sass& sass, ::testing::MatchResultListener* listener) const override {
-    if (!sass.unavailable.empty()) return end_undecided(sass.unavailable), true;
+    if (!sass.unavailable.empty()) return fail_undecided("the SASS cannot be read: " + sass.unavailable, listener);
     std::string doubt;
     for (const AccessCount& count : sass.count(description_)) {
       if (count.instructions == 0 && !count.doubt.empty()) doubt = count.kernel + " may have more: " + count.doubt;
@@ -72,10 +76,7 @@ class AccessMatcher final : public ::testing::MatcherInterface<const Sass&> {
       return false;
     }
     if (doubt.empty()) return true;
-    if (!wanted_) return end_undecided(doubt), true;
-    // It fails by itself, or Not() would make a pass of it.
-    if (!listener->IsInterested()) ADD_FAILURE() << "no access is known to be `" << description_ << "`; " << doubt;
-    return false;
+    return fail_undecided("it cannot be told whether an access is `" + description_ + "`; " + doubt, listener);
   }
   void DescribeTo(std::ostream* out) const override {
     *out << (wanted_ ? "every" : "no") << " kernel has an access that is `" << description_ << "`";

@@ -70,9 +70,25 @@ TEST(Matchers, HoldEveryKernelToADescriptionOfItsSass) {
 TEST(Matchers, NeverPassOnAnAccessThatCannotBeRead) {
   const Sass sass = read_sass("passed_in", source_file("tests/data/code/hints.cu"));
   EXPECT_THAT(told_by([&] { EXPECT_THAT(sass, HasNoAccess("L2::evict_last")); }),
-              ElementsAre("ended", AllOf(HasSubstr("skip: passed_in("), HasSubstr("cannot be read"))));
+              testing::Contains(AllOf(HasSubstr("failure"), HasSubstr("passed_in("), HasSubstr("cannot be read"))));
   EXPECT_THAT(told_by([&] { EXPECT_THAT(sass, Not(HasAccess("L2::evict_last"))); }), ElementsAre(HasSubstr("failure")));
   EXPECT_THAT(sass, AllOf(HasAccess("32-bit load"), HasNoAccess("nc")));
+}
+
+TEST(Matchers, FailWithoutADisassembler) {
+  const Sass unread{"cuobjdump was not found", {}, ""};
+  const auto names_it = testing::Contains(AllOf(HasSubstr("failure"), HasSubstr("cuobjdump")));
+  EXPECT_THAT(told_by([&] { EXPECT_THAT(unread, HasNoAccess("local")); }), names_it);
+  EXPECT_THAT(told_by([&] { EXPECT_THAT(unread, Not(HasAccess("local"))); }), names_it);
+}
+
+TEST(ConfigTests, FailWhereAnExpectationCannotBeDecided) {
+  SKIP_IF_EMULATED();
+  const Scratch scratch;
+  const std::string config =
+      scratch.file("c.toml", "target = 'h200'\nstream = [{ size = 64 }]\nexpect = [{ latency_cycles.max = 1 }]");
+  EXPECT_THAT(told_by([&] { detail::expect_pass(config_points(config).at(0)); }),
+              ElementsAre(AllOf(HasSubstr("failure"), HasSubstr("only a chase"))));
 }
 
 TEST(ConfigTests, HaveOneForEachPointAndFailOnAMistake) {
@@ -102,6 +118,20 @@ class GpuMeasure : public CounterTest {
         for (int i = 0; i < 16 * 4096 / 256 * count[0]; ++i) sum += __ldcg(table + (i * 256 + threadIdx.x) % (4096 * count[0]));
         __syncthreads();
         count[0] = sum == 12345;
+      }
+      extern "C" __global__ void keep(const int* data, int* out) {
+      #if __CUDA_ARCH__ >= 800
+        unsigned long long last;
+        int value;
+        asm("createpolicy.fractional.L2::evict_last.b64 %0;" : "=l"(last));
+        asm volatile("ld.global.L2::cache_hint.u32 %0, [%1], %2;" : "=r"(value) : "l"(data + blockIdx.x * 256 + threadIdx.x), "l"(last));
+        if (value == 12345) *out = 1;
+      #endif
+      }
+      extern "C" __global__ void reread(const int* data, int* out, int prefetches) {
+        const int* own = data + blockIdx.x * 256 + threadIdx.x;
+        if (prefetches) asm volatile("prefetch.global.L2 [%0];" :: "l"(own));
+        if (__ldcg(own) + __ldcg(data + threadIdx.x + blockIdx.x / 2 * 256) == 12345) *out = 1;
       })",
                                  {}, {"--gpu-architecture=" + arch_name(gpu().arch)})
                        .cubin);
@@ -129,6 +159,13 @@ class GpuMeasure : public CounterTest {
         {"lts__t_sectors.sum", "lts__no_such.sum"});
   }
 
+  // Over the first half of the memory.
+  Measurement of_grid(const char* kernel, Cache cache, int prefetches = 0) {
+    CUfunction function = module->function(kernel);
+    const std::uint64_t data = memory->address();
+    return measure([&] { launch_with(function, {512, 256}, data, data + 512 * kib, prefetches); }, cache);
+  }
+
   CUcontext context = nullptr;
   CUresult (*create_stream)(CUstream*, unsigned) = nullptr;
   CUstream stream = nullptr;
@@ -147,6 +184,19 @@ TEST_F(GpuMeasure, GivesTheKnownAnswersInTheCallersContext) {
   CUcontext current = nullptr;
   CACHEPROBE_CUDA(cuCtxGetCurrent, &current);
   EXPECT_EQ(current, context);
+}
+
+TEST_F(GpuMeasure, StartsColdAfterWorkThatLeavesEvictLastLines) {
+  if (gpu().arch < 80) GTEST_SKIP() << "evict-last lines need sm_80";
+  EXPECT_THAT(of_grid("keep", Cache::cold), AllOf(L2HitRate(Le(0.02)), DramReadBytes(Ge(500.0 * kib))));
+}
+
+TEST_F(GpuMeasure, WithholdsTheL2RateOfAPrefetchingKernelAlone) {
+  if (gpu().l2_partitions == 1) GTEST_SKIP() << "only a far partition counts prefetches as hits";
+  EXPECT_THAT(of_grid("reread", Cache::cold), L2HitRate(AllOf(Ge(0.1), Le(0.55))));
+  const Measurement prefetching = of_grid("reread", Cache::cold, 1);
+  EXPECT_THAT(prefetching.absent, testing::Contains(testing::Pair("l2_hit_rate", HasSubstr("prefetch"))))
+      << prefetching.text;
 }
 
 TEST_F(GpuMeasure, GivesNoWrongRateBesideAnotherProcess) {

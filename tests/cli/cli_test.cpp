@@ -1,6 +1,7 @@
 // The program as a user runs it, with any GPU hidden.
 #include <nlohmann/json.hpp>
 
+#include "cuda/presence.h"
 #include "helpers.h"
 #include "support/files.h"
 #include "support/process.h"
@@ -23,7 +24,7 @@ class Cli : public testing::Test, protected Scratch {
 
 TEST_F(Cli, RunsEveryShippedConfigWithinThePage) {
   SKIP_IF_EMULATED();
-  std::vector<std::string> arguments{"run"};
+  std::vector<std::string> arguments{"run", "--backend", "model"};
   for (const auto& entry : std::filesystem::directory_iterator(source_file("configs"))) {
     if (entry.is_regular_file()) arguments.push_back(entry.path());
   }
@@ -139,6 +140,71 @@ TEST_F(Cli, ExitsAsTheContractSays) {
   EXPECT_EQ(cacheprobe({"verify", small, "--arch", "sm_99"}).exit_code, 3);
 }
 
+TEST_F(Cli, ExitsWithZeroOnlyWhereEveryCheckWasMadeOrCannotExist) {
+  SKIP_IF_EMULATED();
+  const std::string timed = file("timed.toml", "stream = [{ size = '1MiB' }]\nexpect = [{ bandwidth_gbs.min = 1e9 }]");
+  EXPECT_EQ(cacheprobe({"run", timed}).exit_code, 3);
+  for (const auto& [option, value] : {std::pair("--backend", "model"), std::pair("--target", "h100"),
+                                      std::pair("--target", "tk1"), std::pair("--target", "c1060")}) {
+    const ProcessResult result = cacheprobe({"run", timed, option, value}, {"CACHEPROBE_REQUIRE_GPU=1"});
+    EXPECT_EQ(result.exit_code, 0) << value;
+    EXPECT_THAT(result.output, HasSubstr("not applicable #1: the expectation on bandwidth_gbs"));
+  }
+  EXPECT_EQ(cacheprobe({"run", source_file("configs/policies.toml")}).exit_code, 0);
+  EXPECT_EQ(cacheprobe({"run", small}, {"CACHEPROBE_REQUIRE_GPU=1"}).exit_code, 3);
+  EXPECT_EQ(cacheprobe({"run", small}, {"CACHEPROBE_REQUIRE_GPU=0"}).exit_code, 0);
+  EXPECT_EQ(cacheprobe({"verify", source_file("tests/data/code/hints.cu"), "--kernel", "passed_in", "--forbid",
+                        "L2::evict_last"})
+                .exit_code,
+            1);
+}
+
+TEST_F(Cli, FallsBackOnTheModelOnlyWhereThereIsNoGpu) {
+  SKIP_IF_EMULATED();
+  const std::string driver = "LD_LIBRARY_PATH=" + (program().parent_path() / "stand-in").string();
+  const auto run_where_init_gives = [&](const std::string& code) {
+    return cacheprobe({"run", small}, {driver, "STAND_IN_INIT=" + code});
+  };
+  EXPECT_EQ(run_where_init_gives("100").exit_code, 0) << "CUDA_ERROR_NO_DEVICE";
+  const ProcessResult mismatched = run_where_init_gives("803");
+  EXPECT_EQ(mismatched.exit_code, 3);
+  EXPECT_THAT(mismatched.errors, HasSubstr("--backend model"));
+  EXPECT_EQ(cacheprobe({"run", small, "--backend", "model"}, {driver, "STAND_IN_INIT=803"}).exit_code, 0);
+  file("libcuda.so.1", "cut short");
+  EXPECT_EQ(cacheprobe({"run", small}, {"LD_LIBRARY_PATH=" + folder.path().string()}).exit_code, 3);
+}
+
+TEST(NvidiaHardware, IsADisplayControllerOfTheirsOrATegrasDevice) {
+  const auto has_one = [](const std::map<std::string, std::string>& files) {
+    const Scratch root;
+    for (const auto& [name, text] : files) {
+      std::filesystem::create_directories(std::filesystem::path(root.path(name)).parent_path());
+      root.file(name, text);
+    }
+    return has_nvidia_hardware(root.folder.path());
+  };
+  const std::string slot = "sys/bus/pci/devices/0000:01:00.0/";
+  EXPECT_FALSE(has_one({}));
+  EXPECT_TRUE(has_one({{slot + "vendor", "0x10de\n"}, {slot + "class", "0x030200\n"}}));
+  EXPECT_FALSE(has_one({{slot + "vendor", "0x8086\n"}, {slot + "class", "0x030000\n"}}));
+  EXPECT_FALSE(has_one({{slot + "vendor", "0x10de\n"}, {slot + "class", "0x060400\n"}})) << "a bridge";
+  EXPECT_TRUE(has_one({{"dev/nvhost-gpu", ""}}));
+}
+
+TEST_F(Cli, GivesUpAPointWhoseSectorsTakeTooLongToCount) {
+  const ProcessResult result = cacheprobe(
+      {"run", small, "--set", "a.pattern=zipf", "--set", "a.size=16KiB,512GiB", "--time-limit", "2", "--json", "-"});
+  const Json points = Json::parse(result.output)["experiments"][0]["points"];
+  EXPECT_NE(points[0]["status"], "error");
+  EXPECT_THAT(points[1]["reason"].get<std::string>(), HasSubstr("on the host ran past the time limit"));
+}
+
+TEST_F(Cli, NotesAnIndexFileThatMayStartWithAHeader) {
+  file("i.csv", "0\n100\n7\n");
+  const std::string config = file("c.toml", "stream = [{ pattern = 'indices', file = 'i.csv' }]");
+  for (const char* command : {"run", "dump"}) EXPECT_THAT(cacheprobe({command, config}).output, HasSubstr("header"));
+}
+
 TEST_F(Cli, PointsAtTheLineOfAConfigError) {
   const std::string typo = file("typo.toml", "[[stream]]\nsize = 64\npolcy = 'ca'\n");
   const ProcessResult result = cacheprobe({"run", typo});
@@ -175,7 +241,8 @@ TEST_F(Cli, SaysWhyTheSassIsUncheckedWithoutItsTools) {
        {"CACHEPROBE_NVDISASM=/no/such/file", "CACHEPROBE_NVDISASM=/bin/false", "CACHEPROBE_NVRTC=/no/such/file"}) {
     const ProcessResult result = cacheprobe({"run", small, "--json", "-"}, {lack});
     const Json point = Json::parse(result.output)["experiments"][0]["points"][0];
-    EXPECT_EQ(result.exit_code, 0);
+    EXPECT_EQ(result.exit_code, 3);
+    EXPECT_EQ(cacheprobe({"verify", small}, {lack}).exit_code, 3);
     EXPECT_EQ(point["status"], "skipped");
     EXPECT_EQ(point["sass"]["verdict"], "unchecked");
     EXPECT_THAT(point["sass"]["reason"].get<std::string>(), HasSubstr(split(lack, '=')[1]));

@@ -1,3 +1,6 @@
+#include <csignal>
+#include <thread>
+
 #include "bundle/manifest.h"
 #include "gpu.h"
 #include "helpers.h"
@@ -35,15 +38,26 @@ class OnStandIn : public testing::Test, protected Scratch {
     return cacheprobe(arguments, variables);
   }
 
-  // Presses Ctrl-C once a launch of 2,000,000 passes hangs.
-  ProcessResult interrupted(const std::string& passes) {
+  // Sends the signal once a launch of 2,000,000 passes hangs.
+  ProcessResult interrupted(const std::string& passes, const std::string& signal = "INT",
+                            const std::vector<std::string>& options = {}) {
+    std::filesystem::remove(path("hanging"));
     // A shell leaves Ctrl-C ignored in a background job, so the program takes the shell's own place.
-    return run_process(
-        {"sh", "-c",
-         R"((while [ ! -e "$0" ] && kill -0 $$; do sleep 0.05; done; kill -INT $$) & exec env --default-signal=INT "$@")",
-         path("hanging"), program(), "run", bundle, "--json", result, "--set", passes},
-        {driver, "STAND_IN_HANG=2000000", "STAND_IN_HANGING=" + path("hanging"),
-         "CACHEPROBE_CACHE_DIR=" + path("cache")});
+    std::vector<std::string> command{
+        "sh",
+        "-c",
+        R"((while [ ! -e "$0" ] && kill -0 $$; do sleep 0.05; done; kill -$SIGNAL $$) & exec env --default-signal "$@")",
+        path("hanging"),
+        program(),
+        "run",
+        bundle,
+        "--json",
+        result,
+        "--set",
+        passes};
+    command.insert(command.end(), options.begin(), options.end());
+    return run_process(command, {driver, "STAND_IN_HANG=2000000", "STAND_IN_HANGING=" + path("hanging"),
+                                 "CACHEPROBE_CACHE_DIR=" + path("cache"), "SIGNAL=" + signal});
   }
 
   std::string bundle = path("bundle");
@@ -89,10 +103,81 @@ TEST_F(OnStandIn, CtrlCKeepsWhatIsFinishedAndResumeDoesTheRest) {
   EXPECT_THAT(rows_in(result), ElementsAre("finished", "finished", "finished"));
 }
 
-TEST_F(OnStandIn, CtrlCBeforeAnyPointIsFinishedLeavesTheEarlierFile) {
-  file("result.json", "earlier");
-  EXPECT_EQ(interrupted("launch.passes=2000000").exit_code, 130);
-  EXPECT_EQ(read_file(result), "earlier");
+TEST_F(OnStandIn, FinishedBatchesOutliveAHangUpAndAKill) {
+  const std::string passes = "launch.passes=11,12,2000000";
+  for (const char* signal : {"HUP", "KILL"}) {
+    std::filesystem::remove(result);
+    interrupted(passes, signal);
+    EXPECT_THAT(rows_in(result), ElementsAre("finished", "finished", unfinished_reason)) << signal;
+    EXPECT_THAT(run({"--resume", "--set", passes}).errors, HasSubstr("kept 2 points"));
+  }
+}
+
+TEST_F(OnStandIn, AStoppedRerunLeavesTheEarlierFilesAndCanStillBeResumed) {
+  namespace fs = std::filesystem;
+  const std::string passes = "launch.passes=11,2000000";
+  const std::string partial = result + ".partial";
+  for (const char* signal : {"INT", "KILL"}) {
+    run({"--csv", path("r.csv")});
+    fs::permissions(result, fs::perms::owner_read | fs::perms::owner_write);
+    const std::string earlier = read_file(result) + read_file(path("r.csv"));
+    EXPECT_EQ(interrupted("launch.passes=2000000").exit_code, 130);
+    EXPECT_FALSE(fs::exists(partial));
+    interrupted(passes, signal, {"--csv", path("r.csv")});
+    EXPECT_EQ(read_file(result) + read_file(path("r.csv")), earlier) << signal;
+    EXPECT_EQ(fs::status(partial).permissions(), fs::status(result).permissions());
+
+    EXPECT_THAT(run({"--resume", "--set", passes}, {"STAND_IN_FAULT=11"}).errors, HasSubstr("kept 1 point"));
+    EXPECT_THAT(rows_in(result), ElementsAre("finished", "finished"));
+    EXPECT_FALSE(fs::exists(partial));
+  }
+}
+
+TEST_F(OnStandIn, AFileOfTheUsersIsNotTakenForSavedProgress) {
+  file("result.json.partial", "mine");
+  EXPECT_EQ(run({}).exit_code, 2);
+  EXPECT_EQ(read_file(result + ".partial"), "mine");
+}
+
+TEST_F(OnStandIn, ResumeRefusesAnotherVersionsResults) {
+  run({});
+  std::string text = read_file(result);
+  replace_file(result, text.replace(text.find(CACHEPROBE_VERSION), std::size(CACHEPROBE_VERSION) - 1, "0.0.9"));
+  const ProcessResult refused = run({"--resume"});
+  EXPECT_EQ(refused.exit_code, 2);
+  EXPECT_THAT(refused.errors, HasSubstr("cacheprobe 0.0.9"));
+}
+
+TEST(Interrupt, EndsLongWorkOnTheHostAtOnce) {
+  SKIP_IF_EMULATED();
+  const Scratch scratch;
+  const std::string config =
+      scratch.file("c.toml", "target = 'h200'\nstream = [{ pattern = 'zipf', size = '512GiB' }]");
+  EXPECT_EQ(run_process({"timeout", "--preserve-status", "-k", "60", "-s", "TERM", "3", program(), "run", config},
+                        {"CACHEPROBE_CACHE_DIR=" + kernel_cache().folder().string()})
+                .exit_code,
+            128 + SIGTERM);
+}
+
+// The watch would otherwise give up a run that is already concluding, and conclude it a second time.
+TEST(Interrupt, WhileARunIsJudgedConcludesItOnce) {
+  SKIP_IF_EMULATED();
+  const auto interrupt_judging = [] {
+    static_cast<void>(std::signal(SIGTERM, SIG_DFL));
+    RunOptions options;
+    options.cache = kernel_cache();
+    options.progress = [](std::string_view stage, std::size_t, std::size_t) {
+      if (stage != "judging") return;
+      static_cast<void>(std::raise(SIGTERM));
+      std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    };
+    options.cut_short = [own = std::this_thread::get_id()](const RunResult& run) {
+      std::_Exit(std::this_thread::get_id() == own && run.cut == Cut::interrupt ? 42 : 1);
+    };
+    static_cast<void>(run_configs({config_of("target = 'h200'\nstream = [{ size = 64 }]")}, options));
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(interrupt_judging(), testing::ExitedWithCode(42), "");
 }
 
 TEST_F(OnStandIn, ResumeTriesAFailedPointAgainAndGivesTheResultOfAWholeRun) {
@@ -200,7 +285,7 @@ launch = { blocks = 1, passes = 16, cache = ['cold', 'warm'] }
 stream = [{ size = '16KiB', policy = ['ca', 'cg'] }]
 expect = [{ when.a.policy = 'ca', l1_hit_rate = 0.9375 },
           { when = { a.policy = 'cg', launch.cache = 'cold' }, l2_hit_rate = { min = 0.925, max = 0.95 } },
-          { when = { a.policy = 'cg', launch.cache = 'warm' }, l2_hit_rate = { min = 0.985, max = '101.5%' } }])");
+          { when = { a.policy = 'cg', launch.cache = 'warm' }, l2_hit_rate = { min = 0.985, max = 1 } }])");
   const ProcessResult result =
       cacheprobe_on_gpu({"run", config, "--counters", "ncu", "--strict"}, {"CACHEPROBE_CUPTI=/no/such/file"});
   EXPECT_EQ(result.exit_code, 0) << result.output << result.errors;

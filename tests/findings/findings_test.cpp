@@ -21,11 +21,11 @@ class Findings : public testing::Test {
   void judge(const std::string& text, const std::vector<PrintedValues>& readings) {
     Target target = load_target("h200");
     target.dram_peak_gbs = 4800;
-    const Plan plan = make_plan(config_of(text), target);
+    const Plan plan = make_plan(config_of(text), target, [&](const Point&) { return registers; });
     std::vector<Evidence> evidence;
     for (const PlannedPoint& planned : plan.points)
       evidence.push_back(evidence_for(planned.point, readings.at(evidence.size())));
-    results = judge_plan(plan, evidence, Method::counters);
+    results = judge_plan(plan, evidence, {Method::counters, "", ""});
   }
 
   // Empty if the point has no such finding.
@@ -40,14 +40,13 @@ class Findings : public testing::Test {
   Verdict verdict = Verdict::ok;
   Source source = Source::counter;
   double time_uncertainty = 0;
-  std::uint64_t resident_blocks = 8;
+  std::uint64_t registers = 32;
 
  private:
   [[nodiscard]] Evidence evidence_for(const Point& point, const PrintedValues& readings) const {
     Evidence evidence;
     evidence.traffic = TrafficCounter().count(point);
     evidence.audit.verdict = verdict;
-    evidence.resident_blocks = resident_blocks;
     double requested = 0;
     for (const Stream& stream : point.streams) {
       const std::string sass = sass_form(as_compiled(stream.access, 90), 90).text();
@@ -168,18 +167,17 @@ TEST_F(Findings, SayWhenWavesOfBlocksShrinkTheWorkingSet) {
   };
   const std::string random = "size = '75MiB', policy = 'cg', pattern = 'random', record = 128";
   EXPECT_EQ(found("passes = 8", random, 0, 0.85), "") << "all the blocks run at once";
-  resident_blocks = 4;
-  EXPECT_THAT(found("passes = 8", random, 0, 0.85),
+  registers = 64;
+  const std::string eight = "blocks = '8*SM', ";
+  EXPECT_THAT(found(eight + "passes = 8", random, 0, 0.85),
               AllOf(HasSubstr("only 528 of the 1,056 blocks"),
-                    HasSubstr("L2 has to hold 37.5 MiB at a time and not 75 MiB"), HasSubstr("\"4*SM\"")));
-  EXPECT_EQ(found("passes = 8, blocks = '4*SM'", random, 0, 0.85), "");
-  EXPECT_EQ(found("passes = 1", random, 0, 0.85), "") << "nothing is read again";
-  EXPECT_EQ(found("passes = 8, scope = 'block'", random, 0, 0.85), "") << "each block reads all of it";
-  EXPECT_EQ(found("passes = 8", random, 0, 0.01), "") << "it changed nothing";
-  EXPECT_EQ(found("passes = 8", "size = '8MiB', policy = 'cg'", 0, 0.87), "") << "all of it would fit";
+                    HasSubstr("L2 has to hold 37.5 MiB at a time and not 75 MiB"), HasSubstr("\"fill\"")));
+  EXPECT_EQ(found("passes = 8", random, 0, 0.85), "") << "fill is one wave";
+  EXPECT_EQ(found(eight + "passes = 1", random, 0, 0.85), "") << "nothing is read again";
+  EXPECT_EQ(found(eight + "passes = 8, scope = 'block'", random, 0, 0.85), "") << "each block reads all of it";
+  EXPECT_EQ(found(eight + "passes = 8", random, 0, 0.01), "") << "it changed nothing";
+  EXPECT_EQ(found(eight + "passes = 8", "size = '8MiB', policy = 'cg'", 0, 0.87), "") << "all of it would fit";
   EXPECT_THAT(found("passes = 8, blocks = 'cover'", "size = '1GiB'", 0.87, 0), HasSubstr("L1 has to hold 16 KiB"));
-  resident_blocks = 0;
-  EXPECT_THAT(found("passes = 8", random, 0, 0.85), testing::StartsWith("an estimated"));
 }
 
 TEST_F(Findings, SayWhenAHitRateDependsOnWhereTheDataLies) {

@@ -1,7 +1,7 @@
 #include "inspect/inspect.h"
 
 #include "code_helpers.h"
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 #include "inspect/machine_access.h"
 #include "inspect/ptx_text.h"
 #include "report/json.h"

@@ -15,7 +15,7 @@ CheckedExpectation checked(const std::string& text, const std::vector<Metrics>& 
     evidence[i].audit.accesses.resize(evidence[i].traffic.size());
     evidence[i].measurement.metrics = metrics.at(i);
   }
-  return judge_plan(plan, evidence, Method::counters).back().expectations.at(0);
+  return judge_plan(plan, evidence, {Method::counters, "", ""}).back().expectations.at(0);
 }
 
 TEST(Ratio, IsHeldToItsBounds) {

@@ -1,6 +1,7 @@
 #include "judge/judge.h"
 
 #include "helpers.h"
+#include "measure/readings.h"
 #include "target/catalogue.h"
 
 namespace cacheprobe::test {
@@ -28,7 +29,7 @@ class Judge : public testing::Test {
   [[nodiscard]] PointResult judged(const std::string& expect = "") const {
     const Config config = config_of("launch = { blocks = 1, passes = 16 }\nstream = [{ size = 16384 }]\n" +
                                     (expect.empty() ? "" : "[[expect]]\n" + expect));
-    return judge_plan(make_plan(config, reference_target(arch)), {evidence}, method).at(0);
+    return judge_plan(make_plan(config, reference_target(arch)), {evidence}, {method, cause, ""}).at(0);
   }
 
   [[nodiscard]] std::vector<std::string> finding_ids() const {
@@ -37,8 +38,15 @@ class Judge : public testing::Test {
     return ids;
   }
 
+  [[nodiscard]] int exit_code_with(const std::string& expect) const {
+    RunResult run;
+    run.experiments.emplace_back().points.push_back(judged(expect));
+    return exit_code(run, false);
+  }
+
   Evidence evidence;
   Method method = Method::counters;
+  std::string cause;  // Of a method that the user did not choose.
   int arch = 90;
 };
 
@@ -115,8 +123,65 @@ TEST_F(Judge, CallsWhatTheModelSaysAPrediction) {
   evidence.measurement = {};
   EXPECT_EQ(judged("l1_hit_rate = 0.5\na.l2_hit_rate = 0.25").status, Status::predicted);
   EXPECT_EQ(judged("l1_hit_rate = 0.9375").status, Status::fail);
-  EXPECT_EQ(judged("time_us = { min = 0 }").status, Status::skipped);
   EXPECT_THAT(finding_ids(), ElementsAre("model_sampled"));
+}
+
+TEST_F(Judge, ATimeIsNotApplicableOnlyWherePredictionsWereAskedFor) {
+  method = Method::model;
+  evidence.measurement = {};
+  evidence.prediction = Prediction{{{8192, 8192, 0, 0}}, ""};
+  const std::string timed = "time_us = { min = 0 }";
+  EXPECT_EQ(judged(timed).expectations.at(0).outcome, Outcome::not_applicable);
+  EXPECT_EQ(judged(timed).status, Status::predicted);
+  EXPECT_EQ(exit_code_with(timed), 0);
+  EXPECT_EQ(exit_code_with("l2_hit_rate = 1"), 1) << "no load reaches L2, and a GPU would not change that";
+  cause = "there is no GPU";
+  EXPECT_EQ(judged(timed).status, Status::skipped);
+  EXPECT_EQ(exit_code_with(timed), 3);
+  EXPECT_EQ(exit_code_with("l1_hit_rate = 1"), 0);
+}
+
+TEST_F(Judge, AnUndecidedExpectationIsTheMachinesLackOnlyWhereCountersWereRefused) {
+  method = Method::latency;
+  evidence.measurement.metrics = {};
+  evidence.twin.metrics.values["l1_hit_rate"] = {0.5, Source::latency, 0.2, 0.8};
+  for (const char* undecided : {"l1_hit_rate = { min = 0.4 }", "dram_read_bytes = { max = 1 }"}) {
+    cause = "";
+    EXPECT_EQ(exit_code_with(undecided), 1) << undecided;
+    cause = "counters are refused";
+    EXPECT_EQ(exit_code_with(undecided), 3) << undecided;
+  }
+  EXPECT_EQ(exit_code_with("latency_cycles = { min = 0 }"), 1) << "only a chase has one";
+  EXPECT_EQ(exit_code_with(""), 0);
+}
+
+TEST_F(Judge, AnExpectationIsNotDecidedBesideAnotherProcess) {
+  evidence.measurement.shared = true;
+  EXPECT_EQ(exit_code_with(""), 0);
+  EXPECT_EQ(exit_code_with("l1_hit_rate = 0.9375"), 1);
+}
+
+TEST_F(Judge, AnAuditThatWasNotMadeCountsWhereItWasAskedForOrItsToolIsMissing) {
+  evidence.audit.verdict = Verdict::unchecked;
+  EXPECT_EQ(exit_code_with(""), 0);
+  EXPECT_EQ(exit_code_with("sass = 'ok'"), 1);
+  method = Method::audit_only;
+  EXPECT_EQ(exit_code_with(""), 1);
+  EXPECT_EQ(exit_code_with("sass = 'unchecked'"), 0);
+  method = Method::counters;
+  evidence.lack = Lack::disassembler;
+  EXPECT_EQ(exit_code_with(""), 3);
+}
+
+TEST(Checksum, IsNotApplicableToAKernelThatRewritesItsBuffer) {
+  const Plan plan = plan_of("stream = [{ size = 4096 }, { buffer = 'a', op = 'store' }]");
+  Evidence evidence;
+  evidence.audit = {Verdict::ok, "", {{"", "", Verdict::ok, "", 4}, {"", "", Verdict::ok, "", 4}}};
+  evidence.traffic = TrafficCounter().count(plan.points[0].point);
+  evidence.measurement.metrics.values["l1_sectors"] = {128, Source::counter};
+  const PointResult result = judge_plan(plan, {evidence}, {Method::counters, "", ""}).at(0);
+  EXPECT_EQ(result.witnesses.at(1).outcome, Outcome::not_applicable);
+  EXPECT_EQ(result.status, Status::pass);
 }
 
 TEST_F(Judge, ReportsAFailedMeasurementAsAnError) {
@@ -127,7 +192,7 @@ TEST_F(Judge, ReportsAFailedMeasurementAsAnError) {
 TEST_F(Judge, PointsOutWhatCouldMislead) {
   arch = 75;
   evidence.audit.accesses[0].in_flight = 2;
-  count("l2_hit_rate", 2.46);
+  evidence.measurement.metrics.absent["l2_hit_rate"] = impossible_rate_reason;
   count("l1_hit_rate", 0.5) = {0.5, Source::counter, 0.3, 0.7, 0.1};
   EXPECT_THAT(finding_ids(), ElementsAre("cold_became_full", "in_flight_reduced", "counts_vary", "impossible_rate"));
 }
@@ -145,6 +210,16 @@ TEST(ExitCode, IsOneForAFailureAndWithStrictForAllButAPass) {
   }
   EXPECT_EQ(code(Status::fail, false), 1);
   EXPECT_EQ(code(Status::error, false), 1);
+}
+
+TEST(ExitCode, IsOneWhereEveryExpectationIsOfAnUnsupportedPoint) {
+  RunResult run;
+  std::vector<PointResult>& points = run.experiments.emplace_back().points;
+  points.emplace_back().status = Status::unsupported;
+  points[0].expectations.emplace_back().outcome = Outcome::not_applicable;
+  EXPECT_EQ(exit_code(run, false), 1);
+  points.emplace_back().status = Status::pass;
+  EXPECT_EQ(exit_code(run, false), 0);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ Calibration calibration() {
 
 Metrics estimated(const std::string& launch, const std::string& stream, const ptx::Timings& timings,
                   const Calibration& known = calibration()) {
-  return latency_metrics(point_of(launch, stream), {{{timings}}, {known}, 8, 8});
+  return latency_metrics(point_of(launch, stream), {{{timings}}, {known}});
 }
 
 double width(const Metric& metric) { return metric.max.value() - metric.min.value(); }

@@ -17,6 +17,7 @@ class FakeBench : public Bench {
  public:
   double pass_us = 2;
   std::uint64_t largest_size = 1U << 20U;
+  std::uint64_t resident = 32;
   int batches = 0;
   int interruptions = 0;
   int timed = 0;
@@ -30,7 +31,7 @@ class FakeBench : public Bench {
     return {3 + pass_us * passes(trial) + jitter_us * (timed++ % 2), 5120};
   }
   TwinRun run_twin(const Job& /*twin*/, bool /*primed*/) override { return {{}, {}, 1, interruptions-- > 0}; }
-  std::uint64_t resident_blocks(const Job& /*job*/) override { return 1; }
+  std::uint64_t resident_blocks(const Job& /*job*/) override { return resident; }
   std::string missing_counter(const std::string& counter) override {
     return counter.starts_with("l") ? "" : "not on this chip";
   }
@@ -161,6 +162,13 @@ TEST(ActivityMonitor, GivesAnEstimateOnlyOfTrafficThatStandsOut) {
   EXPECT_GE(bytes.value, 500e6 * 16 * 1e-3);
   bench.busy_khz = "0\n";
   EXPECT_THAT(monitor.estimate(bench, {}).absent.at("dram_bytes_estimate"), HasSubstr("too little"));
+}
+
+TEST(Measure, RefusesAFillThatTheDriverWouldRunInWaves) {
+  FakeBench bench;
+  bench.resident = 2;
+  EXPECT_THAT(measured(bench, "stream = [{ size = 64 }]").at(0).error, testing::HasSubstr(R"(launch.blocks = "2*SM")"));
+  EXPECT_EQ(measured(bench, "launch.blocks = '8*SM'\nstream = [{ size = 64 }]").at(0).error, "");
 }
 
 TEST(Measure, LetsOnePointFailAlone) {

@@ -71,11 +71,42 @@ TEST(Readings, CountOnlyTheFarHitsThatWereAskedFor) {
   EXPECT_EQ(counter_metrics(readings, {}).values.at("l2_hit_rate").uncertainty, 0.5);
 }
 
-TEST(Readings, NeverClampAnImpossibleRate) {
+// Of 8,192 sectors in L2, by another launch.
+Metrics with_l2_hits(double hits, double dram_sectors, double l1_hit_sectors = 0) {
   Readings readings = made_up();
-  readings.hits[l2_near_hits] = steady(16384);
+  readings.hits[l1_hits] = steady(l1_hit_sectors);
+  readings.hits[l2_near_hits] = steady(hits);
   readings.hits[l2_far_hits] = steady(0);
-  EXPECT_EQ(counter_metrics(readings, {}).values.at("l2_hit_rate").value, 2);
+  readings.hits[dram_reads] = steady(dram_sectors);
+  return counter_metrics(readings, {});
+}
+
+TEST(Readings, GiveTheIntervalThatDisagreeingLaunchesAllow) {
+  const Metric all_hit = with_l2_hits(8320, 0).values.at("l2_hit_rate");
+  EXPECT_EQ(all_hit.value, 1);
+  EXPECT_EQ(all_hit.max, 1);
+  EXPECT_EQ(all_hit.min, 1 - 128.0 / 8192);
+  EXPECT_EQ(all_hit.uncertainty, 128.0 / 8192);
+
+  const Metric some_missed = with_l2_hits(8320, 400).values.at("l2_hit_rate");
+  EXPECT_EQ(some_missed.min, 8320.0 / 8720);
+  EXPECT_LT(some_missed.value, 1);
+
+  const Metric too_many_sectors = with_l2_hits(8128, 0, 16).values.at("l2_hit_rate");
+  EXPECT_EQ(too_many_sectors.min, 8128.0 / 8192);
+  EXPECT_EQ(too_many_sectors.max, 1) << "DRAM served no miss";
+}
+
+TEST(Readings, GiveNoRateWhereTheExcessIsTooLargeForNoise) {
+  const Metrics metrics = with_l2_hits(9000, 0);
+  EXPECT_EQ(metrics.find("l2_hit_rate"), nullptr);
+  EXPECT_THAT(metrics.absent.at("l2_hit_rate"), HasSubstr("9,000 hits of 8,192 sectors"));
+}
+
+TEST(Readings, KeepEveryRepeatOfAnL1RateWithinOne) {
+  Readings readings = made_up();
+  readings.hits[l1_hits] = {{8190, 8192, 8200}, {0, 0, 0}};
+  EXPECT_EQ(counter_metrics(readings, {}).values.at("l1_hit_rate").max, 1);
 }
 
 TEST(Readings, LeaveOutWhatCouldNotBeHad) {

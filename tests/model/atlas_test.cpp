@@ -5,6 +5,7 @@
 #include "gpu.h"
 #include "judge/prediction.h"
 #include "model/model.h"
+#include "pipeline/planning.h"
 #include "support/parallel.h"
 #include "support/text.h"
 #include "target/catalogue.h"
@@ -91,7 +92,7 @@ std::vector<Metrics> predictions_of(const Plan& plan) {
   std::vector<Metrics> all(plan.points.size());
   parallel_for(all.size(), [&](std::size_t i) {
     const Point& point = plan.points[i].point;
-    all[i] = model_metrics(point, predict(point, plan.target));
+    all[i] = model_metrics(point, predict(point));
   });
   return all;
 }
@@ -120,7 +121,8 @@ void expect_model_matches_atlas(const std::string& card) {
   const Target target = load_target(card);
   ReadingFile file("atlas-" + card, target);
   AtlasErrors errors;
-  for (const Config& config : atlas_configs()) compare_with_readings(make_plan(config, target), file, errors);
+  for (const Config& config : atlas_configs())
+    compare_with_readings(compiled_plan(config, target, local_toolchain()), file, errors);
   file.expect_end();
   errors.expect_mean(target.name, most_mean_atlas_error);
 }
@@ -136,7 +138,8 @@ TEST(ModelAtlas, DISABLED_H100) { expect_model_matches_atlas("h100"); }
 // One block probes L1, and the whole GPU probes L2.
 TEST(ModelAtlas, MixturesThatItWasNotFittedTo) {
   const Target target = load_target("h200");
-  const Plan plan = make_plan(load_config(source_file("tests/data/model/validation-phases.toml")), target);
+  const Plan plan =
+      compiled_plan(load_config(source_file("tests/data/model/validation-phases.toml")), target, local_toolchain());
   ReadingFile file("validation-phases", target);
   const std::vector<Metrics> predictions = predictions_of(plan);
   AtlasErrors l1;
@@ -162,8 +165,7 @@ TEST_F(GpuAtlas, EveryExpectationHolds) {
   for (const ExperimentResult& experiment : run.experiments) {
     for (const PointResult& point : experiment.points) {
       SCOPED_TRACE(experiment.name + ": " + describe(point));
-      // A point that loads what it stored has no checksum, so it is `skipped` at best.
-      EXPECT_THAT(point.status, testing::AnyOf(Status::pass, Status::skipped));
+      EXPECT_EQ(point.status, Status::pass);
       EXPECT_EQ(point.audit.verdict, Verdict::ok);
       EXPECT_FALSE(point.expectations.empty());
       for (const CheckedExpectation& check : point.expectations)

@@ -17,8 +17,12 @@ using ::testing::HasSubstr;
 constexpr double kibi = 1024;
 constexpr double mebi = 1024 * kibi;
 
-Prediction on_h200(const std::string& launch, const std::string& stream) {
-  return predict(point_of(launch, stream), load_target("h200"));
+Prediction on_h200(const std::string& launch, const std::string& stream) { return predict(point_of(launch, stream)); }
+
+Prediction predict_on(Point point, const Target& target, std::uint64_t budget = default_budget) {
+  point.target = std::make_shared<const Target>(target);
+  point.launch.resident_blocks = resident_blocks(point, std::nullopt);
+  return predict(point, budget);
 }
 
 double l1_rate(const Prediction& prediction, std::size_t stream = 0) {
@@ -95,9 +99,9 @@ TEST(Model, OneSmHitsOnlyInTheFarPartitionOfANearlyFullL2) {
   const std::string stream = "size = '48MiB'\npolicy = 'cg'\ntype = 'uint4'";
   const Point point = point_of("blocks = 1\nthreads = 1024\nwarmup = 1", stream);
   Target target = load_target("h200");
-  EXPECT_NEAR(l2_rate(predict(point, target)), 0.5, 0.01);
+  EXPECT_NEAR(l2_rate(predict_on(point, target)), 0.5, 0.01);
   target.l2_partitions = 1;
-  EXPECT_NEAR(l2_rate(predict(point, target)), 1, 0.01);
+  EXPECT_NEAR(l2_rate(predict_on(point, target)), 1, 0.01);
 }
 
 TEST(Model, DramIsFetchedInWholeUnits) {
@@ -119,10 +123,10 @@ TEST(Model, AChaseHitsOnWhatCameWithAnEarlierFetch) {
 
 TEST(Model, NeighbouringSmsShareTheirRequestsOnHopperAlone) {
   const Point point = point_of("blocks = 132\nscope = 'block'", "size = '1MiB'\npolicy = 'ca'");
-  const Prediction hopper = predict(point, load_target("h200"));
+  const Prediction hopper = predict_on(point, load_target("h200"));
   EXPECT_NEAR(hopper.streams.at(0).l2_read_sectors, 1.14e6, 0.1e6);
   EXPECT_NEAR(l2_rate(hopper), 0.971, 0.005);
-  const StreamPrediction ampere = predict(point, load_target("a100")).streams.at(0);
+  const StreamPrediction ampere = predict_on(point, load_target("a100")).streams.at(0);
   EXPECT_EQ(ampere.l2_read_sectors, ampere.l1_sectors - ampere.l1_hits);
 }
 
@@ -152,7 +156,7 @@ TEST(Model, AStreamEvictsATableUnlessItStaysOutOfL1) {
 TEST(Model, L2StartsFullWhereItCannotBeEmptied) {
   const auto hits = [](const std::string& target, const std::string& state) {
     const Point point = point_of("blocks = 1\npasses = 2\ncache = '" + state + "'", "size = '3MiB'\npolicy = 'lu'");
-    return predict(point, load_target(target)).streams.at(0).l2_hits;
+    return predict_on(point, load_target(target)).streams.at(0).l2_hits;
   };
   EXPECT_EQ(hits("t4", "cold"), hits("t4", "full"));
   EXPECT_GT(hits("a100", "cold"), hits("a100", "full"));
@@ -183,7 +187,7 @@ TEST(Model, AsksL1ForExactlyThePlannedSectors) {
   TrafficCounter counter;
   for (const PlannedPoint& planned : plan_of(awkward_shapes).points) {
     const std::vector<Traffic> traffic = counter.count(planned.point);
-    const Prediction prediction = predict(planned.point, target);
+    const Prediction prediction = predict_on(planned.point, target);
     ASSERT_EQ(prediction.sampling, "");
     for (std::size_t i = 0; i < traffic.size(); ++i) {
       ASSERT_EQ(prediction.streams.at(i).l1_sectors, static_cast<double>(traffic[i].sectors));
@@ -197,7 +201,7 @@ TEST(Model, EveryKnownTargetHasItsOwnEdges) {
     const auto steady = [&gpu = target](const std::string& launch, const std::string& stream) {
       const Config config = test::config_of(
           formatted("[launch]\nwarmup = 1\nl1_opt_in = true\n{}\n[[stream]]\ntype = 'uint4'\n{}", launch, stream));
-      return predict(make_plan(config, gpu).points.at(0).point, gpu);
+      return predict_on(make_plan(config, gpu).points.at(0).point, gpu);
     };
     EXPECT_EQ(l1_rate(steady("blocks = 1", "size = '0.5*L1'")), 1) << name;
     // One warp, because several drift apart, which gives a board's small L1 a few hits.
@@ -216,7 +220,7 @@ TEST(Model, TakesAnyLineSectorAndFetchSize) {
     for (target.sector_bytes = 32; target.sector_bytes <= target.line_bytes; target.sector_bytes *= 2) {
       for (target.dram_fetch_bytes = target.sector_bytes; target.dram_fetch_bytes <= 256;
            target.dram_fetch_bytes *= 2) {
-        const Prediction prediction = predict(point, target);
+        const Prediction prediction = predict_on(point, target);
         EXPECT_EQ(prediction.streams.at(0).l1_hits, 64 - kibi / static_cast<double>(target.sector_bytes));
         EXPECT_EQ(l2_rate(prediction),
                   1 - static_cast<double>(target.sector_bytes) / static_cast<double>(target.dram_fetch_bytes));
@@ -230,13 +234,14 @@ TEST(Model, BelievesAMeasuredL1ThatItsOwnRuleContradicts) {
   const Point point = point_of("blocks = 1\nwarmup = 1", "size = '216KiB'");
   Target target = load_target("h200");
   target.usable_l1_bytes[0] = 208 << 10U;
-  EXPECT_EQ(l1_rate(predict(point, target)), 1);
+  EXPECT_EQ(l1_rate(predict_on(point, target)), 1);
   target.usable_l1_bytes[0] = 96 << 10U;
-  EXPECT_LT(l1_rate(predict(point, target)), 0.05);
+  EXPECT_LT(l1_rate(predict_on(point, target)), 0.05);
 }
 
 TEST(Model, RefusesATargetWithoutCacheSizes) {
-  EXPECT_THROW(static_cast<void>(predict(point_of("", "size = 64"), Target{.name = "vague", .arch = 90})), Unavailable);
+  EXPECT_THROW(static_cast<void>(predict_on(point_of("", "size = 64"), Target{.name = "vague", .arch = 90})),
+               Unavailable);
 }
 
 TEST(Model, GivesTheSameAnswerOnEveryThread) {
@@ -249,8 +254,8 @@ void expect_sample_agrees(const std::string& launch, const std::string& stream, 
   SCOPED_TRACE(launch + "\n" + stream);
   const Target target = load_target("t4");
   const Point point = point_of(launch, stream);
-  const Prediction whole = predict(point, target);
-  const Prediction sampled = predict(point, target, 20'000);
+  const Prediction whole = predict_on(point, target);
+  const Prediction sampled = predict_on(point, target, 20'000);
   EXPECT_EQ(whole.sampling, "");
   EXPECT_THAT(sampled.sampling, HasSubstr(cut));
   EXPECT_EQ(sampled.streams.at(0).l1_sectors, whole.streams.at(0).l1_sectors);
@@ -273,6 +278,55 @@ TEST(ModelSampling, APrefixOfAPassDoesNotFitWhereTheWholeDoesNot) {
   expect_sample_agrees("blocks = 4\npasses = 2", "size = '32MiB'", "steps of a pass");
   expect_sample_agrees("blocks = 4\ncache = 'warm'", "size = '32MiB'", "steps of a pass");
   expect_sample_agrees("blocks = 'cover'\ncache = 'warm'", "size = '32MiB'", "blocks");
+}
+
+TEST(ModelSampling, ReadsDataThatFitsFromDramOnce) {
+  const Target target = load_target("t4");
+  const std::string small = "size = '1MiB'\npolicy = 'cg'\n";
+  for (const auto& [launch, stream] : std::vector<std::pair<std::string, std::string>>{
+           {"blocks = 8\npasses = 10", small + "pattern = 'random'"},
+           {"blocks = 8\ncache = 'full'", small + "pattern = 'random'\naccesses = 2000000"},
+           {"blocks = 'cover'", small + "pattern = 'random'\naccesses = 2000000"},
+           {"blocks = 8", small + "type = 'uint4'\naccesses = 4000000"},
+           {"blocks = 8\npasses = 3", small + "pattern = 'zipf'\nskew = 0.5\naccesses = 1000000"},
+           {"blocks = 8", small + "pattern = 'random'\naccesses = 1000000\n[[stream]]\nbuffer = 'a'\nphase = 2"}}) {
+    const Prediction sampled = predict_on(point_of(launch, stream), target, 100'000);
+    EXPECT_THAT(sampled.sampling, testing::AnyOf(HasSubstr("steps"), HasSubstr("blocks"))) << launch << stream;
+    EXPECT_NEAR(sampled.total().dram_read_bytes, mebi, 0.02 * mebi) << launch << stream;
+  }
+  for (const char* primed : {"warmup = 1", "cache = 'warm'"}) {
+    const Point point = point_of(formatted("blocks = 8\n{}", primed), small + "pattern = 'random'");
+    EXPECT_LT(predict_on(point, target, 100'000).total().dram_read_bytes, 0.02 * mebi) << primed;
+  }
+}
+
+TEST(ModelSampling, KeepsATableBesideAStreamAndMissesWhereDataDoesNotFit) {
+  const Target target = load_target("t4");
+  for (const char* streams :
+       {"size = '512KiB'\npolicy = 'cg'\npattern = 'random'\n[[stream]]\nsize = '16MiB'\ntype = 'uint4'",
+        "size = '6MiB'\npolicy = 'cg'\npattern = 'random'"}) {
+    const Point point = point_of("blocks = 16\npasses = 2", streams);
+    const double whole = predict_on(point, target, 100'000'000).total().dram_read_bytes;
+    EXPECT_NEAR(predict_on(point, target, 500'000).total().dram_read_bytes, whole, 0.05 * whole) << streams;
+  }
+}
+
+TEST(Model, ReadsPinnedMemoryFromDramOnlyWhereTheGpuSharesIt) {
+  const Point point =
+      point_of("", "size = '8MiB'\nmemory = 'pinned'\n[[stream]]\nsize = '8MiB'\nmemory = 'pinned'\nop = 'store'");
+  for (const char* board : {"tk1", "orin", "thor"}) {
+    const StreamPrediction total = predict_on(point, load_target(board)).total();
+    EXPECT_EQ(total.dram_read_bytes, 8 * mebi) << board;
+    EXPECT_EQ(total.dram_write_bytes, 8 * mebi) << board;
+  }
+  EXPECT_EQ(predict_on(point, load_target("h100")).total().dram_read_bytes, 0);
+}
+
+TEST(Model, PredictsNothingForAWindowThatWouldDoNothing) {
+  const auto with = [](const std::string& keys) { return on_h200("", "persist = 0.25\nstride = 4096\n" + keys); };
+  EXPECT_GT(with("size = '127MiB'").total().dram_read_bytes, 0);
+  EXPECT_THROW(with("size = '128MiB'"), Unavailable);
+  EXPECT_THROW(with("size = '131068KiB'\noffset = 4"), Unavailable);
 }
 
 TEST(ModelSampling, APrefixOfAPassFitsWhereTheWholeDoes) {

@@ -4,6 +4,7 @@
 
 #include "helpers.h"
 #include "model/model.h"
+#include "pipeline/planning.h"
 #include "support/text.h"
 #include "target/catalogue.h"
 
@@ -46,19 +47,9 @@ struct Errors {
   }
 };
 
-StreamPrediction total(const Prediction& prediction) {
-  StreamPrediction sum;
-  for (const StreamPrediction& stream : prediction.streams) {
-    sum.l1_sectors += stream.l1_sectors;
-    sum.l1_hits += stream.l1_hits;
-    sum.l2_read_sectors += stream.l2_read_sectors;
-    sum.l2_hits += stream.l2_hits;
-  }
-  return sum;
-}
-
 void compare(const std::string& set, const Target& target, Errors& l1, Errors& l2) {
-  const Plan plan = make_plan(load_config(test::source_file("tests/data/model/" + set + ".toml")), target);
+  const Plan plan = compiled_plan(load_config(test::source_file("tests/data/model/" + set + ".toml")), target,
+                                  test::local_toolchain());
   std::ifstream readings(test::source_file("tests/data/model/" + set + ".csv"));
   std::string line;
   std::getline(readings, line);
@@ -70,7 +61,7 @@ void compare(const std::string& set, const Target& target, Errors& l1, Errors& l
     const std::vector<std::string> row = split(line, ',');
     ASSERT_EQ(row.size(), 8U) << line;
     const std::string point = set + " #" + row[0];
-    const StreamPrediction predicted = total(predict(planned.point, target));
+    const StreamPrediction predicted = predict(planned.point).total();
     EXPECT_EQ(predicted.l1_sectors, std::stod(row[1])) << point;
     l1.add(predicted.l1_hits, predicted.l1_sectors, &row[2], point);
     l2.add(predicted.l2_hits, predicted.l2_read_sectors, &row[5], point);

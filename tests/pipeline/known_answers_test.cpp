@@ -84,10 +84,10 @@ TEST_F(GpuKnownAnswers, AtTheEdgeOfL2TheMissesAreWhatDramSupplied) {
               one_point);
 }
 
-// Sixteen wide loads in flight take too many registers for the blocks of "fill" to run at once.
-TEST_F(GpuKnownAnswers, MoreThanL2HoldsHitsOnlyInWavesAndTheResultSaysSo) {
+// Sixteen wide loads in flight take too many registers for eight blocks on an SM to run at once.
+TEST_F(GpuKnownAnswers, MoreThanL2HoldsHitsOnlyInWavesAndFillIsOne) {
   const std::vector<PointResult> points = passing(R"(
-    launch = { warmup = 1, passes = 4, in_flight = 16, blocks = ['fill', '1*SM'] }
+    launch = { warmup = 1, passes = 4, in_flight = 16, blocks = ['8*SM', 'fill'] }
     stream = [{ size = '1.25*L2', type = 'uint4', policy = 'cg' }])");
   EXPECT_GT(value(points.at(0), "l2_hit_rate"), 0.8);
   EXPECT_TRUE(points.at(0).has_finding("runs_in_waves"));

@@ -109,5 +109,16 @@ TEST_F(GpuLanguage, ContextSettingsActAndAreUndone) {
   EXPECT_EQ(limits(), before);
 }
 
+TEST_F(GpuLanguage, APersistingWindowWorksOrIsRefused) {
+  const std::uint64_t widest = device_attribute(0, CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE);
+  const Config config = config_of(
+      formatted("launch.passes = 4\nstream = [{{ type = 'uint4', policy = 'cg', persist = 0.2, size = [{}, {}, {}] }}]",
+                widest - 4096, widest - 128, widest));
+  const std::vector<PointResult> points = run_of({config}, Counters::cupti).experiments.at(0).points;
+  EXPECT_GT(value(points.at(0), "l2_hit_rate"), 0.05);
+  for (const PointResult& point : {points.at(1), points.at(2)})
+    EXPECT_THAT(point.reasons, testing::ElementsAre(testing::HasSubstr("must be smaller")));
+}
+
 }  // namespace
 }  // namespace cacheprobe::test

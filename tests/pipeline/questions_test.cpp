@@ -20,7 +20,7 @@ void expect_answered(const RunResult& run, bool with_times) {
     for (const CheckedExpectation& checked : point.expectations) {
       const Unit unit = unit_of(checked.expectation.metric);
       const bool timed = unit == Unit::microseconds || unit == Unit::gigabytes_per_second;
-      EXPECT_EQ(checked.outcome, timed && !with_times ? Outcome::skipped : Outcome::pass)
+      EXPECT_EQ(checked.outcome, timed && !with_times ? Outcome::not_applicable : Outcome::pass)
           << checked.reason << describe(point);
     }
   }

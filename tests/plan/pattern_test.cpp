@@ -87,35 +87,6 @@ TEST(IndexPattern, ReadsItsFileFromTheConfigsFolder) {
             ptx::data_word(10, salt) + ptx::data_word(0, salt) + ptx::data_word(18, salt));
 }
 
-TEST(IndexFile, ReadsListsAsPeopleSaveThem) {
-  using namespace std::string_literals;
-  for (const std::string& text :
-       {"1\n20\n3"s, "1\r\n20\r\n3\r\n"s,
-        "\xef\xbb\xbf"
-        "1, 20, 3"s,
-        "[1,20,3]"s, "# index\n1;20\t3 # last\n"s, "\"1\"\r\"20\"\r3"s, "1.000e+00\n2.000e+01\n3.0\n"s,
-        "\xff\xfe"
-        "1\0\n\0"
-        "2\0"
-        "0\0\n\0"
-        "3\0"s}) {
-    EXPECT_THAT(parse_index_table(text, "i").entries, ElementsAre(1, 20, 3)) << text;
-  }
-  const auto error = [](const std::string& text) { return input_error([&] { return parse_index_table(text, "i"); }); };
-  EXPECT_THAT(error("index\n1"), HasSubstr("i:1: `index` is not a whole number"));
-  EXPECT_THAT(error("1\n-2"), HasSubstr("i:2: `-2` is not from 0"));
-  EXPECT_THAT(error("1\n2.5"), HasSubstr("not a whole number"));
-  EXPECT_THAT(error("7\n1,234\n"), HasSubstr("thousands separator"));
-  EXPECT_THAT(error("1,024,000\n2,548,100\n"), HasSubstr("thousands separator"));
-  EXPECT_THAT(error("1 024\n2 048\n"), HasSubstr("thousands separator"));
-  EXPECT_THAT(error("7\n1.000\n2.000"), HasSubstr("thousands separator"));
-  EXPECT_THAT(error("7,0\n12,0\n3,0\n"), HasSubstr("decimal comma"));
-  EXPECT_THAT(error("\x01\0\0\0\x02\0\0\0"s), HasSubstr("not text"));
-  EXPECT_THAT(error(",0\n0,500\n1,7"), HasSubstr("row numbers"));
-  EXPECT_THAT(error("1.23457E+06"), HasSubstr("lost its last digits"));
-  EXPECT_THAT(error("# nothing\n"), HasSubstr("no index"));
-}
-
 TEST(HalfWarps, MakeOneTransactionForEachSegmentAndHalveIt) {
   const auto bytes = [](std::uint64_t width, std::uint64_t offset, std::uint64_t stride) {
     std::vector<std::uint64_t> offsets;

@@ -5,6 +5,7 @@
 
 #include "helpers.h"
 #include "plan/checksum.h"
+#include "plan/footprint.h"
 #include "plan/traffic.h"
 #include "support/text.h"
 
@@ -21,6 +22,53 @@ TEST(Traffic, GivesTheKnownAnswers) {
   EXPECT_EQ(traffic_of(point_of("", "size = '1MiB'\noffset = 4")).sectors, 5U * 8192);
   EXPECT_EQ(traffic_of(point_of("", "size = 4096\npattern = 'broadcast'")), (Traffic{32, 32, 128, 4096}));
   EXPECT_EQ(traffic_of(point_of("blocks = 7\nscope = 'block'", "size = 1024")).instructions, 7U * 8);
+}
+
+TEST(Walk, GivesAWarpTheOffsetsOfItsLanes) {
+  std::mt19937_64 random(1);
+  for (const char* stream :
+       {"pattern = 'random'\nsize = 40004", "pattern = 'random'\nsize = '10GiB'\noffset = 12",
+        "pattern = 'random'\nsize = '20GiB'", "pattern = 'random'\nsize = 99996\nwindow = 1000\naccesses = 77777",
+        "pattern = 'random'\nsize = 99996\nrecord = 12", "pattern = 'zipf'\nsize = '1GiB'\nstride = 64",
+        "pattern = 'zipf'\nsize = '100GiB'\nskew = 0.3", "pattern = 'zipf'\nsize = 400\nskew = 2"}) {
+    const Point point = point_of("", stream);
+    const Schedule schedule = make_schedule(point.phases()[0]);
+    const Walk walk(point.streams[0].addresses, schedule);
+    for (int i = 0; i < 2000; ++i) {
+      const uint64_t first = random() % schedule.accesses;
+      const Walk::WarpOffsets offsets = walk.warp_offsets(first);
+      for (std::size_t lane = 0; lane < offsets.size(); ++lane)
+        ASSERT_EQ(offsets[lane], walk.offset_at(walk.position(first + lane))) << stream << " at " << first + lane;
+    }
+  }
+}
+
+TEST(Traffic, SaysHowFarItIsAndStopsWhenItIsTold) {
+  const Point point = point_of("", "pattern = 'zipf'\nsize = '512GiB'");
+  uint64_t furthest = 0;
+  const auto stop_soon = [&](uint64_t done, uint64_t total) {
+    EXPECT_LT(done, total);
+    if ((furthest = done) > 1'000'000) throw std::runtime_error("enough");
+  };
+  EXPECT_THROW(static_cast<void>(TrafficCounter().count(point, stop_soon)), std::runtime_error);
+  EXPECT_LT(furthest, 1'000'000'000U);
+}
+
+TEST(Footprint, OfAPartOfAShuffleOrALongZipfStreamIsNearItsCount) {
+  for (const char* stream : {"pattern = 'random'\nsize = '4MiB'\naccesses = 50000",
+                             "pattern = 'random'\nsize = '4MiB'\nwindow = '1MiB'\naccesses = 300000",
+                             "pattern = 'zipf'\nsize = '64MiB'\nskew = 1.3\naccesses = 17000000"}) {
+    const Point point = point_of("", stream);
+    const Addresses& at = point.streams[0].addresses;
+    const Schedule schedule = make_schedule(point.phases()[0]);
+    const Walk walk(at, schedule);
+    std::vector<bool> lines(static_cast<std::size_t>(at.size / 128));
+    for (uint64_t first = 0; first + 32 <= at.accesses; first += 32) {
+      for (const uint64_t offset : walk.warp_offsets(first)) lines[static_cast<std::size_t>(offset / 128)] = true;
+    }
+    const auto count = static_cast<double>(std::count(lines.begin(), lines.end(), true));
+    EXPECT_NEAR(pieces_touched(at, schedule, 128), count, 0.02 * count) << stream;
+  }
 }
 
 TEST(Divisor, DividesExactly) {

@@ -1,5 +1,7 @@
 #include <unistd.h>
 
+#include <nlohmann/json.hpp>
+
 #include "cuda/toolkit.h"
 #include "helpers.h"
 #include "report/csv_report.h"
@@ -33,7 +35,32 @@ TEST(StoredResult, ReadsBackAsItWasWritten) {
 }
 
 TEST(StoredResult, Schema1OpensWhole) {
-  EXPECT_EQ(json_report(load_result(source_file("tests/data/formats/result-1.json"))), json_report(made_up_run()));
+  RunResult written = made_up_run();
+  written.tool_version = "0.1.0";
+  EXPECT_EQ(json_report(load_result(source_file("tests/data/formats/result-1.json"))), json_report(written));
+}
+
+TEST(StoredResult, KeepsItsTuningAndShowsIt) {
+  const std::filesystem::path file = source_file("tests/data/formats/result-1-tuned.json");
+  const RunResult run = load_result(file);
+  EXPECT_EQ(nlohmann::json::parse(json_report(run)), nlohmann::json::parse(read_file(file)));
+  for (const std::string& shown : {terminal_report(run, false), html_report(run)})
+    EXPECT_THAT(shown, AllOf(HasSubstr("99% interval"), HasSubstr("times as fast"), HasSubstr("asm volatile(")));
+}
+
+TEST(StoredResult, KeepsWhereAnImportedFigureCameFrom) {
+  RunResult run = made_up_run();
+  run.experiments[0].points[0].metrics.values["l2_hit_rate"].from = {"a.sum", "b.sum"};
+  run.experiments[0].points[0].metrics.values["a.sum"] = {.value = 3, .source = Source::counter, .unit = "sector"};
+  const Metrics read = parse_result(json_report(run), "r.json").experiments[0].points[0].metrics;
+  EXPECT_THAT(read.values.at("l2_hit_rate").from, testing::ElementsAre("a.sum", "b.sum"));
+  EXPECT_EQ(read.values.at("a.sum").unit, "sector");
+}
+
+TEST(StoredResult, IsRefusedByItsSize) {
+  const Scratch scratch;
+  std::filesystem::resize_file(scratch.file("huge.json", ""), (std::uintmax_t{1} << 30U) + 1);
+  EXPECT_THAT(input_error([&] { return load_result(scratch.path("huge.json")); }), HasSubstr("the limit is 1 GiB"));
 }
 
 TEST(StoredResult, SaysWhatIsWrongWithIt) {
@@ -69,7 +96,7 @@ TEST(Formats, KeepAUsersTextText) {
   run.experiments[0].name = awkward_text;
   EXPECT_THAT(csv_report(run), HasSubstr("\n\"'=1+1, \"\"</script>"));
   EXPECT_THAT(junit_report(run, false),
-              AllOf(HasSubstr("&#34;&#60;/script&#62;"), HasSubstr("&#38; \ufffd\ufffd"), Not(HasSubstr("<img"))));
+              AllOf(HasSubstr("&#34;&#60;/script&#62;"), HasSubstr(R"(&#38; \u0001\xff)"), Not(HasSubstr("<img"))));
   EXPECT_THAT(html_report(run), Not(HasSubstr("<img")));
 }
 
@@ -80,6 +107,10 @@ TEST(Junit, NeverShowsAPredictionAsAPass) {
               AllOf(HasSubstr(R"(tests="2" failures="1" errors="0" skipped="1")"), HasSubstr(R"(name="a.policy=ca")"),
                     HasSubstr(R"(<failure message="fail: too high"/>)")));
   EXPECT_THAT(junit_report(run, true), HasSubstr(R"(failures="2" errors="0" skipped="0")"));
+
+  run.experiments[0].points[0].status = Status::skipped;
+  run.experiments[0].points[0].expectations.push_back({{}, Outcome::skipped, "there are no times"});
+  EXPECT_THAT(junit_report(run, false), HasSubstr(R"(failures="2" errors="0" skipped="0")"));
 }
 
 class Report : public testing::Test, protected Scratch {};

@@ -103,7 +103,10 @@ int check_probe(const Function& function, const void* arguments) {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
-int cuInit(unsigned) { return success; }
+int cuInit(unsigned) {
+  const char* result = std::getenv("STAND_IN_INIT");
+  return result != nullptr ? std::stoi(result) : success;
+}
 int cuGetErrorName(int code, const char** name) {
   *name = code == launch_failed   ? "CUDA_ERROR_LAUNCH_FAILED"
           : code == out_of_memory ? "CUDA_ERROR_OUT_OF_MEMORY"

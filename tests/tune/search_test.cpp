@@ -6,8 +6,9 @@
 #include "compile/compile.h"
 #include "generate/snippet.h"
 #include "gpu.h"
-#include "report/tuning.h"
+#include "report/terminal.h"
 #include "support/text.h"
+#include "tune/tune.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -156,7 +157,7 @@ TEST(Snippet, CompilesAsItIsPrinted) {
 
 class GpuTune : public GpuTest {
  protected:
-  static TuneResult tuned(const Config& config) {
+  static RunResult tuned(const Config& config) {
     RunOptions options;
     options.cache = kernel_cache();
     return tune_config(config, options);
@@ -165,18 +166,18 @@ class GpuTune : public GpuTest {
 
 TEST_F(GpuTune, KeepsTheHotTableCached) {
   if (gpu().arch != 90) GTEST_SKIP() << "the table is sized for the L1s of a Hopper card";
-  const TuneResult result = tuned(load_config(source_file("configs/hot-table.toml")));
-  ASSERT_TRUE(result.tunings.at(0).search.winner) << tuning_report(result, false);
-  const std::vector<PointResult>& points = result.run.experiments.at(0).points;
+  const RunResult result = tuned(load_config(source_file("configs/hot-table.toml")));
+  ASSERT_EQ(result.experiments.at(0).points.size(), 2U) << terminal_report(result, false);
+  const std::vector<PointResult>& points = result.experiments.at(0).points;
   EXPECT_EQ(points.at(1).status, Status::pass);
   EXPECT_GT(value(points[1], "l1_hit_rate"), value(points[0], "l1_hit_rate") + 0.1);
-  EXPECT_THAT(tuning_report(result, false), HasSubstr("asm volatile("));
+  EXPECT_THAT(terminal_report(result, false), HasSubstr("asm volatile("));
 }
 
 TEST_F(GpuTune, SaysSoWhereNothingWins) {
-  const TuneResult result =
+  const RunResult result =
       tuned(config_of("launch.passes = 64\nstream = [{ size = '16KiB', pattern = 'chase' }]\nlaunch.warmup = 1"));
-  EXPECT_THAT(tuning_report(result, false), HasSubstr("Nothing wins"));
+  EXPECT_THAT(terminal_report(result, false), HasSubstr("Nothing wins"));
 }
 
 }  // namespace

@@ -21,7 +21,8 @@ struct CubinFacts {
   std::uint64_t bytes = 0;                                 // To the end of its tables, which is its own end.
   std::set<std::string> kernels = {};                      // Those of the functions that a host can launch.
   std::map<std::string, ParameterLayout> parameters = {};  // By kernel.
-  std::map<std::size_t, std::string> addresses = {};  // The symbols whose addresses constant bank 4 holds, by offset.
+  std::map<std::size_t, std::string> addresses = {};    // The symbols whose addresses constant bank 4 holds, by offset.
+  std::map<std::string, std::uint64_t> registers = {};  // Of a thread, by function.
 };
 
 // None unless the bytes are an ELF file for a GPU.

@@ -1,4 +1,4 @@
-#include "inspect/cubin.h"
+#include "cuda/cubin.h"
 
 #include <cxxabi.h>
 #include <elf.h>
@@ -30,24 +30,48 @@ std::string name_at(std::string_view names, std::uint64_t offset) {
   return std::string(rest.substr(0, rest.find('\0')));
 }
 
-// A section .nv.info.KERNEL is a list of attributes, as `nvdisasm` shows them.
-ParameterLayout parameters_in(std::string_view info) {
+// A section .nv.info or .nv.info.KERNEL is a list of attributes, as `nvdisasm` shows them. This gives the kind and the
+// bytes of each that has any.
+std::vector<std::pair<int, std::string_view>> attributes_in(std::string_view info) {
   struct Attribute {
     std::uint8_t format;
     std::uint8_t kind;
     std::uint16_t value;  // In the sized format, the bytes that follow.
   };
   constexpr int sized_format = 4;
+  std::vector<std::pair<int, std::string_view>> attributes;
+  for (std::uint64_t at = 0; const std::optional<Attribute> attribute = record_at<Attribute>(info, at);) {
+    at += sizeof(Attribute);
+    if (attribute->format != sized_format) continue;
+    attributes.emplace_back(attribute->kind, part_of(info, at, attribute->value));
+    at += attribute->value;
+  }
+  return attributes;
+}
+
+void read_registers(std::string_view info, const std::vector<std::string>& symbols, CubinFacts& facts) {
+  constexpr int regcount = 0x2f;
+  struct RegisterCount {
+    std::uint32_t symbol;
+    std::uint32_t registers;
+  };
+  for (const auto& [kind, bytes] : attributes_in(info)) {
+    const std::optional<RegisterCount> count = record_at<RegisterCount>(bytes, 0);
+    if (kind == regcount && count && count->symbol < symbols.size())
+      facts.registers[symbols[count->symbol]] = count->registers;
+  }
+}
+
+ParameterLayout parameters_in(std::string_view info) {
   constexpr int param_cbank = 0x0a;
   constexpr int kparam_info = 0x17;
   constexpr int kparam_info_v2 = 0x45;
   ParameterLayout layout;
-  for (std::uint64_t at = 0; const std::optional<Attribute> attribute = record_at<Attribute>(info, at);) {
+  for (const auto& [kind, bytes] : attributes_in(info)) {
     // Each of the three starts with a word of no interest. A parameter then has its ordinal, and then its offset.
-    const auto half_word = [&](std::uint64_t i) { return record_at<std::uint16_t>(info, at + 8 + 2 * i).value_or(0); };
-    if (attribute->kind == param_cbank) layout.start = half_word(0);
-    if (attribute->kind == kparam_info || attribute->kind == kparam_info_v2) layout.offsets.push_back(half_word(1));
-    at += sizeof(Attribute) + (attribute->format == sized_format ? attribute->value : 0U);
+    if (kind == param_cbank) layout.start = record_at<std::uint16_t>(bytes, 4).value_or(0);
+    if (kind == kparam_info || kind == kparam_info_v2)
+      layout.offsets.push_back(record_at<std::uint16_t>(bytes, 6).value_or(0));
   }
   std::sort(layout.offsets.begin(), layout.offsets.end());
   return layout;
@@ -98,10 +122,14 @@ std::optional<CubinFacts> read_elf(std::string_view bytes) {
     const std::string name = name_at(content(*names), section(i)->sh_name);
     sections[name] = content(*section(i));
     if (name.starts_with(code)) facts.functions.push_back(name.substr(code.size()));
+    // Older assemblers give a function's registers only here.
+    if (const std::uint32_t registers = section(i)->sh_info >> 24U; name.starts_with(code) && registers > 0)
+      facts.registers[facts.functions.back()] = registers;
     if (name.starts_with(info)) facts.parameters[name.substr(info.size())] = parameters_in(sections[name]);
   }
-  // No GPU with 32-bit addresses has such a bank.
   const std::vector<std::string> symbols = read_symbols<Symbol>(sections, facts);
+  read_registers(sections[".nv.info"], symbols, facts);
+  // No GPU with 32-bit addresses has such a bank.
   read_addresses<Elf64_Rel>(sections[".rel.nv.constant4"], symbols, facts);
   read_addresses<Elf64_Rela>(sections[".rela.nv.constant4"], symbols, facts);
   return facts;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <filesystem>
+
+namespace cacheprobe {
+
+// Whether the system shows an NVIDIA GPU, whatever the state of its driver. `root` is that of the file system.
+[[nodiscard]] bool has_nvidia_hardware(const std::filesystem::path& root = "/");
+
+}  // namespace cacheprobe
