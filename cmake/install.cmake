@@ -6,7 +6,7 @@ install(TARGETS cacheprobe_library cacheprobe_gtest EXPORT cacheprobe)
 install(DIRECTORY include/cacheprobe TYPE INCLUDE)
 install(DIRECTORY configs DESTINATION "${CMAKE_INSTALL_DATADIR}/cacheprobe")
 install(DIRECTORY docs examples TYPE DOC PATTERN build EXCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
 install(EXPORT cacheprobe NAMESPACE cacheprobe:: FILE cacheprobe-targets.cmake DESTINATION "${package_folder}")
 write_basic_package_version_file(cacheprobe-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/cacheprobe-config.cmake "${PROJECT_BINARY_DIR}/cacheprobe-config-version.cmake"

@@ -7,6 +7,7 @@
 #include "support/encoding.h"
 #include "support/files.h"
 #include "support/json_numbers.h"
+#include "support/sizes.h"
 #include "support/text.h"
 
 namespace cacheprobe {
@@ -234,8 +235,10 @@ RunResult parse_result(std::string text, const std::string& origin) {
 }
 
 RunResult load_result(const std::filesystem::path& path) try {
-  // The largest sweep, of 100,000 points, stays well below this.
-  constexpr std::size_t most_result_bytes = std::size_t{1} << 30U;
+  // A file is refused by its size. A pipe or a device shows that it is too long only by being read.
+  constexpr std::size_t most_piped_bytes = 256 * mib;
+  constexpr std::size_t most_stored_bytes = UINT32_MAX;
+  const std::size_t most_result_bytes = std::filesystem::is_regular_file(path) ? most_stored_bytes : most_piped_bytes;
   return parse_result(read_file(path, most_result_bytes), path.string());
 } catch (const std::system_error& error) {
   throw InputError(error.what());

@@ -20,7 +20,7 @@ class InputError : public std::runtime_error {
   InputError(const Location& where, const std::string& cause) : std::runtime_error(where.text() + ": " + cause) {}
 };
 
-// The machine lacks something. Exit code 3 if it was asked for by name; otherwise the run goes on without it.
+// The machine lacks something. Exit code 3, unless the run can make all its checks without it.
 class Unavailable : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

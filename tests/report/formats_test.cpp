@@ -59,8 +59,9 @@ TEST(StoredResult, KeepsWhereAnImportedFigureCameFrom) {
 
 TEST(StoredResult, IsRefusedByItsSize) {
   const Scratch scratch;
-  std::filesystem::resize_file(scratch.file("huge.json", ""), (std::uintmax_t{1} << 30U) + 1);
-  EXPECT_THAT(input_error([&] { return load_result(scratch.path("huge.json")); }), HasSubstr("the limit is 1 GiB"));
+  std::filesystem::resize_file(scratch.file("huge.json", ""), std::uintmax_t{1} << 32U);
+  EXPECT_THAT(input_error([&] { return load_result(scratch.path("huge.json")); }), HasSubstr("the limit is 4 GiB"));
+  EXPECT_THAT(input_error([] { return load_result("/dev/zero"); }), HasSubstr("the limit is 256 MiB"));
 }
 
 TEST(StoredResult, SaysWhatIsWrongWithIt) {
