@@ -172,7 +172,7 @@ int report_command(const Arguments& given) {
   const bool writes = !(given.csv + given.html + given.junit).empty();
   const int code =
       deliver(load_result(given.inputs.front()), given, writes ? [] { return std::string(); } : TextMaker());
-  return given.strict ? code : 0;
+  return given.strict && code != 0 ? 1 : 0;
 }
 
 int compare_command(const Arguments& given) {

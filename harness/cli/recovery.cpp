@@ -59,13 +59,12 @@ void deliver_unfinished(const RunResult& run, Arguments given, const std::filesy
 [[noreturn]] void end_early(const RunResult& run, const Arguments& given, SavedProgress& progress,
                             const std::vector<std::string>& command) {
   if (run.cut == Cut::interrupt && run.count_points(is_finished) == 0) Interrupts::obey();
-  const std::size_t left =
-      run.count_points([](const PointResult& p) { return contains(p.reasons, unfinished_reason); });
+  const std::size_t left = run.count_points(was_not_reached);
   try {
     erase_progress();
     if (left == 0) {
       deliver(run, given);
-      progress.discard();
+      progress.discard(run);
     } else {
       const std::filesystem::path saved = progress.save(run);
       if (run.cut != Cut::interrupt && !command.empty()) hand_over(run, command);
@@ -113,7 +112,7 @@ int run_with_recovery(const std::vector<Config>& configs, RunOptions options, co
   const RunResult run = run_configs(configs, options);
   const Interrupts until_written;
   const int code = deliver(run, given);
-  progress.discard();
+  progress.discard(run);
   if (options.earlier && !options.earlier->keeps_failures)
     print_message(formatted("--resume kept {} of {}", counted(run.kept_points, "point"), given.json));
   if (Interrupts::count() > 0) Interrupts::obey();

@@ -1,5 +1,7 @@
 #include "cli/saved_progress.h"
 
+#include <utility>
+
 #include "report/json.h"
 #include "report/json_reader.h"
 #include "support/files.h"
@@ -8,58 +10,81 @@
 
 namespace cacheprobe {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+bool has_content(const fs::path& file) {
+  std::error_code ignored;
+  return fs::exists(file, ignored) && !fs::is_empty(file, ignored);
+}
+
+bool are_of_one_sweep(const RunResult& one, const RunResult& other) {
+  const auto same_point = [](const PointResult& a, const PointResult& b) { return a.params == b.params; };
+  const auto same_points = [&](const ExperimentResult& a, const ExperimentResult& b) {
+    return std::equal(a.points.begin(), a.points.end(), b.points.begin(), b.points.end(), same_point);
+  };
+  return std::equal(one.experiments.begin(), one.experiments.end(), other.experiments.begin(), other.experiments.end(),
+                    same_points);
+}
+
+bool got_further(const RunResult& one, const RunResult& other) {
+  return are_of_one_sweep(one, other) && one.count_points(is_finished) > other.count_points(is_finished);
+}
+
+}  // namespace
+
+bool was_not_reached(const PointResult& point) { return contains(point.reasons, unfinished_reason); }
 
 bool is_finished(const PointResult& point) {
   return point.status != Status::error && point.status != Status::unsupported;
 }
 
 SavedProgress::SavedProgress(const std::string& json) {
-  std::error_code ignored;
   if (json.empty() || json == "-" || is_stream(json)) return;
   result_ = json;
   partial_ = json + ".partial";
-  if (fs::exists(result_, ignored) && !fs::is_empty(result_, ignored)) at_stake_.reset();
-  // It will be replaced or removed, so it must be one of ours.
-  if (has_partial()) static_cast<void>(load_result(partial_));
-}
-
-bool SavedProgress::has_partial() const {
-  std::error_code ignored;
-  return fs::exists(partial_, ignored) && !fs::is_empty(partial_, ignored);
+  if (has_content(result_)) at_stake_.reset();
+  if (has_content(partial_)) stopped_ = load_result(partial_);
 }
 
 std::optional<RunResult> SavedProgress::resume() {
-  if (has_partial()) return load_result(partial_);
-  if (at_stake_) return std::nullopt;
-  RunResult earlier = load_result(result_);
-  at_stake_ = earlier.count_points(is_finished);
+  std::optional<RunResult> earlier;
+  if (has_content(result_)) earlier = load_result(result_);
+  // A whole result is what the stopped run was to replace, so its figures are the older ones.
+  const bool is_further =
+      earlier && stopped_ && earlier->count_points(was_not_reached) > 0 && got_further(*earlier, *stopped_);
+  if (std::optional<RunResult> stopped = std::exchange(stopped_, std::nullopt); stopped && !is_further) return stopped;
+  if (earlier) at_stake_ = earlier->count_points(is_finished);
   return earlier;
 }
 
 void SavedProgress::take_over() {
-  if (!has_partial()) at_stake_ = 0;
+  if (!stopped_) at_stake_ = 0;
 }
 
 fs::path SavedProgress::save(const RunResult& run) {
   if (result_.empty()) return {};
   if (at_stake_ && run.kept_points >= *at_stake_) {
     replace_file(result_, printable(json_report(run)));
-    discard();
+    discard(run);
     return result_;
   }
+  if (stopped_ && got_further(*stopped_, run)) return partial_;
   // The same figures are no less private in the other file.
-  if (!has_partial()) {
+  if (!has_content(partial_)) {
     replace_file(partial_, "");
     fs::permissions(partial_, fs::status(result_).permissions());
   }
   replace_file(partial_, printable(json_report(run)));
+  stopped_.reset();
   return partial_;
 }
 
-void SavedProgress::discard() const {
+void SavedProgress::discard(const RunResult& run) const {
+  if (partial_.empty() || (stopped_ && (!are_of_one_sweep(*stopped_, run) || got_further(*stopped_, run)))) return;
   std::error_code ignored;
-  if (!partial_.empty()) fs::remove(partial_, ignored);
+  fs::remove(partial_, ignored);
 }
 
 }  // namespace cacheprobe

@@ -38,9 +38,9 @@ class OnStandIn : public testing::Test, protected Scratch {
     return cacheprobe(arguments, variables);
   }
 
-  // Sends the signal once a launch of 2,000,000 passes hangs.
+  // Sends the signal once a launch with the `hanging` passes hangs.
   ProcessResult interrupted(const std::string& passes, const std::string& signal = "INT",
-                            const std::vector<std::string>& options = {}) {
+                            const std::vector<std::string>& options = {}, const std::string& hanging = "2000000") {
     std::filesystem::remove(path("hanging"));
     // A shell leaves Ctrl-C ignored in a background job, so the program takes the shell's own place.
     std::vector<std::string> command{
@@ -56,7 +56,7 @@ class OnStandIn : public testing::Test, protected Scratch {
         "--set",
         passes};
     command.insert(command.end(), options.begin(), options.end());
-    return run_process(command, {driver, "STAND_IN_HANG=2000000", "STAND_IN_HANGING=" + path("hanging"),
+    return run_process(command, {driver, "STAND_IN_HANG=" + hanging, "STAND_IN_HANGING=" + path("hanging"),
                                  "CACHEPROBE_CACHE_DIR=" + path("cache"), "SIGNAL=" + signal});
   }
 
@@ -131,6 +131,27 @@ TEST_F(OnStandIn, AStoppedRerunLeavesTheEarlierFilesAndCanStillBeResumed) {
     EXPECT_THAT(rows_in(result), ElementsAre("finished", "finished"));
     EXPECT_FALSE(fs::exists(partial));
   }
+}
+
+TEST_F(OnStandIn, OnlyARunThatGotAsFarReplacesWhatAStoppedOneSaved) {
+  const std::string passes = "launch.passes=11,3000000,2000000";
+  const std::string partial = result + ".partial";
+  const auto finished_in = [](const std::string& file) {
+    const std::vector<std::string> rows = rows_in(file);
+    return std::count(rows.begin(), rows.end(), "finished");
+  };
+  const auto stop_sooner = [&] { interrupted(passes, "INT", {}, "3000000"); };
+  interrupted(passes);
+  stop_sooner();
+  EXPECT_EQ(finished_in(result), 2);
+  EXPECT_EQ(finished_in(partial), 1);
+  EXPECT_THAT(run({"--resume", "--set", passes}).errors, HasSubstr("kept 2 points"));
+
+  interrupted(passes);
+  stop_sooner();
+  EXPECT_EQ(finished_in(partial), 2);
+  run({"--set", "launch.passes=11"});
+  EXPECT_EQ(finished_in(partial), 2) << "that was another sweep";
 }
 
 TEST_F(OnStandIn, AFileOfTheUsersIsNotTakenForSavedProgress) {
