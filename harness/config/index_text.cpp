@@ -65,7 +65,8 @@ bool are_column_numbers(std::span<const std::uint32_t> row) {
   return std::all_of(row.begin(), row.end(), [&](std::uint32_t index) { return index == expected++; });
 }
 
-// Notices a first column that is like a table's row numbers: as they were made, shuffled, or with some rows left out.
+// Notices a first column that is like a table's row numbers: as they were made, joined, shuffled, or with some rows
+// left out.
 class RowNumberCheck {
  public:
   void add(std::span<const std::uint32_t> row, bool has_cells_after, const Location& where) {
@@ -76,6 +77,7 @@ class RowNumberCheck {
     }
     is_column_ = is_column_ && has_cells_after;
     counts_up_ = counts_up_ && number == first_ + rows_;
+    restarts_ = restarts_ && (number == 0 ? rows_ == 0 || previous_ > 0 : rows_ > 0 && number == previous_ + 1);
     rises_ = rises_ && (rows_ == 0 || number > previous_);
     all_sorted_ = all_sorted_ && number >= previous_last_ && std::is_sorted(row.begin(), row.end());
     widest_ = std::max(widest_, row.size());
@@ -92,7 +94,7 @@ class RowNumberCheck {
     const bool counted = counts_up_ && rows_ >= (first_ <= 1 ? 2 : 3);
     const bool shuffled = sum_excess_ == 0 && square_excess_ == 0 && rows_ >= 3;
     const bool filtered = rises_ && !all_sorted_ && widest_ == 2 && rows_ >= 6;
-    if (!is_column_ || widest_ < 2 || !(counted || shuffled || filtered)) return;
+    if (!is_column_ || widest_ < 2 || !(counted || shuffled || filtered || (restarts_ && rows_ >= 4))) return;
     throw InputError(where_,
                      "the first column may be row numbers; save the indices alone, as to_csv(header=False, "
                      "index=False) does, or put [ ] round a table that is all indices");
@@ -108,6 +110,7 @@ class RowNumberCheck {
   std::size_t widest_ = 0;
   bool is_column_ = true;
   bool counts_up_ = true;
+  bool restarts_ = true;  // It counts up from 0 again and again, as in tables that were joined.
   bool rises_ = true;
   bool all_sorted_ = true;
   Location where_;
@@ -116,11 +119,12 @@ class RowNumberCheck {
 class IndexTextReader {
  public:
   void add(std::string_view typed, const Location& where) {
-    const std::string line = plain_index_line(without_index_comment(typed, where), where);
+    const std::string line = plain_index_line(without_index_comment(without_r_label(typed), where), where);
     const bool is_row = line.find_first_not_of(index_separators) != std::string::npos;
     check_hashes(typed, is_row, where);
     const bool starts_in_brackets = open_brackets_ > 0 || trimmed(line).find_first_of("[({") == 0;
     const bool has_brackets = count_brackets(line) || starts_in_brackets;
+    bracketed_ = bracketed_ || has_brackets;
     if (!is_row) {
       commented_ = commented_ || (rows_ == 0 && typed.find('#') != std::string_view::npos);
     } else if (rows_ == 0 && !starts_in_brackets && is_heading(line)) {
@@ -146,6 +150,12 @@ class IndexTextReader {
           "with header=False, and if not, put a # comment above it",
           first_.where.origin, first_width_ == 1 ? "the index 0" : "indices");
     }
+    if (table_.doubt.empty() && !numbered_ && !bracketed_ && even_ && first_width_ == 2 && rows_ > 1) {
+      table_.doubt = formatted(
+          "both columns of {} were read as indices; if the first has row numbers, save the file with index=False, and "
+          "if not, put [ ] round the table",
+          first_.where.origin);
+    }
     return std::move(table_);
   }
 
@@ -167,6 +177,14 @@ class IndexTextReader {
     if (!all_hashes) hashes_line_ = 0;
     if (all_hashes && follows_row_) hashes_line_ = where.line;
     follows_row_ = is_row;
+  }
+
+  // R prints the place of a line's first value before it, as in "[4] 64 300 9".
+  [[nodiscard]] std::string_view without_r_label(std::string_view line) const {
+    if (!trimmed(line).starts_with('[')) return line;
+    const std::string label = formatted("[{}] ", table_.entries.size() + 1);
+    const std::string_view rest = trimmed(trimmed(line).substr(std::min(label.size(), trimmed(line).size())));
+    return trimmed(line).starts_with(label) && only_digits(rest.substr(0, 1)) ? rest : line;
   }
 
   // Whether the line opens any.
@@ -253,7 +271,8 @@ class IndexTextReader {
   std::size_t open_brackets_ = 0;
   int hashes_line_ = 0;
   bool first_row_is_column_numbers_ = false;
-  bool numbered_ = false;   // The header shows that the first column is row numbers.
+  bool numbered_ = false;  // The header shows that the first column is row numbers.
+  bool bracketed_ = false;
   bool commented_ = false;  // Above the first row.
   bool even_ = true;        // Every row is as long as the first.
   bool follows_row_ = false;

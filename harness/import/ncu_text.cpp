@@ -14,6 +14,10 @@ using NcuCells = std::vector<std::string>;  // The name, the unit and the values
 
 constexpr std::size_t widest_ncu_name = 110;  // A longer one runs on into the next line.
 
+constexpr const char* clipped_table =
+    "the table is cut off or wrapped at its right edge, so its values are not whole; copy it from a wider window, or "
+    "run ncu with --csv";
+
 std::vector<std::string> blank_parted(std::string_view line) {
   std::vector<std::string> words;
   for (std::string_view word; !(word = next_piece(line, " \t")).empty();) words.emplace_back(word);
@@ -128,9 +132,16 @@ void NcuTextReader::read(std::string_view line, const Location& where, Transcrip
     sections_.insert(section_);
     start_table(Rows::any);
   } else if (is_ncu_rule(bare)) {
+    // The rule of a table with no header, which ends in 30 dashes.
+    if (words.size() == 3 && words[0].size() == 70 && words[1].size() == 15 && words[2].size() < 30 && !has_rows_)
+      throw InputError(where, clipped_table);
     read_rule(line);
   } else if (bare.starts_with("Metric Name")) {
     const std::string header = joined(words, " ");
+    for (const std::string_view whole :
+         {"Metric Name Metric Unit Metric Value", "Metric Name Metric Unit Minimum Maximum Average"}) {
+      if (whole.starts_with(header) && whole != header) throw InputError(where, clipped_table);
+    }
     values_ = header.ends_with("Minimum Maximum Average") ? 3 : 1;
     rows_ = header.starts_with("Metric Name Metric Unit") ? Rows::any : Rows::bare_counters;
     has_rows_ = false;

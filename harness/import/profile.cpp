@@ -79,7 +79,9 @@ bool read_ncu_text(std::string_view text, const std::string& origin, Transcript&
     if (lower.starts_with("==") && (says("error") || says("err_") || says("no kernels") || says("no events")))
       throw InputError(where, formatted("the profiler collected nothing, and said: {}", trimmed(line)));
     if (lower.starts_with("section: ") || parse_ncu_title(line))
-      throw InputError(where, "this is Nsight Compute's text, but with no table of metrics; give all of its output");
+      throw InputError(where,
+                       "this is Nsight Compute's text, but with no table of metrics; give all of its output, with no "
+                       "prefix such as a time stamp on its lines");
     const bool is_source_page = says("address") && says("source");
     if (is_source_page || says("launch attribute")) {
       throw InputError(where, formatted("this is Nsight Compute's {} page, which has no hit counts; print the report "

@@ -192,6 +192,7 @@ TEST(SetValues, ThatCanBeReadTwoWaysAreRefused) {
   EXPECT_THAT(error("a.size=16,32,64KiB"), AllOf(HasSubstr("16 and 32"), HasSubstr(R"([16, 32, "64KiB"])")));
   EXPECT_THAT(input_error([] { return plan_of("stream = [{ size = 64 }]", {"launch.passes=10.000"}); }),
               HasSubstr("thousands separator"));
+  EXPECT_EQ(plan_of("stream = [{ size = 64 }]", {"launch.blocks=1,2*SM"}).points.size(), 2U);
 }
 
 TEST(SetValues, ThatAreSweepsStaySweeps) {

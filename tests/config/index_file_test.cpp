@@ -86,6 +86,7 @@ TEST(IndexText, ThatIsWrongOrInDoubtIsRefusedWithItsCause) {
       {"7\n5.200", "the point in `5.200`"},
       {"0,100\n1,7\n2,520\n", "row numbers"},
       {"1\t100\n2\t7\n", "row numbers"},
+      {"0,100\n1,7\n0,520\n1,64\n", "row numbers"},
       {"2,100\n0,7\n1,520\n", "row numbers"},
       {"0,100\n3,7\n4,520\n8,64\n9,300\n15,9\n", "row numbers"},
       {"     0\n0  100\n1    7\n", "row numbers"},
@@ -195,6 +196,13 @@ TEST(NpyIndices, ThatAreNoIndicesOrAreDamagedAreRefused) {
   const std::string whole = NpySample{"<i4", {1}}.bytes();
   for (std::size_t size = 6; size < whole.size(); ++size)
     EXPECT_THAT(index_error(whole.substr(0, size)), HasSubstr("cut short")) << size;
+}
+
+TEST(IndexText, LeavesOutTheLabelsOfRAndDoubtsTwoBareColumns) {
+  EXPECT_THAT(parse_index_table(" [1] 100 7 520\n [4] 64 300 9\n", "i").entries,
+              testing::ElementsAre(100, 7, 520, 64, 300, 9));
+  EXPECT_THAT(parse_index_table("17,10\n4,7\n25,52\n", "i").doubt, testing::HasSubstr("both columns"));
+  EXPECT_EQ(parse_index_table("[17,10\n4,7\n25,52]\n", "i").doubt, "");
 }
 
 }  // namespace

@@ -144,6 +144,7 @@ TEST(NcuText, ThatIsDamagedIsRefusedByItsLine) {
   std::string text = ncu_details;
   EXPECT_THAT(error(text.substr(0, text.find("4,096") + 3)), StartsWith("p:29: the row is cut short"));
   EXPECT_THAT(error(text + tk1_text), HasSubstr("both nvprof and Nsight Compute"));
+  EXPECT_THAT(error(std::string(text).replace(text.find("Metric Value"), 12, "Metric Val")), HasSubstr("right edge"));
   text.replace(text.find("4,096"), 5, "4,O96");
   EXPECT_THAT(error(text), StartsWith("p:29: `4,O96`"));
 }
