@@ -184,8 +184,9 @@ ExpectedKernel expected_of(const Kernel& kernel) {
 KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& expected, int arch) try {
   if (arch < oldest_audited_arch) throw Unauditable(formatted("the audit knows sm_{} and later", oldest_audited_arch));
   if (function.code.empty()) throw Unauditable("nvdisasm's output holds no code for the kernel");
-  const std::vector<AccessSite> sites =
-      trace_accesses(function, [&](std::size_t offset) { return argument_origins(expected, offset); });
+  if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
+  const std::vector<AccessSite> sites = trace_accesses(
+      function, *function.parameter_base, [&](std::size_t offset) { return argument_origins(expected, offset); });
   std::vector<Sites> by_stream(expected.accesses.size());
   for (const AccessSite& site : sites) {
     const Origins streams = site.address & any_stream;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,9 @@ struct AccessFacts {
   // The kernel's parameter that its address comes from: "arg2", or "arg0+16" inside a struct. A __device__ variable
   // is "&name". Empty if it is not known, or if the address was loaded from memory.
   std::string argument = {};
+  // Every parameter that went into its address, as a bit for each. It is 0 unless it is needed to tell a hinted access
+  // from another through the same pointer.
+  std::uint32_t inputs = 0;
   bool library = false;  // Made by the compiler's own library, as the table of `sin` is, and by no line of the user's.
 
   bool operator==(const AccessFacts&) const = default;

@@ -126,10 +126,8 @@ std::vector<AccessSite> with_branch_conditions(const std::vector<BasicBlock>& bl
 
 }  // namespace
 
-std::vector<AccessSite> trace_accesses(const SassFunction& function,
+std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
                                        const std::function<Origins(std::size_t)>& argument) {
-  if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
-  const std::size_t base = *function.parameter_base;
   const auto constant = [&](std::size_t offset) { return offset >= base ? argument(offset - base) : 0; };
   const std::vector<BasicBlock> blocks = analyse_control_flow(function);
   std::vector<std::vector<Write>> writes;

@@ -26,9 +26,9 @@ struct AccessSite {
 };
 
 // Follows kernel arguments through the registers to each access. `argument` gives the origins of the word at a byte
-// offset of the arguments. A loaded value has its address's origins too, so a chase stays with its stream.
-// Throws Unauditable.
-[[nodiscard]] std::vector<AccessSite> trace_accesses(const SassFunction& function,
+// offset of the arguments, which start at `base` of constant bank 0. A loaded value has its address's origins too, so a
+// chase stays with its stream. Throws Unauditable.
+[[nodiscard]] std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
                                                      const std::function<Origins(std::size_t)>& argument);
 
 }  // namespace cacheprobe

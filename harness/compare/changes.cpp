@@ -101,7 +101,8 @@ bool wavers_at_edge_of_l2(const PointPair& pair) {
     }
   }
   const auto l2 = static_cast<double>(pair.l2_bytes);
-  return std::any_of(sizes.begin(), sizes.end(), [&](double bytes) { return bytes >= 0.5 * l2 && bytes <= 1.5 * l2; });
+  return std::any_of(sizes.begin(), sizes.end(),
+                     [&](double bytes) { return l2 > 0 && bytes >= 0.5 * l2 && bytes <= 1.5 * l2; });
 }
 
 // Time comes from other launches than the hits, and need not follow them.

@@ -1,5 +1,6 @@
 #include "compare/hints.h"
 
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -125,8 +126,8 @@ struct HintLoss {
   Accesses instead = {};  // The new accesses among which it was lost.
 };
 
-// The accesses are all of one operation. Lines move, so it is their order that counts and not their numbers.
-HintLoss loss_of(const ArgumentPair& pair, const AccessAudit& hinted) {
+// Lines move, so it is their order that counts and not their numbers.
+HintLoss loss_by_line(const ArgumentPair& pair, const AccessAudit& hinted) {
   const std::vector<std::string> lines = source_lines(pair.before);
   const std::vector<std::string> lines_now = source_lines(pair.after);
   const bool has_lines = !lines.empty() && !lines_now.empty() && (!pair.name.empty() || lines == lines_now);
@@ -155,6 +156,39 @@ HintLoss loss_of(const ArgumentPair& pair, const AccessAudit& hinted) {
       loss = {.drift = drift, .hinted = &hinted, .instead = line.after};
   }
   return loss;
+}
+
+// Empty unless every access has its inputs.
+std::map<std::uint32_t, Accesses> by_inputs(const Accesses& accesses) {
+  std::map<std::uint32_t, Accesses> groups;
+  for (const AccessAudit* access : accesses) groups[access->facts->inputs].push_back(access);
+  if (groups.contains(0)) groups.clear();
+  return groups;
+}
+
+// The accesses are all of one operation. What an address is computed from names an access better than its line does.
+HintLoss loss_of(const ArgumentPair& pair, const AccessAudit& hinted) {
+  const auto in_loop = [](const AccessAudit& access) { return access.facts->in_loop; };
+  const auto has_it = [&](const AccessAudit* access) { return keeps_hint(*access, hinted); };
+  const Accesses looped = accesses_that(pair.before, in_loop);
+  const Accesses looped_now = accesses_that(pair.after, in_loop);
+  const bool was_all_of_the_loops = !looped.empty() && std::all_of(looped.begin(), looped.end(), has_it);
+  if (!pair.name.empty() && was_all_of_the_loops && !looped_now.empty() &&
+      std::none_of(looped_now.begin(), looped_now.end(), has_it))
+    return {.drift = Drift::worse, .hinted = &hinted, .instead = looped_now};
+
+  const std::map<std::uint32_t, Accesses> groups = by_inputs(pair.before);
+  const std::map<std::uint32_t, Accesses> groups_now = by_inputs(pair.after);
+  const auto same_inputs = [](const auto& a, const auto& b) { return a.first == b.first; };
+  if (groups.size() < 2 || !std::equal(groups.begin(), groups.end(), groups_now.begin(), groups_now.end(), same_inputs))
+    return loss_by_line(pair, hinted);
+  HintLoss worst;
+  for (const auto& [inputs, before] : groups) {
+    if (std::none_of(before.begin(), before.end(), has_it)) continue;
+    HintLoss loss = loss_by_line({.name = pair.name, .before = before, .after = groups_now.at(inputs)}, hinted);
+    if (loss.drift > worst.drift) worst = std::move(loss);
+  }
+  return worst;
 }
 
 std::vector<HintLoss> losses_in(const ArgumentPair& pair) {

@@ -138,7 +138,7 @@ bool AskedAccess::has_cache_hint() const { return instruction->opcode.find("L2::
 // ordering of a volatile or an atomic variable is no cache policy.
 bool AskedAccess::is_deliberate() const {
   const auto is_policy = [this](const Modifier* row) {
-    return row->slot == Slot::non_coherent ? instruction->author != PtxAuthor::compiler : row->slot != Slot::ordering;
+    return row->slot != Slot::non_coherent && row->slot != Slot::ordering;
   };
   return instruction->author == PtxAuthor::user || has_cache_hint() ||
          std::any_of(access.policy.modifiers.begin(), access.policy.modifiers.end(), is_policy);

@@ -19,7 +19,8 @@ struct AskedAccess {
   bool has_zero_policy = false;         // Its cache hint is the constant 0, of which ptxas makes a plain access.
 
   [[nodiscard]] bool has_cache_hint() const;
-  // Whether someone asked for this very instruction. The compiler may do as it likes with a plain access in C++.
+  // Whether someone asked for this very instruction. The compiler may do as it likes with a plain access in C++,
+  // and with an __ldg, whose data cannot change.
   [[nodiscard]] bool is_deliberate() const;
 };
 

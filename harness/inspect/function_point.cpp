@@ -24,6 +24,7 @@ KernelAudit summed_up(std::vector<AccessAudit> accesses, const std::vector<Verdi
       audit.accesses.push_back(std::move(access));
     } else {
       audit.accesses[place->second].facts->count += facts.count;
+      audit.accesses[place->second].facts->inputs |= facts.inputs;
     }
   }
   return audit;

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "audit/data_flow.h"
 #include "audit/hints.h"
 #include "audit/operands.h"
 #include "inspect/flow.h"
@@ -254,6 +255,32 @@ void add_descriptor(MachineAccess& access, const Descriptor& descriptor) {
   access.audit.reason = descriptor.fault;
 }
 
+bool has_a_pointer_with_two_policies(const std::vector<MachineAccess>& accesses) {
+  std::map<std::pair<std::string, std::string>, std::set<std::string>> policies;
+  return std::any_of(accesses.begin(), accesses.end(), [&](const MachineAccess& access) {
+    const AccessFacts& facts = *access.audit.facts;
+    if (facts.space == "local" || facts.library) return false;
+    std::set<std::string>& seen = policies[{facts.op, facts.argument}];
+    seen.insert(facts.policy + access.audit.hint);
+    return seen.size() > 1;
+  });
+}
+
+// By the index of each access: a bit for each of the first 31 parameters that its address was computed from.
+std::map<std::size_t, Origins> address_inputs(const SassFunction& function, const ParameterLayout& parameters) try {
+  const auto parameter_at = [&](std::size_t offset) {
+    const std::vector<std::size_t>& starts = parameters.offsets;
+    const auto following = std::upper_bound(starts.begin(), starts.end(), offset) - starts.begin();
+    return following >= 1 && following <= 31 ? Origins{1} << (following - 1) : 0;
+  };
+  std::map<std::size_t, Origins> inputs;
+  for (const AccessSite& site : trace_accesses(function, parameters.start, parameter_at))
+    inputs[site.index] = site.address & ~from_memory;
+  return inputs;
+} catch (const Unauditable&) {
+  return {};
+}
+
 // The slow paths of the math library, and ptxas's own helpers, as for a division.
 bool is_library_function(const std::string& label) {
   const std::string name = label.substr(label.rfind('$') + 1);
@@ -286,6 +313,7 @@ std::vector<MachineAccess> machine_accesses(const SassFunction& function, const 
   std::map<std::size_t, std::string> routines = subroutines_in(function);
   routines.emplace(0, name);
   std::vector<MachineAccess> accesses;
+  std::vector<std::size_t> indices;
   for (std::size_t i = 0; i < function.code.size(); ++i) {
     const Instruction& instruction = function.code[i];
     const Position& position = flow.positions[i];
@@ -309,6 +337,11 @@ std::vector<MachineAccess> machine_accesses(const SassFunction& function, const 
     access->loop_depth = position.loop_depth;
     access->line = place.line;
     accesses.push_back(std::move(*access));
+    indices.push_back(i);
+  }
+  if (cubin.parameters.contains(name) && has_a_pointer_with_two_policies(accesses)) {
+    std::map<std::size_t, Origins> inputs = address_inputs(function, cubin.parameters.at(name));
+    for (std::size_t k = 0; k < accesses.size(); ++k) accesses[k].audit.facts->inputs = inputs[indices[k]];
   }
   return accesses;
 }

@@ -161,19 +161,19 @@ std::string counters_name(const Conditions& conditions) {
 int exit_code(const RunResult& run, bool strict) {
   bool undecided = false;
   bool machine_lacks = false;
-  bool has_expectations = false;
-  bool all_unsupported = true;
+  bool expects_of_unsupported = false;
+  bool expects_of_others = false;
   for (const ExperimentResult& experiment : run.experiments) {
     for (const PointResult& point : experiment.points) {
       if (point.status >= Status::fail) return 1;
       undecided = undecided || point.lacks_a_check() || (strict && point.status != Status::pass);
       machine_lacks = machine_lacks || point.unchecked == Unchecked::machine_lacks;
-      has_expectations = has_expectations || !point.expectations.empty();
-      all_unsupported = all_unsupported && point.status == Status::unsupported;
+      if (!point.expectations.empty())
+        (point.status == Status::unsupported ? expects_of_unsupported : expects_of_others) = true;
     }
   }
   if (machine_lacks) return 3;
-  return undecided || (has_expectations && all_unsupported) ? 1 : 0;
+  return undecided || (expects_of_unsupported && !expects_of_others) ? 1 : 0;
 }
 
 }  // namespace cacheprobe

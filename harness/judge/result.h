@@ -42,6 +42,10 @@ struct CheckedExpectation {
 
 // Whether a point lacks a check that was asked for. A later one outranks an earlier one.
 enum class Unchecked { nothing, undecided, machine_lacks };
+template <>
+struct Names<Unchecked> {
+  static constexpr std::array list{"nothing", "undecided", "machine_lacks"};
+};
 
 // Where hit rates come from.
 enum class Method { counters, latency, timing_only, model, audit_only };
@@ -67,7 +71,7 @@ struct PointResult {
   std::string code_digest;           // Of the kernel's instructions.
   Unchecked unchecked = Unchecked::nothing;
 
-  // It holds without `unchecked` too, which a stored result does not have.
+  // A skipped --forbid, or a skipped expectation in a result of an earlier version, has no `unchecked`.
   [[nodiscard]] bool lacks_a_check() const {
     const auto is_skipped = [](const CheckedExpectation& checked) { return checked.outcome == Outcome::skipped; };
     return status == Status::skipped &&

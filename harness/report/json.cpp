@@ -26,6 +26,9 @@ Json facts_json(const AccessFacts& facts) {
              {"policy", facts.policy},   {"modifiers", facts.modifiers}, {"in_loop", facts.in_loop},
              {"guarded", facts.guarded}, {"source", facts.source},       {"count", facts.count}};
   if (!facts.argument.empty()) entry["argument"] = facts.argument;
+  for (unsigned i = 0; i < 32; ++i) {
+    if ((facts.inputs >> i & 1U) != 0) entry["inputs"].push_back(i);
+  }
   if (facts.library) entry["library"] = true;
   return entry;
 }
@@ -91,6 +94,8 @@ Json point_json(const PointResult& point, const std::vector<std::string>& stream
              {"metrics", Json::object()},     {"absent", point.metrics.absent},    {"findings", Json::array()},
              {"expectations", Json::array()}, {"status", name_of(point.status)}};
   add_reason(entry, joined(point.reasons, "; "));
+  if (point.status == Status::skipped && point.unchecked != Unchecked::nothing)
+    entry["unchecked"] = name_of(point.unchecked);
   if (point.named_target) entry["device"] = device_json(*point.named_target, {point.method, "", "", profiler});
   for (const auto& [key, value] : point.params) {
     entry["params"][key] = std::visit([](const auto& plain) { return Json(plain); }, value);

@@ -93,6 +93,7 @@ KernelAudit stored_audit(const Stored& sass, std::vector<std::string>& streams) 
                                entry.at("policy"),  entry.at("modifiers"), entry.at("in_loop"),
                                entry.at("guarded"), entry.at("source"),    whole_up_to(entry.at("count"), 1 << 24)};
     access.facts->argument = entry.value("argument", "");
+    for (const Stored& input : part_of(entry, "inputs")) access.facts->inputs |= 1U << whole_up_to(input, 31U);
     access.facts->library = entry.value("library", false);
   }
   return audit;
@@ -138,6 +139,7 @@ PointResult stored_point(const Stored& entry, std::vector<std::string>& streams)
   for (const Stored& expectation : entry.at("expectations"))
     point.expectations.push_back(stored_expectation(expectation));
   point.status = stored_word<Status>(entry.at("status"));
+  if (entry.contains("unchecked")) point.unchecked = stored_word<Unchecked>(entry["unchecked"]);
   if (entry.contains("reason")) point.reasons.push_back(entry["reason"]);
   return point;
 }

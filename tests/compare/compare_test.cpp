@@ -77,6 +77,13 @@ TEST_F(Compare, CannotJudgeAModestChangeAtTheEdgeOfL2) {
   EXPECT_EQ(worst(), Drift::unchecked);
 }
 
+TEST_F(Compare, KnowsNoEdgeWhereL2sSizeIsUnknown) {
+  before.experiments[0].target.l2_bytes = 0;
+  old().metrics.values["l2_hit_rate"] = {0.85, Source::counter};
+  now().metrics.values["l2_hit_rate"] = {0.52, Source::counter};
+  EXPECT_EQ(worst(), Drift::worse);
+}
+
 TEST_F(Compare, KeepsAChangeOnOneLineWhereALabelIsLong) {
   old().params[0].second = now().params[0].second = "nc.L1::no_allocate.L2::evict_first.L2::128B";
   now().metrics.values["l2_hit_rate"].value = 0.5;

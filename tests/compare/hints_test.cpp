@@ -2,6 +2,7 @@
 #include "compare/signature.h"
 #include "cuda/toolkit.h"
 #include "helpers.h"
+#include "inspect/inspect.h"
 #include "support/text.h"
 
 namespace cacheprobe::test {
@@ -141,6 +142,39 @@ __global__ void sum(const float* a, const float* b, float* out, int n) {
       EXPECT_EQ(result.exit_code, exit_code) << result.output << result.errors;
     }
   }
+}
+
+TEST(LostHint, FollowsAnAccessThroughOnePointerByItsLoopAndItsAddress) {
+  SKIP_IF_EMULATED();
+  const Scratch scratch;
+  const auto drift_of = [&](const std::string& before, const std::string& after) {
+    const auto verified = [&](const std::string& body) {
+      const std::string head = "__global__ void k(const float* x, float** p, float** q, float* y, int n) {\n";
+      return inspect_code(
+          {.files = {scratch.file("k.cu", head + "int i = threadIdx.x; float s = 0;\n" + body + "y[i] = s; }")},
+           .archs = {"sm_90"}});
+    };
+    return std::max(compare_results(verified(before), verified(after), 0, false).worst, Drift::changed);
+  };
+  const std::string loop = "for (int k = i; k < n; k += 256) s += ";
+  EXPECT_EQ(drift_of(loop + "__ldcs(x + k);\ns += x[n];\n", "s = __ldcs(x + n);\n" + loop + "x[k];\n"), Drift::worse);
+  EXPECT_EQ(drift_of("s = 2 * __ldcs(x + i) + x[n + i];\n", "s = 2 * x[i] + __ldcs(x + n + i);\n"), Drift::worse);
+  EXPECT_EQ(drift_of("s = 2 * __ldcs(p[0] + i);\ns += q[0][i];\n", "s = 2 * p[0][i];\ns += __ldcs(q[0] + i);\n"),
+            Drift::worse);
+  EXPECT_EQ(drift_of("s = __ldcs(x + i);\ns *= x[n];\n", "s = x[n];\ns *= __ldcs(x + i);\n"), Drift::changed);
+}
+
+TEST(ReadOnlyLoads, MayBeMergedAndNarrowedWhereAnIntrinsicMakesThem) {
+  SKIP_IF_EMULATED();
+  const Scratch scratch;
+  const std::string source = R"(
+      __global__ void k(const float* x, const long long* rows, float* y) {
+        const int row = __ldg(rows + threadIdx.x);
+        y[row] = __ldg(x + row) + __ldg(x + row + 1);
+        y[row + 1] = __ldg(x + row + 1) + __ldg(x + row + 2);
+      })";
+  const RunResult run = inspect_code({.files = {scratch.file("k.cu", source)}, .archs = {"sm_90"}});
+  EXPECT_EQ(run.experiments.at(0).points.at(0).status, Status::pass);
 }
 
 TEST(KernelSignature, IsSplitOutsideBrackets) {

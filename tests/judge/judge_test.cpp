@@ -219,6 +219,8 @@ TEST(ExitCode, IsOneWhereEveryExpectationIsOfAnUnsupportedPoint) {
   points[0].expectations.emplace_back().outcome = Outcome::not_applicable;
   EXPECT_EQ(exit_code(run, false), 1);
   points.emplace_back().status = Status::pass;
+  EXPECT_EQ(exit_code(run, false), 1);
+  points[1].expectations.emplace_back().outcome = Outcome::pass;
   EXPECT_EQ(exit_code(run, false), 0);
 }
 

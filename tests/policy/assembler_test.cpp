@@ -98,7 +98,7 @@ class Assembler : public testing::TestWithParam<int> {
     EXPECT_EQ(result.exit_code, 0) << result.errors;
     std::vector<std::string> forms(accesses.size());
     for (const auto& [name, function] : parse_listing(disassemble(read_file(cubin()), GetParam(), kernel_cache()))) {
-      for (const AccessSite& site : trace_accesses(function, [](std::size_t) { return Origins{0}; })) {
+      for (const AccessSite& site : trace_accesses(function, 0, [](std::size_t) { return Origins{0}; })) {
         const Instruction& instruction = function.code[site.index];
         SassForm form{instruction.opcode, site.access.policy};
         if (site.descriptor.kind != Descriptor::Kind::plain) form.hint = site.descriptor.hint;
