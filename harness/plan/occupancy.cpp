@@ -91,8 +91,9 @@ bool is_paced(const Point& point, const Phase& phase) {
   }
   std::uint64_t bytes = 0;
   for (const auto& buffer : by_buffer) bytes += buffer.second;
-  // Half of the lines are read from the other partition, where there are two, and take a place in both.
-  return bytes > (target.l2_partitions > 1 ? target.l2_bytes / 3 * 2 : target.l2_bytes);
+  // Two partitions hold less than their size, as they copy each other's lines. Below seven eighths of it most loads hit
+  // either way, and the passes are so short that waiting would show in the time.
+  return bytes > (target.l2_partitions > 1 ? target.l2_bytes / 8 * 7 : target.l2_bytes);
 }
 
 void set_resident_blocks(Point& point, uint64_t resident) {

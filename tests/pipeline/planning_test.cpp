@@ -84,9 +84,9 @@ TEST(Fill, IsPacedOnlyWhereItRereadsMoreThanL2Holds) {
     const Point point = point_of(launch, stream);
     return is_paced(point, point.phases().front());
   };
-  EXPECT_TRUE(paced("passes = 2", "size = '41MiB'"));
-  EXPECT_TRUE(paced("warmup = 1", "size = '21MiB'\n[[stream]]\nsize = '21MiB'\nop = 'store'"));
-  EXPECT_FALSE(paced("passes = 2", "size = '40MiB'"));
+  EXPECT_TRUE(paced("passes = 2", "size = '53MiB'"));
+  EXPECT_TRUE(paced("warmup = 1", "size = '27MiB'\n[[stream]]\nsize = '27MiB'\nop = 'store'"));
+  EXPECT_FALSE(paced("passes = 2", "size = '52MiB'"));
   EXPECT_FALSE(paced("passes = 2", "size = '1GiB'\nstride = '1MiB'"));
   EXPECT_FALSE(paced("passes = 1", "size = '1GiB'"));
   EXPECT_FALSE(paced("passes = 2\nblocks = '8*SM'", "size = '1GiB'"));
