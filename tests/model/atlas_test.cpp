@@ -13,7 +13,7 @@
 namespace cacheprobe::test {
 namespace {
 
-constexpr double most_mean_atlas_error = 0.5;
+constexpr double most_mean_atlas_error = 0.2;
 constexpr double most_atlas_error = 6;
 
 // How many prefetches are dropped is a matter of timing, which the model only estimates.
@@ -75,11 +75,12 @@ class AtlasErrors {
     worst_ = std::max(worst_, std::pair(error, key));
   }
 
-  void expect_mean(const std::string& title, double most) const {
+  void expect_within(const std::string& title, double most_mean, double most) const {
     const double mean = sum_ / static_cast<double>(count_);
     std::cout << formatted("{}: {} readings, mean error {:.2f}, worst {:.1f} at {}\n", title, count_, mean,
                            worst_.first, worst_.second);
-    EXPECT_LE(mean, most);
+    EXPECT_LE(mean, most_mean);
+    EXPECT_LE(worst_.first, most) << worst_.second;
   }
 
  private:
@@ -117,23 +118,23 @@ void compare_with_readings(const Plan& plan, ReadingFile& file, AtlasErrors& err
   }
 }
 
-void expect_model_matches_atlas(const std::string& card) {
+void expect_model_matches_atlas(const std::string& card, double most_error) {
   const Target target = load_target(card);
   ReadingFile file("atlas-" + card, target);
   AtlasErrors errors;
   for (const Config& config : atlas_configs())
     compare_with_readings(compiled_plan(config, target, local_toolchain()), file, errors);
   file.expect_end();
-  errors.expect_mean(target.name, most_mean_atlas_error);
+  errors.expect_within(target.name, most_mean_atlas_error, most_error);
 }
 
 TEST(ModelAtlas, H200) {
   if (is_emulated() && sizeof(void*) == 4) GTEST_SKIP() << "a 32-bit program under qemu cannot list a folder on ext4";
-  expect_model_matches_atlas("h200");
+  expect_model_matches_atlas("h200", 3.5);
 }
 
 // It takes as long again, for the same answers at another size of L2: pass --gtest_also_run_disabled_tests.
-TEST(ModelAtlas, DISABLED_H100) { expect_model_matches_atlas("h100"); }
+TEST(ModelAtlas, DISABLED_H100) { expect_model_matches_atlas("h100", 7.5); }
 
 // One block probes L1, and the whole GPU probes L2.
 TEST(ModelAtlas, MixturesThatItWasNotFittedTo) {
@@ -152,8 +153,8 @@ TEST(ModelAtlas, MixturesThatItWasNotFittedTo) {
     (of_l1 ? l1 : l2).add(atlas_error(metric, predicted, file.next(key), target), key);
   }
   file.expect_end();
-  l1.expect_mean("L1", 2);
-  l2.expect_mean("L2", 5);
+  l1.expect_within("L1", 0.9, 14);
+  l2.expect_within("L2", 4.85, 99.7);
 }
 
 using GpuAtlas = CounterTest;

@@ -11,7 +11,11 @@
 namespace cacheprobe {
 namespace {
 
-constexpr double most_mean_error_points = 2;
+// In percentage points, just above what a set has.
+struct Bound {
+  double mean;
+  double worst;
+};
 
 // In percentage points.
 struct Errors {
@@ -69,31 +73,35 @@ void compare(const std::string& set, const Target& target, Errors& l1, Errors& l
   EXPECT_FALSE(std::getline(readings, line)) << set << " has too many readings";
 }
 
-std::pair<Errors, Errors> printed_errors(const std::string& target, const std::vector<std::string>& sets) {
+void expect_within(const std::string& target, const std::vector<std::string>& sets, Bound of_l1, Bound of_l2) {
   Errors l1;
   Errors l2;
   for (const std::string& set : sets) compare(set, load_target(target), l1, l2);
   std::cout << "L1: " << l1.text() << "\nL2: " << l2.text() << "\n";
-  EXPECT_GE(l1.points, 150U);
-  EXPECT_GE(l2.points, 150U);
-  return {l1, l2};
+  for (const auto& [errors, bound] : {std::pair(l1, of_l1), std::pair(l2, of_l2)}) {
+    EXPECT_GE(errors.points, 150U);
+    EXPECT_LE(errors.mean(), bound.mean);
+    EXPECT_LE(errors.worst, bound.worst) << errors.worst_point;
+  }
 }
 
-void expect_close_to_counters(const std::string& target, const std::vector<std::string>& sets) {
-  const auto [l1, l2] = printed_errors(target, sets);
-  EXPECT_LE(l1.mean(), most_mean_error_points);
-  EXPECT_LE(l2.mean(), most_mean_error_points);
+TEST(ModelValidation, H200) {
+  expect_within("h200", {"validation-h200", "validation-h200-streams"}, {.mean = 0.55, .worst = 42},
+                {.mean = 0.9, .worst = 30});
 }
 
-TEST(ModelValidation, H200) { expect_close_to_counters("h200", {"validation-h200", "validation-h200-streams"}); }
-
-TEST(ModelValidation, H100) { expect_close_to_counters("h100", {"validation-h100", "validation-h100-streams"}); }
+TEST(ModelValidation, H100) {
+  expect_within("h100", {"validation-h100", "validation-h100-streams"}, {.mean = 0.3, .worst = 14.5},
+                {.mean = 0.8, .worst = 11});
+}
 
 // It takes minutes, and is for whoever changes the model: pass --gtest_also_run_disabled_tests.
 TEST(ModelValidation, DISABLED_FitSets) {
-  expect_close_to_counters("h200", {"fit-l1", "fit-l2", "fit-shapes", "fit-streams", "fit-mixed", "fit-mixed-streams"});
-  // These miss the bound on L2, since one of the cards placed its first blocks unlike all others: see docs/model.md.
-  printed_errors("h100", {"fit-h100-mixed", "fit-h100-streams", "fit-h100-shapes"});
+  expect_within("h200", {"fit-l1", "fit-l2", "fit-shapes", "fit-streams", "fit-mixed", "fit-mixed-streams"},
+                {.mean = 0.55, .worst = 35}, {.mean = 1.45, .worst = 41});
+  // One of these cards placed its first blocks unlike all others: see docs/model.md.
+  expect_within("h100", {"fit-h100-mixed", "fit-h100-streams", "fit-h100-shapes"}, {.mean = 0.4, .worst = 21},
+                {.mean = 2.3, .worst = 51});
 }
 
 }  // namespace
