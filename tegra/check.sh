@@ -25,7 +25,8 @@ provide survey_emulator || exit 3
 archive=$("$root/tegra/build.sh" "$board" -DCACHEPROBE_TESTS=ON)
 build=$root/build/$cpu${CACHEPROBE_CROSS_CXX:+-own}
 
-work=$(mktemp -d)
+# A 32-bit program under qemu cannot list a folder on ext4, whose offsets have 64 bits. On tmpfs it can.
+work=$(mktemp -d -p /dev/shm)
 trap 'rm -rf "$work"' EXIT
 tar -C "$work" -xzf "$archive" --strip-components=1
 cd "$work"
@@ -58,12 +59,12 @@ if [[ $board == tk1 ]]; then
     ((failed == points)) || fail "not every point got as far as its $witness: $(<run.txt)"
   done
 fi
-# A 32-bit program under qemu cannot list a folder on ext4, whose offsets have 64 bits. On tmpfs it can.
-printf '#!/usr/bin/env bash\nexec %q -L %q %q "$@"\n' "$qemu" "$system" "$work/cacheprobe" >emulated
-chmod +x emulated
+printf '#!/usr/bin/env bash\nexec %q -L %q %q "$@"\n' "$qemu" "$system" "$work/cacheprobe" >"$build/emulated"
+chmod +x "$build/emulated"
 slow=':ModelAtlas*:ModelValidation*:Assembler*:Export.*:InspectSource*:Page.*:ZipfPattern.Draws*:Model.EveryKnown*:BundleOfBoard*'
 [[ ${2:-} == --all ]] && slow=
-TMPDIR=/dev/shm CACHEPROBE_TEST_PROGRAM=$work/emulated CACHEPROBE_CUDA=$(build_setting CUDAToolkit_ROOT) \
+TMPDIR=/dev/shm CACHEPROBE_TEST_PROGRAM=$build/emulated CACHEPROBE_CUDA=$(build_setting CUDAToolkit_ROOT) \
+  CACHEPROBE_ASSEMBLERS=$deps/tegra/cuda-12/bin:$deps/tegra/cuda-11/bin \
   "$qemu" -L "$system" "$build/cacheprobe_tests" --gtest_brief=1 "--gtest_filter=-Gpu*$slow" >tests.txt 2>&1 ||
   fail "its tests failed: $(<tests.txt)"
 say "$board: the archive needs glibc 2.$needed, and under $qemu it plans and predicts as the PC does"

@@ -146,7 +146,10 @@ TEST_F(Bundle, NamesTheCauseOfAMistakeAndOverwritesNothing) {
 
 // The sample is never edited: it stands for the bundles that users keep.
 TEST_F(Bundle, Schema1OpensWhole) {
-  const std::filesystem::path sample = source_file("tests/data/formats/bundle-1");
+  // A 32-bit program under qemu can list the scratch folder, and not one of the repository's.
+  const Scratch copies;
+  ASSERT_EQ(run_process({"cp", "-r", source_file("tests/data/formats/bundle-1"), copies.path("sample")}).exit_code, 0);
+  const std::filesystem::path sample = copies.path("sample");
   for (const auto& [name, kernel] : load_manifest(sample).kernels)
     EXPECT_EQ(kernel_file(read_file(sample / kernel.file)), kernel.file);
   ASSERT_EQ(cacheprobe({"bundle", sample, "-o", folder}).exit_code, 0);
