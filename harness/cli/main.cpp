@@ -68,7 +68,8 @@ void add_formats(CLI::App& command, Arguments& given) {
 void define_commands(CLI::App& app, Arguments& given) {
   app.set_version_flag("--version", "cacheprobe " CACHEPROBE_VERSION);
   app.require_subcommand(0, 1);
-  app.footer("Exit codes: 0 all held; 1 a check failed or was not decided; 2 bad input; 3 the machine lacks something.");
+  app.footer(
+      "Exit codes: 0 all held; 1 a check failed or was not decided; 2 bad input; 3 the machine lacks something.");
 
   const auto taking = [&](const char* name, const char* help, const char* input, const char* input_help,
                           int count = 0) {
