@@ -126,13 +126,22 @@ struct HintLoss {
   Accesses instead = {};  // The new accesses among which it was lost.
 };
 
+bool names_arguments(const Accesses& accesses) {
+  return std::any_of(accesses.begin(), accesses.end(),
+                     [](const AccessAudit* access) { return !access->facts->argument.empty(); });
+}
+
 // Lines move, so it is their order that counts and not their numbers.
 HintLoss loss_by_line(const ArgumentPair& pair, const AccessAudit& hinted) {
   const std::vector<std::string> lines = source_lines(pair.before);
   const std::vector<std::string> lines_now = source_lines(pair.after);
-  const bool has_lines = !lines.empty() && !lines_now.empty() && (!pair.name.empty() || lines == lines_now);
   HintLoss loss{.drift = drift_by_amount(pair, hinted), .hinted = &hinted, .instead = pair.after};
-  if (!has_lines) return loss;
+  if (lines.empty() || lines_now.empty()) return loss;
+  // Accesses through unknown pointers may have changed places, and kept their hints.
+  const bool order_is_in_doubt = pair.name.empty() && lines != lines_now;
+  // A result that names no arguments has the lines of helpers, which are in another order.
+  const bool lines_match = lines.size() == lines_now.size() && !names_arguments(pair.after);
+  if (order_is_in_doubt && (!lines_match || loss.drift == Drift::worse)) return loss;
   if (lines.size() != lines_now.size()) {
     const HintShare old = share_of_lines(pair.before, hinted);
     const HintShare now = share_of_lines(pair.after, hinted);
@@ -155,6 +164,7 @@ HintLoss loss_by_line(const ArgumentPair& pair, const AccessAudit& hinted) {
     if (const Drift drift = drift_by_amount(line, hinted); drift > loss.drift)
       loss = {.drift = drift, .hinted = &hinted, .instead = line.after};
   }
+  if (order_is_in_doubt) loss.drift = std::min(loss.drift, Drift::unchecked);
   return loss;
 }
 
@@ -240,11 +250,6 @@ Accesses global_accesses(const KernelAudit& audit) {
     if (access.facts && access.facts->space != "local") accesses.push_back(&access);
   }
   return accesses;
-}
-
-bool names_arguments(const Accesses& accesses) {
-  return std::any_of(accesses.begin(), accesses.end(),
-                     [](const AccessAudit* access) { return !access->facts->argument.empty(); });
 }
 
 // A hint that went with the last access that had it.

@@ -51,6 +51,13 @@ TEST(LostHint, IsFoundInOneAccessOfSeveral) {
   EXPECT_EQ(drift_of_loads({"nc arg0 3 1", "nc arg1 4 1"}, {"nc arg1 4 1", "default - 3 1"}), Drift::worse);
 }
 
+TEST(LostHint, IsInDoubtWhereAccessesThroughUnknownPointersMayHaveChangedPlaces) {
+  const std::vector<std::string> old{"cs - 3 1", "default - 4 1"};
+  EXPECT_EQ(drift_of_loads(old, {"default - 3 1", "cs - 4 1"}), Drift::worse);
+  EXPECT_EQ(drift_of_loads(old, {"default - 7 1", "cs - 8 1"}), Drift::unchecked);
+  EXPECT_EQ(drift_of_loads(old, {"cs - 7 1", "default - 8 1"}), Drift::changed);
+}
+
 TEST(LostHint, IsAnyPartOfAPolicyButNoAdditionToOne) {
   const auto drift = [](const std::string& old, const std::string& now) {
     return drift_of_loads({old + " arg0 - 1"}, {now + " arg0 - 1"});
