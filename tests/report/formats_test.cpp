@@ -58,10 +58,11 @@ TEST(StoredResult, KeepsWhereAnImportedFigureCameFrom) {
 }
 
 TEST(StoredResult, IsRefusedByItsSize) {
+  EXPECT_THAT(input_error([] { return load_result("/dev/zero"); }), HasSubstr("the limit is 256 MiB"));
+  if (sizeof(off_t) < 8) GTEST_SKIP() << "a program with 32-bit offsets cannot make a file of 4 GiB";
   const Scratch scratch;
   std::filesystem::resize_file(scratch.file("huge.json", ""), std::uintmax_t{1} << 32U);
   EXPECT_THAT(input_error([&] { return load_result(scratch.path("huge.json")); }), HasSubstr("the limit is 4 GiB"));
-  EXPECT_THAT(input_error([] { return load_result("/dev/zero"); }), HasSubstr("the limit is 256 MiB"));
 }
 
 TEST(StoredResult, SaysWhatIsWrongWithIt) {
