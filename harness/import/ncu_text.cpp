@@ -94,6 +94,12 @@ bool is_ncu_rule(std::string_view bare) {
   return bare.starts_with("---") && bare.find_first_not_of("- ") == std::string_view::npos;
 }
 
+bool is_clipped_header(std::string_view header) {
+  const auto is_start_of = [&](std::string_view whole) { return whole.starts_with(header) && whole != header; };
+  return is_start_of("Metric Name Metric Unit Metric Value") ||
+         is_start_of("Metric Name Metric Unit Minimum Maximum Average");
+}
+
 // Advice, and the titles of charts and of other tables.
 bool starts_ncu_prose(const std::vector<std::string>& words) {
   return contains(std::array{"OPT", "INF", "WRN", "ERR", "Warning:", "Table", "NVTX", "```"}, words.front()) ||
@@ -138,10 +144,7 @@ void NcuTextReader::read(std::string_view line, const Location& where, Transcrip
     read_rule(line);
   } else if (bare.starts_with("Metric Name")) {
     const std::string header = joined(words, " ");
-    for (const std::string_view whole :
-         {"Metric Name Metric Unit Metric Value", "Metric Name Metric Unit Minimum Maximum Average"}) {
-      if (whole.starts_with(header) && whole != header) throw InputError(where, clipped_table);
-    }
+    if (is_clipped_header(header)) throw InputError(where, clipped_table);
     values_ = header.ends_with("Minimum Maximum Average") ? 3 : 1;
     rows_ = header.starts_with("Metric Name Metric Unit") ? Rows::any : Rows::bare_counters;
     has_rows_ = false;

@@ -137,7 +137,7 @@ bool AskedAccess::has_cache_hint() const { return instruction->opcode.find("L2::
 // A compiler adds `.nc` by itself wherever it can prove that nothing writes the data, whereas __ldg is inline PTX. The
 // ordering of a volatile or an atomic variable is no cache policy.
 bool AskedAccess::is_deliberate() const {
-  const auto is_policy = [this](const Modifier* row) {
+  const auto is_policy = [](const Modifier* row) {
     return row->slot != Slot::non_coherent && row->slot != Slot::ordering;
   };
   return instruction->author == PtxAuthor::user || has_cache_hint() ||
