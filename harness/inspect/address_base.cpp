@@ -1,30 +1,12 @@
 #include "inspect/address_base.h"
 
 #include "cuda/cubin.h"
+#include "cuda/signature.h"
 #include "support/names.h"
 #include "support/text.h"
 
 namespace cacheprobe {
 namespace {
-
-// Of a signature such as "void f<int, 2>(float*, Pair<int, int>)".
-std::vector<std::string> parameter_types(const std::string& signature) {
-  if (!signature.ends_with(')')) return {};
-  std::vector<std::string> types;
-  std::size_t end = signature.size() - 1;
-  int depth = 0;
-  for (std::size_t i = end; i-- > 0;) {
-    const char c = signature[i];
-    if (depth == 0 && (c == ',' || c == '(')) {
-      types.emplace(types.begin(), trimmed(signature.substr(i + 1, end - i - 1)));
-      end = i;
-      if (c == '(') break;
-    }
-    if (c == ')' || c == '>') ++depth;
-    if (c == '(' || c == '<') --depth;
-  }
-  return types;
-}
 
 // The tables of the math library, of the device runtime and of cuRAND.
 bool is_library_symbol(const std::string& symbol) {
@@ -39,7 +21,7 @@ AddressBases::AddressBases(const std::string& function, std::size_t parameter_co
   one_of_several(Certainty::never);    // It gets the id `number`.
   one_of_several(Certainty::perhaps);  // It gets the id `unknown`.
   constexpr std::array integers{"long", "unsigned long", "long long", "unsigned long long"};
-  const std::vector<std::string> types = parameter_types(demangled(function));
+  const std::vector<std::string> types = parse_signature(demangled(function)).parameters;
   for (std::size_t i = 0; types.size() == parameter_count && i < parameter_count; ++i) {
     if (types[i].ends_with('*') || types[i].ends_with('&')) parameters_[i] = Certainty::surely;
     if (contains(integers, types[i])) parameters_[i] = Certainty::unlikely;
