@@ -3,6 +3,8 @@
 #include <system_error>
 
 #include "bundle/folder.h"
+#include "config/index_file.h"
+#include "support/decimal.h"
 #include "support/files.h"
 #include "support/paths.h"
 #include "support/replace.h"
@@ -15,9 +17,6 @@ namespace fs = std::filesystem;
 
 // New files wait in this folder of the bundle until all of them are whole.
 constexpr const char* staging_name = ".cacheprobe-partial";
-
-// No config or index file may be larger.
-constexpr std::size_t most_copy_bytes = std::size_t{1} << 30U;
 
 bool file_holds(const fs::path& file, const std::string& content) {
   return fs::is_regular_file(file) && fs::file_size(file) == content.size() && read_file(file) == content;
@@ -36,11 +35,8 @@ bool is_unfinished_bundle(const fs::path& folder) {
            std::all_of(fs::directory_iterator(within), fs::directory_iterator(),
                        [&](const fs::directory_entry& entry) { return holds(entry.path().filename().string()); });
   };
-  const auto is_number = [](const std::string& name) {
-    return name.find_first_not_of("0123456789") == std::string::npos;
-  };
   return all_names(folder, [&](const std::string& name) {
-    if (name == "configs") return all_names(folder / name, is_number);
+    if (name == "configs") return all_names(folder / name, only_digits);
     if (name == "kernels") return all_names(folder / name, starts_as_kernel_name);
     return name == staging_name || (name == manifest_name && fs::is_empty(folder / name));
   });
@@ -140,7 +136,7 @@ void BundleWriter::add_ptx(const std::string& path, const std::string& ptx) {
 bool BundleWriter::would_lose(const std::string& path) const {
   const fs::path file = folder_ / path;
   if (force_ || !fs::is_regular_file(file) || fs::is_empty(file) || file_holds(file, copies_.at(path))) return false;
-  const std::string content = read_file(file, most_copy_bytes);
+  const std::string content = read_file(file, most_index_file_bytes);
   if (earlier_digests_.contains(path) && earlier_digests_.at(path) == digest_of_lines(content)) return false;
   return std::none_of(copies_.begin(), copies_.end(), [&](const auto& copy) {
     return copy.second == content || is_same_file(file, originals_.at(copy.first));

@@ -65,7 +65,7 @@ std::size_t shared_ends(const std::string& a, const std::string& b) {
 }  // namespace
 
 std::optional<bool> fills_gpu(const PointResult& point) {
-  const Value* fills = find_param(point.params, "launch.fills");
+  const Value* fills = find_param(point.params, fills_param);
   return fills != nullptr ? std::optional(*fills == Value("true")) : std::nullopt;
 }
 

@@ -16,7 +16,7 @@ ParamMap shared_params(const PointResult& point, const ExperimentResult& own, co
   ParamMap shared;
   for (const auto& [key, value] : point.params) {
     const bool incidental =
-        key == "process" || key == "id" || key == "invocations" || key == "launch.fills" ||
+        key == "process" || key == "id" || key == "invocations" || key == fills_param ||
         ((key == "target" || key == "device") && !contains(own.axes, key) && !contains(other.axes, key));
     if (!incidental && find_param(other.points.front().params, key) != nullptr) shared[key] = value;
   }

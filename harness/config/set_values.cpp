@@ -72,10 +72,10 @@ void refuse_thousands(const std::vector<std::string>& values, const Key& key) {
 
 // 16,32,64KiB and 1,5MiB. In 512,1KiB the bare number is too large to have shared the unit, and one block beside a
 // whole GPU is a usual sweep.
-void refuse_shared_unit(const std::vector<std::string>& values, const Key* key) {
+void refuse_shared_unit(const std::vector<std::string>& values, const Key& key) {
   constexpr double most_times_larger = 10;
   const auto may_share = [&](const std::string& bare, const std::string& scaled) {
-    if (bare == "1" && key != nullptr && key->name == "blocks") return false;
+    if (bare == "1" && key.name == "blocks") return false;
     const std::optional<double> number = parse_decimal(bare);
     const std::optional<LeadingDecimal> other = leading_decimal(scaled);
     if (!number || *number == 0 || !other || *number > most_times_larger * other->value) return false;
@@ -107,7 +107,7 @@ std::vector<std::string> split_set_values(std::string_view list, const Key* key)
   const auto is_tight = [](char a, char b) { return a == ',' && b != ' '; };
   if (key->whole() && std::adjacent_find(list.begin(), list.end(), is_tight) != list.end())
     refuse_thousands(values, *key);
-  refuse_shared_unit(values, key);
+  refuse_shared_unit(values, *key);
   return values;
 }
 

@@ -346,8 +346,4 @@ std::vector<MachineAccess> machine_accesses(const SassFunction& function, const 
   return accesses;
 }
 
-std::vector<MachineAccess> machine_accesses(const SassFunction& function, int arch) {
-  return machine_accesses(function, {.arch = arch, .functions = {}}, "");
-}
-
 }  // namespace cacheprobe

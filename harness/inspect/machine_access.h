@@ -27,7 +27,4 @@ struct MachineAccess {
 [[nodiscard]] std::vector<MachineAccess> machine_accesses(const SassFunction& function, const CubinFacts& cubin,
                                                           const std::string& name);
 
-// For a listing whose cubin is not at hand, so that no parameter is known.
-[[nodiscard]] std::vector<MachineAccess> machine_accesses(const SassFunction& function, int arch);
-
 }  // namespace cacheprobe

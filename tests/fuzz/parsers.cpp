@@ -41,8 +41,8 @@ std::size_t fuzz_listing(const std::string& text) {
   std::size_t found = 0;
   const ExpectedKernel expected{{{{Op::load, Addressing::global, {}, parse_data_type("u32")}, 0, {1}}}, {}};
   for (const auto& entry : parse_listing(text))
-    found += machine_accesses(entry.second, 90).size() + audit_kernel(entry.second, expected, 90).accesses.size() +
-             code_digest(entry.second.text).size();
+    found += machine_accesses(entry.second, {.arch = 90, .functions = {}}, "").size() +
+             audit_kernel(entry.second, expected, 90).accesses.size() + code_digest(entry.second.text).size();
   return found;
 }
 

@@ -137,7 +137,7 @@ TEST(MachineAccess, OfABulkCopyHasItsHintAndNoLoopOverLanes) {
     /*50*/ NEWLOAD.E R0, [R2.64] ;
     /*60*/ EXIT ;)")
                                     .at("k");
-  const std::vector<MachineAccess> accesses = machine_accesses(function, 90);
+  const std::vector<MachineAccess> accesses = machine_accesses(function, {.arch = 90, .functions = {}}, "");
   ASSERT_EQ(accesses.size(), 2U);
   EXPECT_EQ(AccessQuery("bulk L2::evict_first not-in-loop").matches_in({{}, "", {accesses[0].audit}}).count, 1);
   EXPECT_EQ(accesses[1].audit.verdict, Verdict::unchecked);

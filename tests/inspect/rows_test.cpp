@@ -121,7 +121,7 @@ TEST_F(InspectBinary, FailsAHintThatIsNoCachePolicy) {
 std::vector<MachineAccess> accesses_of_listed_kernel(const std::vector<std::string>& lines) {
   std::string listing = ".section .text.k,\"ax\"\n.other k,@\"STO_CUDA_ENTRY STV_DEFAULT\"\n";
   for (const std::string& line : lines) listing += line.ends_with(':') ? line + "\n" : formatted("/*0*/ {} ;\n", line);
-  return machine_accesses(parse_listing(listing).at("k"), 90);
+  return machine_accesses(parse_listing(listing).at("k"), {.arch = 90, .functions = {}}, "");
 }
 
 // The copy is as ptxas 13.0 writes it once it has dropped a createpolicy.
