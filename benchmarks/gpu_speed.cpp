@@ -6,32 +6,35 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "core/support/files.h"
+#include "core/support/process.h"
+#include "core/support/statistics.h"
+#include "core/support/text.h"
 #include "cuda/handles.h"
-#include "measure/counting.h"
-#include "pipeline/kernel_set.h"
-#include "pipeline/run.h"
-#include "pipeline/session.h"
-#include "support/files.h"
-#include "support/process.h"
-#include "support/statistics.h"
-#include "support/text.h"
+#include "measuring/counting.h"
+#include "run/pipeline/kernel_set.h"
+#include "run/pipeline/run.h"
+#include "run/pipeline/session.h"
 
 namespace cacheprobe {
 namespace {
+
+using namespace experiment;
+using namespace run;
 
 constexpr const char* sweep_config = "benchmarks/sweep.toml";
 
 // Each point of the sweep once, with no timing and no repeats.
 void launch_each_point_once() {
-  const Gpu gpu = query_gpu(0);
-  const LocalToolchain toolchain(DiskCache::standard());
-  GpuSession session(gpu, false, toolchain);
-  const std::vector<Plan> plans{make_plan(load_config(sweep_config), gpu.target)};
-  KernelSet kernels(points_of(plans));
+  const cuda::Gpu gpu = cuda::query_gpu(0);
+  const run::LocalToolchain toolchain(cuda::DiskCache::standard());
+  run::GpuSession session(gpu, false, toolchain);
+  const std::vector<experiment::Plan> plans{experiment::make_plan(experiment::load_config(sweep_config), gpu.target)};
+  run::KernelSet kernels(experiment::points_of(plans));
   kernels.compile(toolchain);
-  Bench& bench = session.bench();
-  for (const PlannedPoint& planned : plans.front().points) {
-    static_cast<void>(bench.checksum(kernels.job(planned.point).value()));
+  measuring::Executor& executor = session.executor();
+  for (const experiment::PlannedPoint& planned : plans.front().points) {
+    static_cast<void>(executor.checksum(kernels.job(planned.point).value()));
   }
 }
 
@@ -92,9 +95,9 @@ void compare_with_nsight(const std::filesystem::path& self) {
   std::cout << formatted("200 points, empty cache   {:8.2f} s\n200 points, rerun         {:8.2f} s\n", first, again)
             << std::flush;
 
-  std::vector<std::string> counters = hit_counters([](const std::string&) { return true; });
+  std::vector<std::string> counters = measuring::hit_counters([](const std::string&) { return true; });
   counters.insert(counters.end(), {counters::l2_sectors, counters::load_requests});
-  const std::string ncu = find_toolkit_file("CACHEPROBE_NCU", {"ncu"}, "Nsight Compute");
+  const std::string ncu = cuda::find_toolkit_file("CACHEPROBE_NCU", {"ncu"}, "Nsight Compute");
   const TimedProcess theirs = timed({ncu, "--clock-control", "none", "--kernel-name", "regex:^probe_", "--metrics",
                                      joined(counters, ","), self, "launch"},
                                     cache);
@@ -108,11 +111,11 @@ void compare_with_nsight(const std::filesystem::path& self) {
 // Bytes read plus bytes written.
 double memcpy_gbs() {
   constexpr std::uint64_t bytes = std::uint64_t{1} << 30U;
-  const Context context(0);
-  const DeviceMemory from(bytes);
-  const DeviceMemory to(bytes);
-  const Event start;
-  const Event stop;
+  const cuda::Context context(0);
+  const cuda::DeviceMemory from(bytes);
+  const cuda::DeviceMemory to(bytes);
+  const cuda::Event start;
+  const cuda::Event stop;
   std::vector<double> times;
   for (int i = 0; i < 11; ++i) {
     // The first copy hides the wait for the host.
@@ -120,7 +123,7 @@ double memcpy_gbs() {
     start.record();
     CACHEPROBE_CUDA(cuMemcpyDtoD, to.address(), from.address(), bytes);
     stop.record();
-    synchronize();
+    cuda::synchronize();
     times.push_back(stop.microseconds_since(start));
   }
   return 2.0 * bytes / median(times) / 1000;
@@ -129,11 +132,12 @@ double memcpy_gbs() {
 void show_peaks(const Target& target) {
   const double copy = memcpy_gbs();
   std::cout << formatted("memcpy, device to device  {:8.0f} GB/s\n", copy);
-  RunOptions options;
-  options.backend = Backend::gpu;
-  const RunResult run = run_configs(
-      {load_config("configs/peak.toml"), load_config("configs/latency.toml"), load_config("configs/copy.toml")},
-      options);
+  run::RunOptions options;
+  options.backend = run::Backend::gpu;
+  const RunResult run =
+      run::run_configs({experiment::load_config("configs/peak.toml"), experiment::load_config("configs/latency.toml"),
+                        experiment::load_config("configs/copy.toml")},
+                       options);
   for (const PointResult& point : run.experiments.at(0).points) {
     const std::string level = value_text("case", point.params.front().second);
     const double gbs = point.metrics.values.at("bandwidth_gbs").value;
@@ -160,7 +164,7 @@ int main(int argc, char** argv) try {
   }
   const std::string program = own_program().parent_path() / "cacheprobe";
   show_scaling(program);
-  const Target target = query_gpu(0).target;
+  const Target target = cuda::query_gpu(0).target;
   std::cout << formatted("{}, {} SMs at {:.0f} MHz\n", target.name, target.sms, target.clock_mhz.value());
   show_peaks(target);
   show_edit_and_rerun(program);

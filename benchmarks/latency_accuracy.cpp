@@ -3,12 +3,15 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "pipeline/run.h"
-#include "report/table.h"
-#include "support/text.h"
+#include "core/support/text.h"
+#include "results/report/table.h"
+#include "run/pipeline/run.h"
 
 namespace cacheprobe {
 namespace {
+
+using namespace experiment;
+using namespace run;
 
 // In points of a hit rate. Where the counters themselves vary, the error is the distance to their range.
 struct Errors {
@@ -41,13 +44,13 @@ void compare(const Metric& counted, const Metric& timed, const std::string& labe
 }
 
 void report(const std::string& path) {
-  const auto measured = [&](Counters counters) {
-    RunOptions options;
+  const auto measured = [&](run::Counters counters) {
+    run::RunOptions options;
     options.counters = counters;
-    return run_configs({load_config(path)}, options).experiments.at(0);
+    return run::run_configs({experiment::load_config(path)}, options).experiments.at(0);
   };
-  const ExperimentResult counted = measured(Counters::cupti);
-  const ExperimentResult timed = measured(Counters::latency);
+  const ExperimentResult counted = measured(run::Counters::cupti);
+  const ExperimentResult timed = measured(run::Counters::latency);
   std::map<std::pair<std::string, std::string>, Errors> groups;
   for (std::size_t i = 0; i < counted.points.size(); ++i) {
     const std::string label = label_of(counted, counted.points[i]);
@@ -64,7 +67,7 @@ void report(const std::string& path) {
       }
     }
   }
-  std::vector<Column> columns;
+  std::vector<results::Column> columns;
   for (const char* heading :
        {"launch", "rate", "points", "mean error", "worst", "within 1", "within 2", "bounds hold", "wide", "absent"}) {
     columns.push_back({heading, {}, columns.size() >= 2});
@@ -80,12 +83,12 @@ void report(const std::string& path) {
     const auto within = [&](double bound) {
       return std::to_string(std::count_if(all.begin(), all.end(), [&](double e) { return e <= bound; }));
     };
-    add_row(columns,
-            {group.first, group.second, std::to_string(all.size()),
-             formatted("{:.2f}", sum / static_cast<double>(all.size())), formatted("{:.1f}", worst), within(1),
-             within(2), std::to_string(errors.held), std::to_string(errors.wide), std::to_string(errors.absent)});
+    results::add_row(
+        columns, {group.first, group.second, std::to_string(all.size()),
+                  formatted("{:.2f}", sum / static_cast<double>(all.size())), formatted("{:.1f}", worst), within(1),
+                  within(2), std::to_string(errors.held), std::to_string(errors.wide), std::to_string(errors.absent)});
   }
-  std::cout << counted.target.name << "\n" << render_table(columns, false);
+  std::cout << counted.target.name << "\n" << results::render_table(columns, false);
 }
 
 }  // namespace

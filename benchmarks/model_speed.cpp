@@ -5,13 +5,15 @@
 #include <exception>
 #include <string>
 
+#include "core/target/catalogue.h"
+#include "experiment/sweep/plan.h"
 #include "model/model.h"
-#include "plan/plan.h"
-#include "target/catalogue.h"
 
 namespace {
 
 using namespace cacheprobe;
+using namespace experiment;
+using namespace model;
 
 constexpr const char* workloads = R"(
 [[stream]]
@@ -48,12 +50,12 @@ a = { size = "1MiB", pattern = "chase" }
 )";
 
 // The best of three in processor time, since anything else on the machine can only slow a run.
-double sectors_per_second(const Point& point) {
+double sectors_per_second(const experiment::Point& point) {
   constexpr std::uint64_t ample_budget = 1'000'000'000;
   double best = 0;
   for (int run = 0; run < 3; ++run) {
     const std::clock_t start = std::clock();
-    const Prediction prediction = predict(point, ample_budget);
+    const model::Prediction prediction = model::predict(point, ample_budget);
     const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
     best = std::max(best, prediction.streams.at(0).l1_sectors / seconds);
   }
@@ -65,7 +67,8 @@ double sectors_per_second(const Point& point) {
 int main() {
   try {
     const Target target = load_target(default_target);
-    for (const PlannedPoint& planned : make_plan(parse_config(workloads, "model_speed"), target).points) {
+    for (const experiment::PlannedPoint& planned :
+         experiment::make_plan(experiment::parse_config(workloads, "model_speed"), target).points) {
       std::printf("%-30s %6.1f million sectors a second\n", std::get<std::string>(*planned.point.param("case")).c_str(),
                   sectors_per_second(planned.point) / 1e6);
     }

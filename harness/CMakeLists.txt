@@ -13,10 +13,10 @@ function(cacheprobe_embed function)
 endfunction()
 cacheprobe_embed(device_sources ptx/*.h ptx/*.cuh)
 cacheprobe_embed(target_files configs/targets/*.toml)
-cacheprobe_embed(page_files harness/report/page/*)
+cacheprobe_embed(page_files harness/results/report/page/*)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/cli/main.cpp")
+list(REMOVE_ITEM sources "${CMAKE_CURRENT_SOURCE_DIR}/app/cli/main.cpp")
 add_library(cacheprobe_harness OBJECT ${sources} ${embedded})
 set_target_properties(cacheprobe_harness PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
@@ -30,9 +30,9 @@ target_compile_definitions(cacheprobe_harness PRIVATE
   CACHEPROBE_BUILD_PREFIXES="${prefixes}" CACHEPROBE_INSTALLED_CONFIGS="${installed_configs}")
 
 cacheprobe_unify_folders(cacheprobe_harness)
-set_source_files_properties(config/toml_library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(core/toml/library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_executable(cacheprobe cli/main.cpp)
+add_executable(cacheprobe app/cli/main.cpp)
 target_link_libraries(cacheprobe PRIVATE cacheprobe_harness)
 # CLI11 is slow to optimise and runs once.
 target_compile_options(cacheprobe PRIVATE $<$<CONFIG:Release>:-O0>)

@@ -1,8 +1,8 @@
 #include "gpu.h"
 
-#include "support/files.h"
-#include "support/memo.h"
-#include "support/text.h"
+#include "core/support/files.h"
+#include "core/support/memo.h"
+#include "core/support/text.h"
 
 namespace cacheprobe::test {
 

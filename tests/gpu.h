@@ -3,7 +3,7 @@
 #include <future>
 
 #include "helpers.h"
-#include "pipeline/run.h"
+#include "run/pipeline/run.h"
 
 namespace cacheprobe::test {
 

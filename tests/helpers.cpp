@@ -1,6 +1,6 @@
 #include "helpers.h"
 
-#include "target/catalogue.h"
+#include "core/target/catalogue.h"
 
 namespace cacheprobe::test {
 
@@ -8,7 +8,7 @@ namespace fs = std::filesystem;
 
 fs::path source_file(const std::string& relative) {
   const fs::path built_from = fs::path(CACHEPROBE_SOURCE_DIR) / relative;
-  return fs::exists(built_from) ? built_from : fs::absolute(relative);
+  return fs::absolute(fs::exists(built_from) ? built_from : fs::path(relative));
 }
 
 bool is_emulated() { return !environment_variable("CACHEPROBE_TEST_PROGRAM").empty(); }

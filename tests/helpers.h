@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "compile/disk_cache.h"
-#include "config/config.h"
-#include "pipeline/toolchain.h"
-#include "plan/plan.h"
-#include "support/error.h"
-#include "support/files.h"
-#include "support/process.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/process.h"
+#include "cuda/disk_cache.h"
+#include "experiment/config/config.h"
+#include "experiment/sweep/plan.h"
+#include "parts.h"
+#include "run/pipeline/toolchain.h"
 
 namespace cacheprobe::test {
 

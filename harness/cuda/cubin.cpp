@@ -8,7 +8,7 @@
 #include <cstring>
 #include <memory>
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 namespace {
 
 template <class Record>
@@ -164,4 +164,4 @@ std::string demangled(const std::string& name) {
   return plain;
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

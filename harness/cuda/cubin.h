@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 // Of a kernel, in constant bank 0.
 struct ParameterLayout {
@@ -31,4 +31,4 @@ struct CubinFacts {
 // As C++ writes it; the name itself if it is not mangled.
 [[nodiscard]] std::string demangled(const std::string& name);
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

@@ -1,9 +1,9 @@
 #include "cuda/cupti.h"
 
-#include "support/error.h"
-#include "support/text.h"
+#include "core/support/error.h"
+#include "core/support/text.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 namespace {
 
 Cupti load_cupti() {
@@ -45,4 +45,4 @@ void check_cupti(CUptiResult result, const char* call) {
   throw Unavailable(formatted("{} failed with {}: {}", call, name, remedy(result)));
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

@@ -8,7 +8,7 @@
 
 #include "cuda/toolkit.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 #define CACHEPROBE_CUPTI_FUNCTIONS(X)             \
   X(cuptiGetResultString)                         \
@@ -45,10 +45,10 @@ struct Cupti {
 [[nodiscard]] const Cupti& cupti();
 void check_cupti(CUptiResult result, const char* call);
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda
 
 #define CACHEPROBE_CUPTI(function, parameters) \
-  ::cacheprobe::check_cupti(::cacheprobe::cupti().function(&(parameters)), #function)
+  ::cacheprobe::cuda::check_cupti(::cacheprobe::cuda::cupti().function(&(parameters)), #function)
 
 // Declares a zeroed CUpti_<Type>_Params that knows its size.
 #define CACHEPROBE_CUPTI_PARAMETERS(Type, name) \

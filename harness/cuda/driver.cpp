@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 
-#include "support/error.h"
-#include "support/files.h"
-#include "support/names.h"
-#include "support/text.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/names.h"
+#include "core/support/text.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 namespace {
 
 std::string describe(const Driver& api, CUresult result, const char* call) {
@@ -76,4 +76,4 @@ void check_cuda(CUresult result, const char* call) {
   if (result != CUDA_SUCCESS) throw CudaError(result, describe(driver(), result, call));
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

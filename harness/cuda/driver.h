@@ -6,10 +6,10 @@
 #include <stdexcept>
 #include <string>
 
+#include "core/support/error.h"
 #include "cuda/toolkit.h"
-#include "support/error.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 // The driver of CUDA 6.5, which is the last for a Tegra K1, has all of these.
 #define CACHEPROBE_DRIVER_FUNCTIONS(X)           \
@@ -95,9 +95,10 @@ class CudaError : public std::runtime_error {
 // Throws CudaError.
 void check_cuda(CUresult result, const char* call);
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda
 
-#define CACHEPROBE_CUDA(function, ...)                                                                               \
-  ::cacheprobe::check_cuda(::cacheprobe::driver().function != nullptr ? ::cacheprobe::driver().function(__VA_ARGS__) \
-                                                                      : CUDA_ERROR_NOT_SUPPORTED,                    \
-                           #function)
+#define CACHEPROBE_CUDA(function, ...)                                                    \
+  ::cacheprobe::cuda::check_cuda(::cacheprobe::cuda::driver().function != nullptr         \
+                                     ? ::cacheprobe::cuda::driver().function(__VA_ARGS__) \
+                                     : CUDA_ERROR_NOT_SUPPORTED,                          \
+                                 #function)

@@ -3,13 +3,13 @@
 #include <array>
 #include <cstdlib>
 
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
 #include "cuda/handles.h"
 #include "cuda/presence.h"
-#include "support/error.h"
-#include "support/text.h"
-#include "target/catalogue.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 Gpu query_gpu(int index) try {
   int count = 0;
@@ -66,4 +66,4 @@ GpuOrNone look_for_gpu(int index) {
   }
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "target/target.h"
+#include "core/target/target.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 struct Gpu {
   int index = 0;
@@ -23,4 +23,4 @@ struct GpuOrNone {
 };
 [[nodiscard]] GpuOrNone look_for_gpu(int index);
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

@@ -3,7 +3,7 @@
 #include <map>
 #include <mutex>
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 namespace {
 
@@ -132,4 +132,4 @@ void launch_kernel(CUfunction function, const Grid& grid, void** arguments) {
 
 void synchronize() { check_cuda(driver().cuCtxSynchronize(), "cuCtxSynchronize"); }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

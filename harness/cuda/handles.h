@@ -11,7 +11,7 @@
 
 #include "cuda/driver.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 // The device's one context, made current on the calling thread: its primary one, if the driver has such a thing.
 class Context {
@@ -119,4 +119,4 @@ void launch_with(CUfunction function, const Grid& grid, Arguments... arguments) 
 // Waits for every stream of the context.
 void synchronize();
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

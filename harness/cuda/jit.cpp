@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/support/text.h"
 #include "cuda/nvrtc.h"
-#include "support/text.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 namespace {
 
 struct LinkDestroyer {
@@ -39,4 +39,4 @@ std::string jit_compile(const std::string& ptx, bool cache_in_l1) {
   return {static_cast<const char*>(cubin), size};
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

@@ -4,10 +4,10 @@
 
 #include <memory>
 
+#include "core/support/text.h"
 #include "cuda/toolkit.h"
-#include "support/text.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 namespace {
 
 #define CACHEPROBE_NVRTC_FUNCTIONS(X) \
@@ -109,4 +109,4 @@ Binary nvrtc_compile(const std::string& source, const std::vector<EmbeddedFile>&
           output_of(program, api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN, "nvrtcGetCUBIN")};
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

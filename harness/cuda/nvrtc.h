@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "support/embedded.h"
+#include "core/support/embedded.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 struct NvrtcInfo {
   std::filesystem::path file;
@@ -30,4 +30,4 @@ class CompileError : public std::runtime_error {
 [[nodiscard]] Binary nvrtc_compile(const std::string& source, const std::vector<EmbeddedFile>& headers,
                                    const std::vector<std::string>& options);
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

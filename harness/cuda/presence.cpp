@@ -3,7 +3,7 @@
 #include <fstream>
 #include <string>
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 namespace {
 
 std::string first_word_of(const std::filesystem::path& file) {
@@ -30,4 +30,4 @@ bool has_nvidia_hardware(const std::filesystem::path& root) {
   return false;
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

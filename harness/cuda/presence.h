@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 // Whether the system shows an NVIDIA GPU, whatever the state of its driver. `root` is that of the file system.
 [[nodiscard]] bool has_nvidia_hardware(const std::filesystem::path& root = "/");
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

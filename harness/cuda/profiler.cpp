@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/support/error.h"
+#include "core/support/memo.h"
+#include "core/support/text.h"
 #include "cuda/cupti.h"
-#include "support/error.h"
-#include "support/memo.h"
-#include "support/text.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 // Some counters as CUPTI's host side knows them: how to schedule them, and how to read them out of collected data.
 class Profiler::CounterSet {
@@ -327,4 +327,4 @@ Profiler::Rows Profiler::collect_alone(const Request& request) {
 
 void Profiler::switch_off() { session_.reset(); }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

@@ -9,7 +9,7 @@
 
 #include "cuda/handles.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 // CUPTI's range profiler, with the caller's own ranges and replay. Every call throws Unavailable where counters are
 // refused, which some machines do only in collect().
@@ -65,4 +65,4 @@ class Profiler {
   std::unique_ptr<Session> session_;
 };
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

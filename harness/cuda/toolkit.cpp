@@ -5,11 +5,11 @@
 
 #include <optional>
 
-#include "support/error.h"
-#include "support/files.h"
-#include "support/text.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 namespace {
 
 namespace fs = std::filesystem;
@@ -89,4 +89,4 @@ void preload(const fs::path& folder, const std::string& name) {
   if (is_file(folder / name)) static_cast<void>(SharedLibrary(folder / name));
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace cacheprobe {
+namespace cacheprobe::cuda {
 
 // Finds a part of the CUDA Toolkit, which need not be on PATH or on the library path. `variable`, if set, names the
 // file and nothing else is tried. Otherwise the first toolkit folder with one of `names` wins, then the system's
@@ -44,7 +44,7 @@ class SharedLibrary {
 // fails off the library path unless the helper is already loaded.
 void preload(const std::filesystem::path& folder, const std::string& name);
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::cuda
 
 // For X-macro lists of functions. The name is expanded first, so that cuMemAlloc binds cuMemAlloc_v2.
 #define CACHEPROBE_QUOTED(name) #name

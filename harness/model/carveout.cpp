@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "experiment/streams/occupancy.h"
 #include "model/machine.h"
-#include "plan/occupancy.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -27,12 +27,12 @@ uint64_t left_beside(const Target& target, uint64_t shared) {
 
 }  // namespace
 
-uint64_t usable_l1_bytes(const Point& point, const Target& target) {
+uint64_t usable_l1_bytes(const experiment::Point& point, const Target& target) {
   const uint64_t percent = point.launch.carveout;
-  if (const uint64_t of_a_block = shared_of_a_block(point); of_a_block > 0)
-    return left_beside(target, shared_of_an_sm(target, percent, of_a_block));
+  if (const uint64_t of_a_block = experiment::shared_of_a_block(point); of_a_block > 0)
+    return left_beside(target, experiment::shared_of_an_sm(target, percent, of_a_block));
   const auto derived = [&](uint64_t resident) {
-    return left_beside(target, shared_of_an_sm(target, percent, shared_of_idle_blocks(target, resident)));
+    return left_beside(target, experiment::shared_of_an_sm(target, percent, shared_of_idle_blocks(target, resident)));
   };
   // A measured size is the last step of a sweep that fitted. It wins only where the rule is wrong by more than a step.
   const auto measured = target.usable_l1_bytes.find(percent);

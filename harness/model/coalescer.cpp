@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "plan/traffic.h"
+#include "experiment/streams/traffic.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -15,14 +15,15 @@ using std::uint64_t;
 
 constexpr uint64_t endless = std::numeric_limits<uint64_t>::max();
 
-uint64_t run_of(const Addresses& at) {
+uint64_t run_of(const experiment::Addresses& at) {
   if (at.pattern == Pattern::chase || !at.regular()) return 1;
   if (at.stride > sector_bytes) return 1;
   return at.pattern == Pattern::random ? at.record / at.stride : endless;
 }
 
-uint64_t unwrapped_accesses(const Phase& phase, const Stream& stream, const ptx::Layout& layout) {
-  if (stream.chases() && make_schedule(phase).threads > 1) return 0;
+uint64_t unwrapped_accesses(const experiment::Phase& phase, const experiment::Stream& stream,
+                            const ptx::Layout& layout) {
+  if (stream.chases() && experiment::make_schedule(phase).threads > 1) return 0;
   return std::min(layout.period.value, layout.cycle.value);
 }
 
@@ -88,8 +89,8 @@ class Gatherer {
 // The driver hands out whole 2 MiB pages. Buffers lie further apart than any can be long.
 uint64_t buffer_base(uint64_t buffer) { return (buffer << 42U) + (buffer * 37 << 21U); }
 
-Coalescer::Coalescer(const Phase& phase, const Stream& stream, uint32_t line_bytes)
-    : walk_(stream.addresses, make_schedule(phase)),
+Coalescer::Coalescer(const experiment::Phase& phase, const experiment::Stream& stream, uint32_t line_bytes)
+    : walk_(stream.addresses, experiment::make_schedule(phase)),
       line_shift_(static_cast<unsigned>(std::countr_zero(line_bytes))),
       run_(run_of(stream.addresses)),
       unwrapped_(unwrapped_accesses(phase, stream, walk_.layout())),

@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
+#include "experiment/streams/walk.h"
 #include "model/machine.h"
-#include "plan/walk.h"
 
 namespace cacheprobe::model {
 
@@ -20,7 +20,7 @@ using WarpRequest = std::array<LineRequest, ptx::warp_size>;
 // Turns one warp's accesses to one stream into the lines and sectors that it asks of L1.
 class Coalescer {
  public:
-  Coalescer(const Phase& phase, const Stream& stream, std::uint32_t line_bytes);
+  Coalescer(const experiment::Phase& phase, const experiment::Stream& stream, std::uint32_t line_bytes);
 
   // For the accesses from `first` on. Returns how many entries of `request` it filled.
   std::size_t coalesce(std::uint64_t first, std::uint32_t lanes, WarpRequest& request) const;
@@ -34,7 +34,7 @@ class Coalescer {
   [[nodiscard]] std::uint64_t position(std::uint64_t access) const;
   [[nodiscard]] std::uint64_t address_at(std::uint64_t position) const;
 
-  Walk walk_;
+  experiment::Walk walk_;
   unsigned line_shift_;
   std::uint64_t run_;        // Aligned runs of this many positions lie in order in memory, and skip no sector.
   std::uint64_t unwrapped_;  // Accesses before this one are their own positions.

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "experiment/streams/footprint.h"
+#include "experiment/streams/traffic.h"
 #include "model/coalescer.h"
-#include "plan/footprint.h"
-#include "plan/traffic.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -19,8 +19,9 @@ struct Reached {
 };
 
 // By one pass of the sample. With scope = "block", one block stands for all.
-Reached reached_by(const Phase& phase, const Stream& stream, const Machine& machine, const Sample& sample) {
-  const Schedule schedule = make_schedule(phase);
+Reached reached_by(const experiment::Phase& phase, const experiment::Stream& stream, const Machine& machine,
+                   const Sample& sample) {
+  const experiment::Schedule schedule = experiment::make_schedule(phase);
   const uint64_t threads = std::min(schedule.threads, sample.blocks.simulated * schedule.block_threads);
   const Coalescer coalescer(phase, stream, machine.line_bytes);
   std::unordered_map<uint64_t, Sectors> lines;
@@ -44,18 +45,18 @@ Reached reached_by(const Phase& phase, const Stream& stream, const Machine& mach
 
 }  // namespace
 
-std::optional<Coverage> coverage_of(const Phase& phase, const Stream& stream, const Machine& machine,
-                                    const Sample& sample) {
+std::optional<Coverage> coverage_of(const experiment::Phase& phase, const experiment::Stream& stream,
+                                    const Machine& machine, const Sample& sample) {
   if ((!sample.blocks.cut() && !sample.steps.cut()) || stream.memory == Memory::pinned) return std::nullopt;
-  const Schedule schedule = make_schedule(phase);
-  const double lines = pieces_touched(stream.addresses, schedule, machine.line_bytes);
+  const experiment::Schedule schedule = experiment::make_schedule(phase);
+  const double lines = experiment::pieces_touched(stream.addresses, schedule, machine.line_bytes);
   if (lines > 2.0 * machine.l2_lines * machine.l2_partitions) return std::nullopt;
 
   const Reached reached = reached_by(phase, stream, machine, sample);
   const double scale = static_cast<double>(schedule.accesses) / reached.accesses;
   constexpr double clearly_more = 1.1;
   if (scale * reached.lines < clearly_more * lines) return std::nullopt;
-  const double fetches = pieces_touched(stream.addresses, schedule, machine.dram_fetch_bytes);
+  const double fetches = experiment::pieces_touched(stream.addresses, schedule, machine.dram_fetch_bytes);
   return Coverage{.lines_left_out = static_cast<uint64_t>(std::max(0.0, lines - reached.lines)),
                   .first_touch_scale = std::clamp(fetches / reached.fetches, 1.0, scale)};
 }

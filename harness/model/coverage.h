@@ -16,7 +16,7 @@ struct Coverage {
 };
 
 // None where the accesses that are left out go to new data, or to far more than L2 holds.
-[[nodiscard]] std::optional<Coverage> coverage_of(const Phase& phase, const Stream& stream, const Machine& machine,
-                                                  const Sample& sample);
+[[nodiscard]] std::optional<Coverage> coverage_of(const experiment::Phase& phase, const experiment::Stream& stream,
+                                                  const Machine& machine, const Sample& sample);
 
 }  // namespace cacheprobe::model

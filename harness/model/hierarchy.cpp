@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "experiment/streams/traffic.h"
 #include "model/fitted.h"
-#include "plan/traffic.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -57,14 +57,14 @@ inline void Hierarchy::find_in_l2(Request& request) const {
 
 void Hierarchy::expect_sets(Request& request) {
   const Sm& from = sms_[request.sm];
-  const bool bypasses = request.treatment->l1 == L1Priority::bypass;
+  const bool bypasses = request.behaviour->l1 == L1Priority::bypass;
   if (!bypasses) {
     const L1& l1 = l1_of(request.sm);
     request.l1_place = l1.place_of(request.line);
     l1.expect(request.l1_place);
   }
   request.has_l2_address = false;
-  if (!bypasses && from.hits_in_a_row >= hits_to_trust && request.treatment->op == Op::load) return;
+  if (!bypasses && from.hits_in_a_row >= hits_to_trust && request.behaviour->op == Op::load) return;
   find_in_l2(request);
   l2_.expect_sets(request.l2_address);
   if (machine_.merges_across_sms) warm_up(&flight_of(from, request.line));
@@ -75,13 +75,13 @@ void Hierarchy::expect_lines(const Request& request) const {
 }
 
 Cycle Hierarchy::serve(Request& request, Cycle now) {
-  if (request.treatment->op == Op::load) return load(request, now);
-  return request.treatment->op == Op::store ? store(request, now) : prefetch(request, now);
+  if (request.behaviour->op == Op::load) return load(request, now);
+  return request.behaviour->op == Op::store ? store(request, now) : prefetch(request, now);
 }
 
 // A coherent load does not, and takes the line out as it passes.
 inline bool Hierarchy::uses_l1(Sm& sm, const Request& request) {
-  const L1Priority priority = request.treatment->l1;
+  const L1Priority priority = request.behaviour->l1;
   if (priority >= L1Priority::first) return true;
   if (priority == L1Priority::invalidate) sm.l1->invalidate(request.l1_place);
   return priority == L1Priority::no_allocate && sm.l1->holds(request.l1_place);
@@ -97,8 +97,8 @@ inline Cycle Hierarchy::load(Request& request, Cycle now) {
     return read_l2(request, widened(asked, machine_.fill_bytes), false, now);
   }
 
-  L1::Line& line = from.l1->touch(request.l1_place, request.treatment->l1, now);
-  const Sectors present = line.sectors | (request.treatment->reads_stored_bytes ? line.partial : 0);
+  L1::Line& line = from.l1->touch(request.l1_place, request.behaviour->l1, now);
+  const Sectors present = line.sectors | (request.behaviour->reads_stored_bytes ? line.partial : 0);
   ++from.hits_in_a_row;
   tally.l1_hits += count_of(asked & present);
   if (without(asked, present) != 0) {
@@ -106,7 +106,7 @@ inline Cycle Hierarchy::load(Request& request, Cycle now) {
     from.hits_in_a_row = 0;
     tally.new_l1_lines += present == 0 ? 1 : 0;
     const bool joined = present != 0 && static_cast<std::uint16_t>(looked_up - line.asked) < fitted::joining_cycles &&
-                        chance_.percent(fitted::joining_percent);
+                        rng_.percent(fitted::joining_percent);
     line.sectors |= missing;
     line.asked = static_cast<std::uint16_t>(looked_up);
     line.ready = static_cast<uint32_t>(read_l2(request, missing, joined, now));
@@ -118,7 +118,7 @@ inline Cycle Hierarchy::read_l2(Request& request, Sectors sectors, bool joined, 
   Sm& sm = sms_[request.sm];
   const uint64_t line = request.line;
   const Cycle sent = sm.link.pass(now, count_of(sectors));
-  if (request.treatment->in_host_memory) {
+  if (request.behaviour->in_host_memory) {
     request.tally->l2_sectors += count_of(sectors);
     if (machine_.host_memory_is_dram) request.tally->dram_reads += count_of(sectors);
     return cross_to_host(sectors, sent) + fitted::host_cycles;
@@ -137,49 +137,49 @@ inline Cycle Hierarchy::read_l2(Request& request, Sectors sectors, bool joined, 
   if (!request.has_l2_address) find_in_l2(request);
   const L2::Read read{{line, sectors}, request.l2_address, sm.side, joined};
   const Cycle answered =
-      std::max(sent, now + l2_.read(read, *request.treatment, now, *request.tally)) + fitted::l2_cycles;
+      std::max(sent, now + l2_.read(read, *request.behaviour, now, *request.tally)) + fitted::l2_cycles;
   if (flight != nullptr) *flight = {{line, sectors}, answered, sm.seat_bit, 1};
   return answered;
 }
 
 inline Cycle Hierarchy::store(Request& request, Cycle now) {
   Sm& from = sms_[request.sm];
-  const Treatment& treatment = *request.treatment;
+  const CacheBehaviour& behaviour = *request.behaviour;
   // A store is written through, but takes a line of L1 on its way.
   if (uses_l1(from, request)) {
-    L1::Line& line = from.l1->touch(request.l1_place, treatment.l1, now);
+    L1::Line& line = from.l1->touch(request.l1_place, behaviour.l1, now);
     if ((line.sectors | line.partial) == 0) ++request.tally->new_l1_lines;
     (request.whole_sectors ? line.sectors : line.partial) |= request.sectors;
   }
   const Cycle sent = from.link.pass(now, count_of(request.sectors));
-  if (treatment.in_host_memory) {
+  if (behaviour.in_host_memory) {
     if (machine_.host_memory_is_dram) request.tally->dram_writes += count_of(request.sectors);
     return cross_to_host(request.sectors, sent);
   }
   const L2::Write write{{request.line, request.sectors}, request.l2_address, request.whole_sectors};
-  return std::max(sent, now + l2_.write(write, treatment, now, *request.tally));
+  return std::max(sent, now + l2_.write(write, behaviour, now, *request.tally));
 }
 
 [[gnu::noinline]] Cycle Hierarchy::prefetch(Request& request, Cycle now) {
   const Cycle sent = sms_[request.sm].port.pass(now, 1);
-  if (request.treatment->in_host_memory) return sent;
-  return std::max(sent, now + l2_.prefetch(request.l2_address, request.treatment->l2, now, *request.tally));
+  if (request.behaviour->in_host_memory) return sent;
+  return std::max(sent, now + l2_.prefetch(request.l2_address, request.behaviour->l2, now, *request.tally));
 }
 
 // Host memory takes no place in L2.
 inline Cycle Hierarchy::cross_to_host(Sectors sectors, Cycle now) { return host_.pass(now, count_of(sectors)); }
 
-void Hierarchy::displace(uint64_t l1_lines, uint64_t l2_lines, const Treatment& treatment, Cycle now) {
+void Hierarchy::displace(uint64_t l1_lines, uint64_t l2_lines, const CacheBehaviour& behaviour, Cycle now) {
   // Twice a cache's size leaves nothing that more would evict.
   l1_lines = std::min(l1_lines, uint64_t{2} * machine_.l1_tags);
   l2_lines = std::min(l2_lines, uint64_t{2} * machine_.l2_lines * machine_.l2_partitions);
   for (uint32_t sm = 0; sm < sms_.size(); ++sm) {
-    for (uint64_t i = 0; i < l1_lines && treatment.l1 >= L1Priority::first; ++i) {
+    for (uint64_t i = 0; i < l1_lines && behaviour.l1 >= L1Priority::first; ++i) {
       L1& l1 = l1_of(sm);
-      l1.touch(l1.place_of(other_line_ + i), treatment.l1, now);
+      l1.touch(l1.place_of(other_line_ + i), behaviour.l1, now);
     }
   }
-  for (uint64_t i = 0; i < l2_lines; ++i) l2_.displace(other_line_ + i, treatment, now);
+  for (uint64_t i = 0; i < l2_lines; ++i) l2_.displace(other_line_ + i, behaviour, now);
   other_line_ += std::max(l1_lines, l2_lines);
 }
 

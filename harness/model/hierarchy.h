@@ -16,7 +16,7 @@ class Hierarchy {
   // One warp's load, store or prefetch of one line.
   struct alignas(64) Request {
     std::uint64_t line = 0;
-    const Treatment* treatment = nullptr;
+    const CacheBehaviour* behaviour = nullptr;
     Tally* tally = nullptr;
     std::uint32_t sm = 0;
     Sectors sectors = 0;
@@ -38,7 +38,7 @@ class Hierarchy {
   Cycle serve(Request& request, Cycle now);  // Returns when the warp can go on.
 
   // Stands in for accesses that are not simulated, by bringing as many lines of other data into each L1 and into L2.
-  void displace(std::uint64_t l1_lines, std::uint64_t l2_lines, const Treatment& treatment, Cycle now);
+  void displace(std::uint64_t l1_lines, std::uint64_t l2_lines, const CacheBehaviour& behaviour, Cycle now);
 
   // L1 does not outlive a launch.
   void end_launch();
@@ -81,7 +81,7 @@ class Hierarchy {
   std::pmr::vector<Flight> flights_;
   L2 l2_;
   Link host_;
-  Chance chance_{0};
+  Rng rng_{0};
   std::uint64_t other_line_ = std::uint64_t{1} << 50U;
 };
 

@@ -38,11 +38,11 @@ L1::L1(const Machine& machine, uint64_t seed, std::pmr::memory_resource* memory)
       set_count_(machine.l1_tags / ways),
       data_lines_(machine.l1_lines),
       free_lines_(data_lines_) {
-  Chance chance(seed);
+  Rng rng(seed);
   rows_.reserve(set_count_ / sets_in_row + 1);
   for (uint32_t first = 0; first < set_count_; first += sets_in_row) {
     rows_.push_back(static_cast<std::uint16_t>(first));
-    std::swap(rows_.back(), rows_[chance.below(rows_.size())]);
+    std::swap(rows_.back(), rows_[rng.below(rows_.size())]);
   }
 }
 

@@ -4,9 +4,9 @@
 #include <bit>
 #include <utility>
 
-#include "model/chance.h"
+#include "experiment/streams/traffic.h"
 #include "model/fitted.h"
-#include "plan/traffic.h"
+#include "model/rng.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -74,8 +74,8 @@ L2::Address L2::address_of(uint64_t line, uint32_t side) const {
 }
 
 // A prefetch size replaces the usual one, even where it is less.
-inline uint32_t L2::fetch_bytes(const Treatment& treatment) const {
-  return treatment.prefetch_bytes != 0 ? treatment.prefetch_bytes : machine_.dram_fetch_bytes;
+inline uint32_t L2::fetch_bytes(const CacheBehaviour& behaviour) const {
+  return behaviour.prefetch_bytes != 0 ? behaviour.prefetch_bytes : machine_.dram_fetch_bytes;
 }
 
 inline void L2::write_back(const Line& line, Cycle now, Tally& tally) {
@@ -112,16 +112,17 @@ inline void L2::fetch(Line& line, Sectors sectors, Cycle now, Tally& tally) {
   tally.dram_reads += count;
 }
 
-[[gnu::noinline]] void L2::fetch_neighbours(const Read& read, const Treatment& treatment, Cycle now, Tally& tally) {
+[[gnu::noinline]] void L2::fetch_neighbours(const Read& read, const CacheBehaviour& behaviour, Cycle now,
+                                            Tally& tally) {
   const uint64_t line = read.request.line;
   // Only a miss on the first sector of 256 bytes reaches beyond its own 128.
   const bool leads = (read.request.sectors & 1U) != 0 && line * machine_.line_bytes % 256 == 0;
-  const uint32_t prefetch = leads ? treatment.prefetch_bytes : std::min(treatment.prefetch_bytes, prefetch_reach_bytes);
+  const uint32_t prefetch = leads ? behaviour.prefetch_bytes : std::min(behaviour.prefetch_bytes, prefetch_reach_bytes);
   const uint64_t lines = (prefetch != 0 ? prefetch : machine_.dram_fetch_bytes) / machine_.line_bytes;
   const uint32_t home = home_of(line);
   for (uint64_t flip = 1; flip < lines; ++flip) {
     Line& other = touch({set_of(line ^ flip) * machine_.l2_partitions + home, tag_of(line ^ flip)},
-                        treatment.l2_priority(line ^ flip), now, tally);
+                        behaviour.l2_priority(line ^ flip), now, tally);
     // The counters take a prefetch beyond 128 bytes for a read by the SM, unless it starts in the far partition.
     if (other.sectors == 0 && home == read.side && prefetch > prefetch_reach_bytes) {
       tally.l2_sectors += count_of(whole_line_);
@@ -139,12 +140,12 @@ bool L2::overtakes_prefetch(const Read& read, Cycle now) {
   return now < std::exchange(prefetch.done, 0);
 }
 
-Cycle L2::read(const Read& read, const Treatment& treatment, Cycle now, Tally& tally) {
+Cycle L2::read(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally) {
   const Sectors asked = read.request.sectors;
   const Address& address = read.address;
-  const L2Priority priority = treatment.l2_priority(read.request.line);
+  const L2Priority priority = behaviour.l2_priority(read.request.line);
   const uint32_t reach =
-      treatment.prefetch_bytes > prefetch_reach_bytes ? prefetch_reach_bytes : fetch_bytes(treatment);
+      behaviour.prefetch_bytes > prefetch_reach_bytes ? prefetch_reach_bytes : fetch_bytes(behaviour);
   Line& near = touch_near(address, priority, now, tally);
 
   Sectors found = near.sectors;
@@ -164,23 +165,23 @@ Cycle L2::read(const Read& read, const Treatment& treatment, Cycle now, Tally& t
   }
   const Cycle wait = near.wait(now);
   tally.l2_sectors += count_of(asked);
-  if (treatment.prefetch_bytes > prefetch_reach_bytes && overtakes_prefetch(read, now)) {
+  if (behaviour.prefetch_bytes > prefetch_reach_bytes && overtakes_prefetch(read, now)) {
     tally.l2_sectors -= std::min<uint64_t>(tally.l2_sectors - tally.l2_hits, count_of(whole_line_) / 2);
     found = 0;
   }
   if (read.joined && wait > fitted::far_cycles && reach == machine_.dram_fetch_bytes) found = 0;
   tally.l2_hits += count_of(asked & found);
-  if (from_dram != 0 && fetch_bytes(treatment) > machine_.line_bytes) {
-    fetch_neighbours(read, treatment, now, tally);
+  if (from_dram != 0 && fetch_bytes(behaviour) > machine_.line_bytes) {
+    fetch_neighbours(read, behaviour, now, tally);
   }
   return std::max(wait, slices_[address.slice].pass(now, count_of(asked)) - now);
 }
 
 // A store leaves a clean copy in the near partition on its way to the far one. It fetches nothing, so a sector that it
 // writes in part cannot be read yet.
-Cycle L2::write(const Write& write, const Treatment& treatment, Cycle now, Tally& tally) {
+Cycle L2::write(const Write& write, const CacheBehaviour& behaviour, Cycle now, Tally& tally) {
   const Address& address = write.address;
-  const L2Priority priority = treatment.l2_priority(write.request.line);
+  const L2Priority priority = behaviour.l2_priority(write.request.line);
   const Sectors whole = write.whole_sectors ? write.request.sectors : 0;
   near_hits_in_a_row_ = 0;
   if (address.near != address.home) touch_near(address, priority, now, tally).sectors |= whole;
@@ -218,11 +219,11 @@ void L2::expect_lines(const Address& address) const {
   if (near_hits_in_a_row_ < near_hits_to_trust) sets_.expect_line({address.home, address.tag});
 }
 
-void L2::displace(uint64_t line, const Treatment& treatment, Cycle now) {
+void L2::displace(uint64_t line, const CacheBehaviour& behaviour, Cycle now) {
   Line evicted;
   const Address address = address_of(line, 0);
-  Line& other = sets_.touch({address.home, address.tag}, treatment.l2_priority(line), now, evicted);
-  if (treatment.op == Op::store) sets_.soil(address.home, other, whole_line_);
+  Line& other = sets_.touch({address.home, address.tag}, behaviour.l2_priority(line), now, evicted);
+  if (behaviour.op == Op::store) sets_.soil(address.home, other, whole_line_);
 }
 
 }  // namespace cacheprobe::model

@@ -4,11 +4,11 @@
 #include <memory_resource>
 #include <vector>
 
+#include "model/cache_behaviour.h"
 #include "model/coalescer.h"
 #include "model/l2_sets.h"
 #include "model/link.h"
 #include "model/tally.h"
-#include "model/treatment.h"
 
 namespace cacheprobe::model {
 
@@ -41,8 +41,8 @@ class L2 {
   };
 
   // These return the cycles that it takes beyond a hit in the near partition. Nothing waits for a prefetch's data.
-  Cycle read(const Read& read, const Treatment& treatment, Cycle now, Tally& tally);
-  Cycle write(const Write& write, const Treatment& treatment, Cycle now, Tally& tally);
+  Cycle read(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
+  Cycle write(const Write& write, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
   Cycle prefetch(const Address& address, L2Priority priority, Cycle now, Tally& tally);
 
   // These ask the host early for what a request will read. The second reads what the first asked for.
@@ -50,7 +50,7 @@ class L2 {
   void expect_lines(const Address& address) const;
 
   // Brings in a line that nothing will ask for.
-  void displace(std::uint64_t line, const Treatment& treatment, Cycle now);
+  void displace(std::uint64_t line, const CacheBehaviour& behaviour, Cycle now);
 
  private:
   using Line = L2Sets::Line;
@@ -62,12 +62,12 @@ class L2 {
 
   [[nodiscard]] std::uint32_t home_of(std::uint64_t line) const;
   [[nodiscard]] std::uint32_t set_of(std::uint64_t line) const;  // Within either partition.
-  [[nodiscard]] std::uint32_t fetch_bytes(const Treatment& treatment) const;
+  [[nodiscard]] std::uint32_t fetch_bytes(const CacheBehaviour& behaviour) const;
   Line& touch(L2Sets::Place place, L2Priority priority, Cycle now, Tally& tally);
   Line& touch_near(const Address& address, L2Priority priority, Cycle now, Tally& tally);
   void write_back(const Line& line, Cycle now, Tally& tally);
   void fetch(Line& line, Sectors sectors, Cycle now, Tally& tally);
-  void fetch_neighbours(const Read& read, const Treatment& treatment, Cycle now, Tally& tally);
+  void fetch_neighbours(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
   bool overtakes_prefetch(const Read& read, Cycle now);
 
   Machine machine_;

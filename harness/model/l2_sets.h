@@ -5,9 +5,9 @@
 #include <memory_resource>
 #include <vector>
 
+#include "model/cache_behaviour.h"
 #include "model/host_cache.h"
 #include "model/machine.h"
-#include "model/treatment.h"
 #include "model/vectors.h"
 
 namespace cacheprobe::model {

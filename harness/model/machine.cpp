@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/support/error.h"
 #include "model/carveout.h"
-#include "support/error.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -25,10 +25,11 @@ uint32_t other_clusters(uint32_t sms) {
 }
 
 // Hopper's driver sets the first aside by itself, and at most the second, which a point with a window asks for.
-uint32_t l2_set_aside(const Point& point) {
+uint32_t l2_set_aside(const experiment::Point& point) {
   constexpr uint32_t default_sixteenths = 3;
   constexpr uint32_t most_sixteenths = 10;
-  return point.any([](const Stream& stream) { return stream.persist > 0; }) ? most_sixteenths : default_sixteenths;
+  return point.any([](const experiment::Stream& stream) { return stream.persist > 0; }) ? most_sixteenths
+                                                                                        : default_sixteenths;
 }
 
 uint32_t dram_bytes_per_cycle(const Target& target) {
@@ -80,7 +81,7 @@ std::vector<uint32_t> Machine::first_wave(uint64_t blocks) const {
   return wave;
 }
 
-Machine make_machine(const Point& point, const Target& target) {
+Machine make_machine(const experiment::Point& point, const Target& target) {
   check_describable(target);
   const auto narrow = [](uint64_t value) { return static_cast<uint32_t>(value); };
   const uint64_t fetch = point.launch.l2_fetch != 0 ? point.launch.l2_fetch : target.dram_fetch_bytes;

@@ -5,10 +5,10 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/chance.h"
-#include "plan/point.h"
-#include "support/sizes.h"
-#include "target/target.h"
+#include "core/support/sizes.h"
+#include "core/target/target.h"
+#include "experiment/streams/point.h"
+#include "model/rng.h"
 
 namespace cacheprobe::model {
 
@@ -93,6 +93,6 @@ struct Machine {
 };
 
 // Throws Unavailable.
-[[nodiscard]] Machine make_machine(const Point& point, const Target& target);
+[[nodiscard]] Machine make_machine(const experiment::Point& point, const Target& target);
 
 }  // namespace cacheprobe::model

@@ -1,11 +1,11 @@
 #include "model/model.h"
 
+#include "core/support/error.h"
+#include "core/support/text.h"
+#include "experiment/streams/window.h"
 #include "model/simulation.h"
-#include "plan/window.h"
-#include "support/error.h"
-#include "support/text.h"
 
-namespace cacheprobe {
+namespace cacheprobe::model {
 namespace {
 
 // A warm L2 is an empty one after a first launch, which the simulation makes.
@@ -15,7 +15,7 @@ CacheState first_state(CacheState asked, const Target& target) {
 }
 
 // A sample gives rates. How many sectors the whole launch asks for is known exactly.
-void scale_to_plan(Prediction& prediction, const std::vector<Traffic>& planned) {
+void scale_to_plan(Prediction& prediction, const std::vector<experiment::Traffic>& planned) {
   for (std::size_t i = 0; i < planned.size(); ++i) {
     StreamPrediction& stream = prediction.streams[i];
     if (stream.l1_sectors == 0) continue;
@@ -31,9 +31,9 @@ void scale_to_plan(Prediction& prediction, const std::vector<Traffic>& planned) 
 }
 
 // With no cache, every transaction goes to DRAM.
-Prediction uncached(const Point& point, const std::vector<Traffic>& planned) {
+Prediction uncached(const experiment::Point& point, const std::vector<experiment::Traffic>& planned) {
   Prediction prediction;
-  for (const Stream& stream : point.streams) {
+  for (const experiment::Stream& stream : point.streams) {
     StreamPrediction& own = prediction.streams.emplace_back();
     if (stream.memory == Memory::pinned) continue;
     (stream.stores() ? own.dram_write_bytes : own.dram_read_bytes) =
@@ -60,25 +60,26 @@ StreamPrediction Prediction::total() const {
   return sum;
 }
 
-Prediction predict(const Point& point, std::uint64_t budget) {
-  return predict(point, TrafficCounter().count(point), budget);
+Prediction predict(const experiment::Point& point, std::uint64_t budget) {
+  return predict(point, experiment::TrafficCounter().count(point), budget);
 }
 
-Prediction predict(const Point& asked, const std::vector<Traffic>& planned, std::uint64_t budget) {
+Prediction predict(const experiment::Point& asked, const std::vector<experiment::Traffic>& planned,
+                   std::uint64_t budget) {
   const Target& target = *asked.target;
   if (!target.has_caches()) return uncached(asked, planned);
-  for (const Stream& stream : asked.streams) {
+  for (const experiment::Stream& stream : asked.streams) {
     constexpr std::uint64_t widest_window = 128 * mib;  // Hopper's.
-    if (const std::string reason = too_wide_for_a_window(stream, widest_window); !reason.empty())
+    if (const std::string reason = experiment::too_wide_for_a_window(stream, widest_window); !reason.empty())
       throw Unavailable(reason);
   }
-  Point point = asked;
-  for (Stream& stream : point.streams) stream.access = as_compiled(stream.access, target.arch);
+  experiment::Point point = asked;
+  for (experiment::Stream& stream : point.streams) stream.access = as_compiled(stream.access, target.arch);
   const model::Machine machine = model::make_machine(point, target);
-  const std::vector<Phase> phases = point.phases();
+  const std::vector<experiment::Phase> phases = point.phases();
   std::vector<model::Sample> samples;
   std::vector<std::string> cuts;
-  for (const Phase& phase : phases) {
+  for (const experiment::Phase& phase : phases) {
     const model::Sample& sample = samples.emplace_back(model::choose_sample(phase, machine, budget));
     if (sample.cut()) cuts.push_back(sample.description() + (phases.size() > 1 ? " of " + phase.name() : ""));
   }
@@ -89,4 +90,4 @@ Prediction predict(const Point& asked, const std::vector<Traffic>& planned, std:
   return prediction;
 }
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::model

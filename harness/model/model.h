@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "plan/point.h"
-#include "plan/traffic.h"
+#include "experiment/streams/point.h"
+#include "experiment/streams/traffic.h"
 
-namespace cacheprobe {
+namespace cacheprobe::model {
 
 // Over the measured passes of the whole grid. The 32-byte sectors are all 0 for a stream that does not load.
 struct StreamPrediction {
@@ -35,10 +35,10 @@ struct Prediction {
 // Simulates the point's accesses through its target's caches. `planned` is the exact traffic of each stream. The same
 // inputs always give the same prediction, and any number of threads may call it at once. It samples a launch that makes
 // much more than `budget` requests for a line. Throws Unavailable for a point that the model cannot describe.
-[[nodiscard]] Prediction predict(const Point& asked, const std::vector<Traffic>& planned,
+[[nodiscard]] Prediction predict(const experiment::Point& asked, const std::vector<experiment::Traffic>& planned,
                                  std::uint64_t budget = default_budget);
 
 // The same, where the traffic has not been counted yet.
-[[nodiscard]] Prediction predict(const Point& point, std::uint64_t budget = default_budget);
+[[nodiscard]] Prediction predict(const experiment::Point& point, std::uint64_t budget = default_budget);
 
-}  // namespace cacheprobe
+}  // namespace cacheprobe::model

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/support/text.h"
 #include "model/coalescer.h"
-#include "support/text.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -18,11 +18,11 @@ constexpr uint64_t least_waves = 4;
 uint64_t divided_up(uint64_t a, uint64_t b) { return (a + b - 1) / b; }
 
 // The work of one step of one block, judged by its first warp.
-uint64_t step_cost(const Phase& phase, const Machine& machine) {
+uint64_t step_cost(const experiment::Phase& phase, const Machine& machine) {
   constexpr uint64_t lanes_per_line = 8;  // Working out this many addresses takes as long as following a line.
   const auto lanes = static_cast<std::uint32_t>(std::min<uint64_t>(ptx::warp_size, phase.launch.threads));
   uint64_t cost = 0;
-  for (const Stream& stream : phase.streams) {
+  for (const experiment::Stream& stream : phase.streams) {
     const Coalescer coalescer(phase, stream, machine.line_bytes);
     WarpRequest request;
     cost += coalescer.coalesce(0, lanes, request) + (coalescer.scatters() ? lanes / lanes_per_line : 0);
@@ -55,9 +55,9 @@ std::string Sample::description() const {
 }
 
 // Passes go first, since they repeat each other; then waves of blocks; and last steps, which changes the footprint.
-Sample choose_sample(const Phase& phase, const Machine& machine, uint64_t budget) {
-  const Launch& launch = phase.launch;
-  const Schedule schedule = make_schedule(phase);
+Sample choose_sample(const experiment::Phase& phase, const Machine& machine, uint64_t budget) {
+  const experiment::Launch& launch = phase.launch;
+  const experiment::Schedule schedule = experiment::make_schedule(phase);
   const uint64_t passes = launch.warmup + launch.passes;
   const uint64_t steps = schedule.steps();
   // Blocks beyond the end of the streams do nothing.

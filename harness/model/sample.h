@@ -33,6 +33,6 @@ struct Sample {
 };
 
 // `budget` is in requests for one line.
-[[nodiscard]] Sample choose_sample(const Phase& phase, const Machine& machine, std::uint64_t budget);
+[[nodiscard]] Sample choose_sample(const experiment::Phase& phase, const Machine& machine, std::uint64_t budget);
 
 }  // namespace cacheprobe::model

@@ -5,13 +5,13 @@
 #include <deque>
 #include <queue>
 
-#include "model/agenda.h"
-#include "model/backlog.h"
+#include "experiment/streams/occupancy.h"
+#include "experiment/streams/traffic.h"
 #include "model/coverage.h"
 #include "model/fitted.h"
 #include "model/hierarchy.h"
-#include "plan/occupancy.h"
-#include "plan/traffic.h"
+#include "model/request_queue.h"
+#include "model/timing_wheel.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -38,7 +38,7 @@ using Tallies = std::array<Tally, Part::count>;
 
 struct Source {
   Coalescer coalescer;
-  Treatment treatment;
+  CacheBehaviour behaviour;
   bool whole_sectors;
   size_t stream;  // That its DRAM traffic goes to...
   bool loads;     // ...and its sectors too.
@@ -99,7 +99,7 @@ struct Round {
   size_t end = 0;  // Of its requests.
   uint64_t issue_centicycles = 0;
   uint64_t luck = 0;
-  Agenda::Ticket ticket;
+  TimingWheel::Ticket ticket;
 };
 
 // Each warp issues a round of steps, sleeps until their data is there, and issues the next. Warps that hit therefore
@@ -107,13 +107,13 @@ struct Round {
 class Simulation {
  public:
   // With `dealt`, the kernel has phases. Then it deals the blocks out itself, so each has the same place in all.
-  Simulation(const Point& point, const Phase& phase, const Machine& machine, const Sample& sample, bool dealt,
-             Hierarchy& hierarchy)
+  Simulation(const experiment::Point& point, const experiment::Phase& phase, const Machine& machine,
+             const Sample& sample, bool dealt, Hierarchy& hierarchy)
       : launch_(phase.launch),
-        schedule_(make_schedule(phase)),
+        schedule_(experiment::make_schedule(phase)),
         sample_(sample),
         dealt_(dealt),
-        paced_(is_paced(point, phase)),
+        paced_(experiment::is_paced(point, phase)),
         l2_partitions_(machine.l2_partitions),
         round_steps_(phase.chases() ? 1 : phase.launch.in_flight),
         sms_(static_cast<uint32_t>(std::min<uint64_t>(machine.sms, dealt ? launch_.blocks : sample.blocks.simulated))),
@@ -122,14 +122,14 @@ class Simulation {
         warps_(places_.size() * block_warps_),
         ready_(sms_),
         issuers_(sms_, Link(100, 1)),
-        agenda_(warps_.size() + sms_),
+        wheel_(warps_.size() + sms_),
         hierarchy_(hierarchy) {
-    for (const Stream& stream : phase.streams) {
+    for (const experiment::Stream& stream : phase.streams) {
       const bool dense = stream.addresses.stride == stream.addresses.width;
-      sources_.push_back({Coalescer(phase, stream, machine.line_bytes), treatment_of(stream, point, machine.line_bytes),
+      sources_.push_back({Coalescer(phase, stream, machine.line_bytes), behaviour_of(stream, point, machine.line_bytes),
                           dense, stream.index, stream.loads(), coverage_of(phase, stream, machine, sample)});
       if (!stream.addresses.indices) continue;
-      const Stream table{
+      const experiment::Stream table{
           .name = "", .access = {}, .addresses = stream.addresses.table(), .buffer = most_streams + stream.index};
       sources_.push_back({Coalescer(phase, table, machine.line_bytes),
                           {.l1 = L1Priority::bypass},
@@ -146,7 +146,7 @@ class Simulation {
   // Data that a pass goes over again is touched beforehand, so that the sample shows the steady state. Its first
   // touches then count once, and are not extrapolated.
   Cycle run(Cycle start, bool another_follows) {
-    agenda_.skip_to(start);
+    wheel_.skip_to(start);
     for (Source& source : sources_) source.tallies = {};
     const std::vector<Tally> untouched = touch_covered_data();
     displace_for_the_uncovered();
@@ -162,7 +162,7 @@ class Simulation {
       }
       if (pass + together < sample_.passes.simulated || another_follows) displace_for_the_rest(before);
     }
-    return agenda_.now();
+    return wheel_.now();
   }
 
   void add_to(Prediction& prediction) const {
@@ -209,7 +209,7 @@ class Simulation {
       if (!sources_[s].coverage) continue;
       const Source& source = covered[next++];
       counted[s] = source.total();
-      hierarchy_.displace(lines_left_out(source, {}, &Tally::new_l1_lines) / sms_, 0, source.treatment, agenda_.now());
+      hierarchy_.displace(lines_left_out(source, {}, &Tally::new_l1_lines) / sms_, 0, source.behaviour, wheel_.now());
     }
     return counted;
   }
@@ -217,9 +217,9 @@ class Simulation {
   // A line that is read again and again has a copy in each partition.
   void displace_for_the_uncovered() {
     for (const Source& source : sources_) {
-      const uint64_t copies = source.treatment.op == Op::load ? l2_partitions_ : 1;
+      const uint64_t copies = source.behaviour.op == Op::load ? l2_partitions_ : 1;
       if (source.coverage)
-        hierarchy_.displace(0, source.coverage->lines_left_out * copies, source.treatment, agenda_.now());
+        hierarchy_.displace(0, source.coverage->lines_left_out * copies, source.behaviour, wheel_.now());
     }
   }
 
@@ -248,7 +248,7 @@ class Simulation {
       const Source& source = sources_[s];
       const uint64_t l1_lines = lines_left_out(source, before[s].tallies, &Tally::new_l1_lines) / sms_;
       const uint64_t l2_lines = source.coverage ? 0 : lines_left_out(source, before[s].tallies, &Tally::new_l2_lines);
-      hierarchy_.displace(l1_lines, l2_lines, source.treatment, agenda_.now());
+      hierarchy_.displace(l1_lines, l2_lines, source.behaviour, wheel_.now());
       displaced = displaced || l2_lines > 0;
     }
     // The accesses that were left out would have kept touching the covered data meanwhile.
@@ -260,25 +260,25 @@ class Simulation {
     next_block_ = 0;
     for (uint32_t slot = 0; slot < places_.size(); ++slot) {
       places_[slot].next_block = slot;
-      start_block(slot, first, agenda_.now() + places_[slot].age * fitted::block_gap_cycles);
+      start_block(slot, first, wheel_.now() + places_[slot].age * fitted::block_gap_cycles);
     }
-    while (!agenda_.empty() || !rounds_.empty()) {
+    while (!wheel_.empty() || !rounds_.empty()) {
       // No warp wakes sooner than this after its round, so until then nothing depends on how the rounds turn out.
-      const Cycle horizon = rounds_.empty() ? Agenda::never : rounds_.front().ticket.drawn + fitted::round_cycles;
-      const uint32_t index = backlog_.full() ? Agenda::none : agenda_.take(horizon);
-      if (const uint32_t next = agenda_.expect_next(); next < warps_.size()) {
+      const Cycle horizon = rounds_.empty() ? TimingWheel::never : rounds_.front().ticket.drawn + fitted::round_cycles;
+      const uint32_t index = queue_.full() ? TimingWheel::none : wheel_.take(horizon);
+      if (const uint32_t next = wheel_.expect_next(); next < warps_.size()) {
         warm_up(&warps_[next].block);
         warm_up(&warps_[next].patience);
       }
-      if (index == Agenda::none) {
+      if (index == TimingWheel::none) {
         finish_rounds();
       } else if (index >= warps_.size()) {
         issue_oldest(index - static_cast<uint32_t>(warps_.size()));
       } else if (warps_[index].pass >= end) {
         const uint32_t slot = index / block_warps_;
         if (--places_[slot].running == 0 && next_block(slot) < sample_.blocks.simulated)
-          start_block(slot, first, agenda_.now());
-      } else if (agenda_.empty() && rounds_.empty()) {
+          start_block(slot, first, wheel_.now());
+      } else if (wheel_.empty() && rounds_.empty()) {
         run_alone(index, end);
       } else {
         make_ready(index);
@@ -290,9 +290,9 @@ class Simulation {
   void run_alone(uint32_t index, uint64_t end) {
     const Warp& warp = warps_[index];
     Link& issuer = issuers_[warp.sm];
-    Cycle now = agenda_.now();
+    Cycle now = wheel_.now();
     while (warp.pass < end) {
-      while (warp.pass < end && !backlog_.full()) gather_round(index);
+      while (warp.pass < end && !queue_.full()) gather_round(index);
       for (const Round& round : rounds_) {
         now = std::max(now, issuer.free());
         issuer.pass(now, round.issue_centicycles);
@@ -300,8 +300,8 @@ class Simulation {
       }
       rounds_.clear();
     }
-    agenda_.skip_to(now);
-    agenda_.add(index, now);
+    wheel_.skip_to(now);
+    wheel_.add(index, now);
   }
 
   // An SM is in the agenda, after the warps, for as long as any of its warps waits to issue.
@@ -309,8 +309,8 @@ class Simulation {
     const uint32_t sm = warps_[index].sm;
     auto& ready = ready_[sm];
     if (ready.empty()) {
-      if (issuers_[sm].free() <= agenda_.now()) return issue_round(index, sm);
-      agenda_.add(static_cast<uint32_t>(warps_.size()) + sm, issuers_[sm].free());
+      if (issuers_[sm].free() <= wheel_.now()) return issue_round(index, sm);
+      wheel_.add(static_cast<uint32_t>(warps_.size()) + sm, issuers_[sm].free());
     }
     ready.push(warps_[index].block << 32U | index);
   }
@@ -321,7 +321,7 @@ class Simulation {
     const auto index = static_cast<uint32_t>(ready.top());
     ready.pop();
     issue_round(index, sm);
-    if (!ready.empty()) agenda_.add(static_cast<uint32_t>(warps_.size()) + sm, issuers_[sm].free());
+    if (!ready.empty()) wheel_.add(static_cast<uint32_t>(warps_.size()) + sm, issuers_[sm].free());
   }
 
   [[nodiscard]] uint64_t next_block(uint32_t slot) const { return dealt_ ? places_[slot].next_block : next_block_; }
@@ -336,7 +336,7 @@ class Simulation {
       if (thread >= schedule_.accesses) break;
       const auto lanes = static_cast<std::uint16_t>(std::min<uint64_t>(ptx::warp_size, launch_.threads - within));
       warps_[slot * block_warps_ + i] = {block, thread, pass, 0, places_[slot].sm, lanes, patience(slot, i)};
-      agenda_.add(slot * block_warps_ + i, start + chance_.below(fitted::block_start_cycles));
+      wheel_.add(slot * block_warps_ + i, start + rng_.below(fitted::block_start_cycles));
       ++places_[slot].running;
     }
   }
@@ -351,8 +351,8 @@ class Simulation {
 
   void issue_round(uint32_t index, uint32_t sm) {
     Round& round = gather_round(index);
-    round.ticket = agenda_.ticket();
-    issuers_[sm].pass(agenda_.now(), round.issue_centicycles);
+    round.ticket = wheel_.ticket();
+    issuers_[sm].pass(wheel_.now(), round.issue_centicycles);
   }
 
   [[gnu::flatten]] Round& gather_round(uint32_t index) {
@@ -364,7 +364,7 @@ class Simulation {
     uint64_t step = warp.step;
     uint64_t access = warp.thread + step * schedule_.threads;
     const uint64_t end = std::min(step + round_steps_, sample_.steps.simulated);
-    const size_t begin = backlog_.size();
+    const size_t begin = queue_.size();
     do {
       part.late_step = step >= early_steps_;
       const auto lanes = static_cast<uint32_t>(std::min<uint64_t>(warp.lanes, schedule_.accesses - access));
@@ -373,7 +373,7 @@ class Simulation {
     } while (++step < end && access < schedule_.accesses);
 
     round.issue_centicycles = (step - warp.step) * sources_.size() * fitted::issue_centicycles +
-                              (backlog_.size() - begin) * fitted::issue_line_centicycles;
+                              (queue_.size() - begin) * fitted::issue_line_centicycles;
     warp.step = step;
     if (step == sample_.steps.simulated || access >= schedule_.accesses) {
       warp.step = 0;
@@ -381,19 +381,19 @@ class Simulation {
     }
     round.warp = index;
     round.patience = warp.patience;
-    round.end = backlog_.size();
-    round.luck = chance_.draw();
+    round.end = queue_.size();
+    round.luck = rng_.draw();
     return round;
   }
 
   void gather(Source& source, uint64_t access, uint32_t lanes, uint32_t sm, const Part& part) {
     const size_t lines = source.coalescer.coalesce(access, lanes, request_);
-    Hierarchy::Request* const requests = backlog_.extend(lines);
+    Hierarchy::Request* const requests = queue_.extend(lines);
     Tally* const tally = &source.tallies[part.index()];
     for (size_t i = 0; i < lines; ++i) {
       // Field by field: a wide copy of what was just written in parts stalls the host.
       requests[i].line = request_[i].line;
-      requests[i].treatment = &source.treatment;
+      requests[i].behaviour = &source.behaviour;
       requests[i].tally = tally;
       requests[i].sm = sm;
       requests[i].sectors = request_[i].sectors;
@@ -402,20 +402,20 @@ class Simulation {
   }
 
   void finish_rounds() {
-    for (const Round& round : rounds_) agenda_.add(round.warp, serve(round, round.ticket.drawn), round.ticket);
+    for (const Round& round : rounds_) wheel_.add(round.warp, serve(round, round.ticket.drawn), round.ticket);
     rounds_.clear();
   }
 
   // Returns when the warp wakes again.
   Cycle serve(const Round& round, Cycle now) {
-    const Cycle wait = backlog_.serve(round.end, now) - now;
+    const Cycle wait = queue_.serve(round.end, now) - now;
     const Cycle queued = wait - std::min(wait, fitted::unqueued_cycles);
     const Cycle jitter = fitted::round_jitter_cycles + wait * fitted::wait_jitter_percent / 100;
     return now + wait - queued + queued * round.patience / 1024 + fitted::round_cycles + scaled(round.luck, jitter);
   }
 
-  Launch launch_;
-  Schedule schedule_;
+  experiment::Launch launch_;
+  experiment::Schedule schedule_;
   Sample sample_;
   uint64_t early_passes_ = sample_.passes.early();
   uint64_t early_blocks_ = sample_.blocks.early();
@@ -430,21 +430,22 @@ class Simulation {
   std::vector<Warp> warps_;
   std::vector<std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>>> ready_;  // Block and warp.
   std::vector<Link> issuers_;
-  Agenda agenda_;
+  TimingWheel wheel_;
   Hierarchy& hierarchy_;
   std::vector<Source> sources_;
   WarpRequest request_;
-  Backlog backlog_{hierarchy_};
+  RequestQueue queue_{hierarchy_};
   std::vector<Round> rounds_;  // Issued, but not yet served.
-  Chance chance_{1};
+  Rng rng_{1};
   uint64_t next_block_ = 0;
 };
 
 }  // namespace
 
-Prediction simulate(const Point& point, const Machine& machine, const std::vector<Sample>& samples, CacheState state) {
-  const std::vector<Phase> phases = point.phases();
-  const Launch& launch = point.launch;
+Prediction simulate(const experiment::Point& point, const Machine& machine, const std::vector<Sample>& samples,
+                    CacheState state) {
+  const std::vector<experiment::Phase> phases = point.phases();
+  const experiment::Launch& launch = point.launch;
   Hierarchy hierarchy(machine, static_cast<uint32_t>(std::min<uint64_t>(machine.sms, launch.blocks)), state);
   std::deque<Simulation> simulations;
   Prediction prediction;

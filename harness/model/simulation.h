@@ -10,7 +10,7 @@ namespace cacheprobe::model {
 
 // Runs the warps of each phase's sample through the caches, from L2 in `state`, and scales their counts up to the whole
 // launch.
-[[nodiscard]] Prediction simulate(const Point& point, const Machine& machine, const std::vector<Sample>& samples,
-                                  CacheState state);
+[[nodiscard]] Prediction simulate(const experiment::Point& point, const Machine& machine,
+                                  const std::vector<Sample>& samples, CacheState state);
 
 }  // namespace cacheprobe::model

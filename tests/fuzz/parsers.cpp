@@ -3,29 +3,30 @@
 
 #include <cstdlib>
 
-#include "bundle/manifest.h"
-#include "compare/compare.h"
-#include "config/index_file.h"
+#include "code/audit/query.h"
+#include "code/ptx/accesses.h"
+#include "code/sass/machine_access.h"
+#include "core/support/encoding.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "core/target/target_file.h"
 #include "cuda/cubin.h"
-#include "import/import.h"
-#include "inspect/asked.h"
-#include "inspect/machine_access.h"
-#include "inspect/query.h"
-#include "plan/plan.h"
-#include "report/csv_report.h"
-#include "report/html.h"
-#include "report/imported.h"
-#include "report/json.h"
-#include "report/json_reader.h"
-#include "report/junit.h"
-#include "report/terminal.h"
-#include "support/encoding.h"
-#include "support/files.h"
-#include "support/text.h"
-#include "target/catalogue.h"
-#include "target/target_file.h"
+#include "experiment/config/index_file.h"
+#include "experiment/sweep/plan.h"
+#include "parts.h"
+#include "results/compare/compare.h"
+#include "results/import/import.h"
+#include "results/report/csv_report.h"
+#include "results/report/html.h"
+#include "results/report/imported.h"
+#include "results/report/json.h"
+#include "results/report/json_reader.h"
+#include "results/report/junit.h"
+#include "results/report/terminal.h"
+#include "run/bundle/manifest.h"
 
-namespace cacheprobe {
+namespace cacheprobe::test {
 namespace {
 
 using Parser = std::size_t (*)(const std::string& text);
@@ -82,11 +83,12 @@ const std::map<std::string, Parser>& parsers() {
 }
 
 }  // namespace
-}  // namespace cacheprobe
+}  // namespace cacheprobe::test
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   using namespace cacheprobe;
+  using namespace cacheprobe::test;
   static const Parser parser = parsers().at(environment_variable("CACHEPROBE_PARSER"));
   try {
     static_cast<void>(parser({data, size}));

@@ -2,13 +2,13 @@
 #include <fstream>
 #include <iostream>
 
+#include "core/support/parallel.h"
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "experiment/judge/prediction.h"
 #include "gpu.h"
-#include "judge/prediction.h"
 #include "model/model.h"
-#include "pipeline/planning.h"
-#include "support/parallel.h"
-#include "support/text.h"
-#include "target/catalogue.h"
+#include "run/pipeline/planning.h"
 
 namespace cacheprobe::test {
 namespace {

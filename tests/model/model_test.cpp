@@ -2,12 +2,12 @@
 
 #include <future>
 
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "experiment/streams/traffic.h"
 #include "helpers.h"
-#include "plan/traffic.h"
-#include "support/text.h"
-#include "target/catalogue.h"
 
-namespace cacheprobe {
+namespace cacheprobe::test {
 namespace {
 
 using test::plan_of;
@@ -335,4 +335,4 @@ TEST(ModelSampling, APrefixOfAPassFitsWhereTheWholeDoes) {
 }
 
 }  // namespace
-}  // namespace cacheprobe
+}  // namespace cacheprobe::test

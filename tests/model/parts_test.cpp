@@ -1,13 +1,13 @@
 #include <numeric>
 #include <set>
 
+#include "core/target/catalogue.h"
 #include "helpers.h"
-#include "model/agenda.h"
 #include "model/l1.h"
 #include "model/l2_sets.h"
-#include "target/catalogue.h"
+#include "model/timing_wheel.h"
 
-namespace cacheprobe::model {
+namespace cacheprobe::test {
 namespace {
 
 using ::testing::Each;
@@ -172,9 +172,9 @@ TEST_F(ModelL2Set, AnEvictFirstStoreStaysUntilItIsWrittenBack) {
 TEST(ModelL2, TellsTagsApartByAllTheirBits) {
   L2Sets l2(1, 0, 0, 0);
   L2Sets::Line evicted;
-  Chance chance(0);
+  Rng rng(0);
   for (std::uint32_t i = 1; i < 50'000; ++i) {
-    const L2Sets::Place place{0, i << 16U | chance.below(1U << 16U)};
+    const L2Sets::Place place{0, i << 16U | rng.below(1U << 16U)};
     ASSERT_EQ(std::exchange(l2.touch(place, L2Priority::normal, 0, evicted).sectors, 1), 0) << i;
     ASSERT_EQ(l2.touch(place, L2Priority::normal, 0, evicted).sectors, 1) << i;
   }
@@ -224,27 +224,27 @@ TEST(ModelMachine, EverySmHasASeatOfItsOwn) {
   }
 }
 
-TEST(ModelAgenda, WakesWarpsInOrderHoweverFarAhead) {
-  Agenda agenda(4);
+TEST(ModelTimingWheel, WakesWarpsInOrderHoweverFarAhead) {
+  TimingWheel wheel(4);
   const std::array<Cycle, 4> wakes{1'000'000, 70, 16'384 + 70, 0};
-  for (std::uint32_t warp = 0; warp < wakes.size(); ++warp) agenda.add(warp, wakes.at(warp));
+  for (std::uint32_t warp = 0; warp < wakes.size(); ++warp) wheel.add(warp, wakes.at(warp));
   std::vector<std::uint32_t> order;
-  while (!agenda.empty()) {
-    order.push_back(agenda.take());
-    EXPECT_EQ(agenda.now(), wakes.at(order.back()));
+  while (!wheel.empty()) {
+    order.push_back(wheel.take());
+    EXPECT_EQ(wheel.now(), wakes.at(order.back()));
   }
   EXPECT_THAT(order, ElementsAre(3, 1, 2, 0));
 }
 
-TEST(ModelAgenda, AWarpAddedLateKeepsThePlaceOfItsTicket) {
-  Agenda agenda(3);
-  agenda.add(0, 50);
-  const Agenda::Ticket ticket = agenda.ticket();
-  agenda.add(2, 50);
-  EXPECT_EQ(agenda.take(20), Agenda::none);
-  agenda.add(1, 50, ticket);
-  EXPECT_THAT((std::array{agenda.take(), agenda.take(), agenda.take()}), ElementsAre(2, 1, 0));
+TEST(ModelTimingWheel, AWarpAddedLateKeepsThePlaceOfItsTicket) {
+  TimingWheel wheel(3);
+  wheel.add(0, 50);
+  const TimingWheel::Ticket ticket = wheel.ticket();
+  wheel.add(2, 50);
+  EXPECT_EQ(wheel.take(20), TimingWheel::none);
+  wheel.add(1, 50, ticket);
+  EXPECT_THAT((std::array{wheel.take(), wheel.take(), wheel.take()}), ElementsAre(2, 1, 0));
 }
 
 }  // namespace
-}  // namespace cacheprobe::model
+}  // namespace cacheprobe::test

@@ -2,13 +2,13 @@
 #include <fstream>
 #include <iostream>
 
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
 #include "helpers.h"
 #include "model/model.h"
-#include "pipeline/planning.h"
-#include "support/text.h"
-#include "target/catalogue.h"
+#include "run/pipeline/planning.h"
 
-namespace cacheprobe {
+namespace cacheprobe::test {
 namespace {
 
 // In percentage points, just above what a set has.
@@ -105,4 +105,4 @@ TEST(ModelValidation, DISABLED_FitSets) {
 }
 
 }  // namespace
-}  // namespace cacheprobe
+}  // namespace cacheprobe::test

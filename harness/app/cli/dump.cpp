@@ -1,0 +1,113 @@
+#include <map>
+
+#include "app/cli/commands.h"
+#include "app/cli/outputs.h"
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "experiment/streams/traffic.h"
+#include "results/report/table.h"
+#include "run/pipeline/planning.h"
+#include "run/pipeline/run.h"
+#include "run/pipeline/watchdog.h"
+
+namespace cacheprobe::app {
+namespace {
+
+// Of the launch, if `stream` is null.
+std::string params_text(const experiment::Point& point, const experiment::Stream* stream) {
+  const std::string owner = stream != nullptr ? stream->name : "launch";
+  std::vector<std::string> parts;
+  for (const auto& [key, value] : point.params) {
+    const Key* row = find_key(key);
+    const bool idle = stream != nullptr && row != nullptr && !row->patterns.empty() &&
+                      !contains(row->patterns, stream->addresses.pattern);
+    if (key.starts_with(owner + ".") && !idle)
+      parts.push_back(formatted("{} {}", key.substr(owner.size() + 1), value_text(key, value)));
+  }
+  return results::wrapped(formatted("  {}: {}", owner, joined(parts, ", ")), 6);
+}
+
+std::string planned_label(const experiment::Plan& plan, std::size_t index) {
+  std::string label = formatted("#{}", index + 1);
+  for (const std::string& axis : plan.axes)
+    label += formatted(" {}={}", axis, value_text(axis, *plan.points[index].point.param(axis)));
+  return label;
+}
+
+std::string plan_text(const experiment::Plan& plan, const run::KernelSet& kernels) {
+  std::vector<std::string> targets;
+  for (const experiment::PlannedPoint& planned : plan.points) {
+    const std::string name = formatted("{} ({})", planned.point.target->name, arch_name(planned.point.target->arch));
+    if (!contains(targets, name)) targets.push_back(name);
+  }
+  std::string text =
+      results::wrapped(formatted("{} for {}: {}, {}", plan.name, joined(targets, ", "),
+                                 counted(plan.points.size(), "point"), counted(kernels.kernels().size(), "kernel")));
+  experiment::TrafficCounter counter;
+  const Progress progress = progress_on_standard_error();
+  run::Watchdog unlimited({}, {});
+  for (std::size_t i = 0; i < plan.points.size(); ++i) {
+    const experiment::PlannedPoint& planned = plan.points[i];
+    const experiment::Point& point = planned.point;
+    text += "\n" + results::wrapped(planned_label(plan, i), 4) + params_text(point, nullptr);
+    const std::vector<experiment::Traffic> traffic =
+        counter.count(point, unlimited.host_work("counting sectors", progress));
+    for (std::size_t s = 0; s < traffic.size(); ++s) {
+      text += params_text(point, &point.streams[s]);
+      if (const auto& table = point.streams[s].addresses.indices; table && !table->doubt.empty())
+        text += results::wrapped("      note: " + table->doubt, 8);
+      text += formatted("      {}: {}, {}, {}\n", ptx_instruction(point.streams[s].access),
+                        counted(traffic[s].instructions, "instruction"), counted(traffic[s].sectors, "sector"),
+                        counted(traffic[s].requested_bytes, "byte"));
+    }
+    text += planned.unsupported.empty() ? formatted("  kernel: {}\n", kernels.of(point).kernel.name)
+                                        : formatted("  unsupported: {}\n", planned.unsupported);
+  }
+  return text;
+}
+
+std::string legend(const experiment::Plan& plan, const run::KernelSet& kernels, const experiment::Kernel& kernel) {
+  std::size_t first = 0;
+  while (&kernels.of(plan.points[first].point).kernel != &kernel) ++first;
+  return formatted("// {}, first used by {}\n", kernel.name,
+                   trimmed(results::wrapped(planned_label(plan, first))).substr(0, results::page_width));
+}
+
+}  // namespace
+
+std::string dump_text(const experiment::Config& config, Stage stage, std::optional<int> arch) {
+  const run::LocalToolchain toolchain(cuda::DiskCache::standard());
+  run::KernelSet kernels;
+  const std::vector<experiment::Plan> plans =
+      run::plan_and_compile({config}, arch ? reference_target(*arch) : run::local_target(), toolchain, kernels);
+  const experiment::Plan& plan = plans.front();
+  if (stage == Stage::plan) return plan_text(plan, kernels);
+
+  std::string text;
+  for (std::size_t i = 0; i < plan.points.size(); ++i) {
+    const run::KernelSet::Entry& entry = kernels.of(plan.points[i].point);
+    if (!entry.is_supported) text += formatted("// #{} has no kernel: {}\n", i + 1, entry.audit.reason);
+  }
+  if (stage != Stage::sass) {
+    for (const experiment::Kernel* kernel : kernels.kernels()) text += legend(plan, kernels, *kernel);
+    std::map<int, std::vector<const experiment::Kernel*>> by_arch;
+    for (const experiment::Kernel* kernel : kernels.kernels()) by_arch[kernels.of(*kernel).arch].push_back(kernel);
+    for (const auto& [own_arch, own] : by_arch) {
+      const std::string source = experiment::program_source(own);
+      text += stage == Stage::source ? source
+                                     : experiment::compile_source(source, own_arch, cuda::DiskCache::standard()).ptx;
+    }
+    return text;
+  }
+  kernels.compile(toolchain);
+  kernels.audit(toolchain);
+  for (const experiment::Kernel* kernel : kernels.kernels()) {
+    const run::KernelSet::Entry& entry = kernels.of(*kernel);
+    if (entry.program != nullptr && !entry.program->error.empty()) throw cuda::CompileError(entry.program->error);
+    if (entry.sass.empty()) throw Unavailable(entry.audit.reason);
+    text += legend(plan, kernels, *kernel) + formatted("// audit: {}\n{}\n", name_of(entry.audit.verdict), entry.sass);
+  }
+  return text;
+}
+
+}  // namespace cacheprobe::app

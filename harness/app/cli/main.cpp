@@ -1,0 +1,198 @@
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <csignal>
+#include <cstdlib>
+#include <iostream>
+#include <sstream>
+
+#include "app/cli/arguments.h"
+#include "app/cli/commands.h"
+#include "app/cli/outputs.h"
+#include "core/support/printable.h"
+#include "core/support/text.h"
+#include "run/pipeline/run.h"
+
+namespace cacheprobe::app {
+namespace {
+
+constexpr int exit_failed = 1;
+constexpr int exit_usage = 2;
+constexpr int exit_unavailable = 3;
+
+template <class Enum>
+void add_choice(CLI::App& command, const std::string& flag, std::string& value, const std::string& help) {
+  command.add_option(flag, value, help)
+      ->transform(CLI::IsMember(all_names<Enum>(), CLI::ignore_case))
+      ->capture_default_str();
+}
+
+// It may be repeated, and takes one value each time.
+CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+                      const std::string& type, const std::string& help) {
+  return command.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
+}
+
+void add_code_options(CLI::App& verify, Arguments& given) {
+  add_list(verify, "--arch", given.archs, "ARCHS", "Architectures, as in sm_75,sm_90")->delimiter(',');
+  for (CLI::Option* option :
+       {add_list(verify, "--kernel", given.kernels, "TEXT", "Only the kernels that have this in their demangled names"),
+        add_list(verify, "--require", given.required, "WORDS",
+                 R"(Each kernel must have such an access: "128-bit .nc load in-loop")"),
+        add_list(verify, "--forbid", given.forbidden, "WORDS",
+                 R"(No kernel may have such an access: "load not-nc", "local")"),
+        add_list(verify, "--allow", given.allowed, "VERDICTS",
+                 "Verdicts that do not fail a kernel, as in narrowed,merged")
+            ->delimiter(','),
+        add_list(verify, "-I", given.includes, "DIR", "A folder of headers"),
+        add_list(verify, "-D", given.defines, "MACRO", "A macro, as in N=4"),
+        add_list(verify, "--nvcc", given.nvcc_flags, "FLAG", "Another flag for nvcc, as in --nvcc=-std=c++20")}) {
+    option->group("For your own code");
+  }
+}
+
+// An empty name is a shell variable that was not set, and would pass for no output at all.
+CLI::Option* add_output(CLI::App& command, const std::string& flag, std::string& path, const std::string& help) {
+  const CLI::Validator is_named([](const std::string& text) { return text.empty() ? "the name is empty" : ""; }, "");
+  return command.add_option(flag, path, help)->type_name("FILE")->check(is_named);
+}
+
+void add_formats(CLI::App& command, Arguments& given) {
+  if (command.get_name() != "report")
+    add_output(command, "--json", given.json, "Write the results as JSON; - for standard output");
+  add_output(command, "--html", given.html, "Write one page with plots, which works offline");
+  add_output(command, "--csv", given.csv, "Write a row for each point");
+  add_output(command, "--junit", given.junit, "Write JUnit XML, with a test for each point");
+  command.add_flag("--strict", given.strict, "Exit with 1 unless every point is a pass");
+}
+
+void define_commands(CLI::App& app, Arguments& given) {
+  app.set_version_flag("--version", "cacheprobe " CACHEPROBE_VERSION);
+  app.require_subcommand(0, 1);
+  app.footer(
+      "Exit codes: 0 all held; 1 a check failed or was not decided; 2 bad input; 3 the machine lacks something.");
+
+  const auto taking = [&](const char* name, const char* help, const char* input, const char* input_help,
+                          int count = 0) {
+    CLI::App* command = app.add_subcommand(name, help);
+    CLI::Option* inputs = command->add_option(input, given.inputs, input_help)->required();
+    if (count > 0) inputs->expected(count);
+    return command;
+  };
+  CLI::App* run =
+      taking("run", "Compile, audit and measure the points of configs", "config", "A TOML file, or a bundle's folder");
+  CLI::App* verify = taking("verify", "Audit the SASS of configs or of your own code; needs no GPU", "config",
+                            "A TOML file; or a .cu or .ptx file, a cubin, an object, a program or a library");
+  CLI::App* tune = taking("tune", "Search for the policies that make a config fastest", "config", "A TOML file");
+  CLI::App* report =
+      taking("report", "Show a stored result, or write it as HTML, CSV or JUnit", "result", "From --json", 1);
+  CLI::App* compare = taking("compare", "Show what changed between two results, and fail on a regression", "results",
+                             "The old one and the new one, from --json", 2);
+  CLI::App* exporter = taking("export", "Write one point as a CUDA program that stands alone", "config", "A TOML file");
+  CLI::App* importer = taking("import", "Read the output of nvprof or Nsight Compute as a result", "file",
+                              "From nvprof --metrics or --events, or from ncu --csv", 1);
+  CLI::App* bundle = taking("bundle", "Compile configs ahead of time for a board, which runs the folder", "config",
+                            "A TOML file, or a bundle's folder");
+  CLI::App* dump = taking("dump", "Print a config's plan, CUDA source, PTX or SASS", "config", "A TOML file");
+  CLI::App* doctor = app.add_subcommand("doctor", "Say what works on this machine, and how to get the rest");
+  CLI::App* policies = app.add_subcommand("policies", "List the cache policies and their SASS");
+  app.add_subcommand("targets", "List the GPUs that the model can predict");
+  CLI::App* characterize = app.add_subcommand("characterize", "Measure this GPU's caches and write a target file");
+
+  for (CLI::App* command : {run, verify, tune, bundle, dump, exporter})
+    add_list(*command, "--set", given.overrides, "KEY=VALUES", "Set or sweep a key, as in a.size=1MiB,2MiB");
+  for (CLI::App* command : {run, verify, tune, bundle, importer, report}) add_formats(*command, given);
+  for (CLI::App* command : {run, tune, doctor, characterize})
+    command->add_option("--device", given.device, "The GPU's number; the first by default")->check(CLI::Range(0, 1023));
+  for (CLI::App* command : {dump, policies, exporter})
+    command->add_option("--arch", given.arch, "An architecture, as in sm_80");
+  for (CLI::App* command : {run, tune})
+    add_choice<run::Counters>(*command, "--counters", given.counters,
+                              "auto reads counters if it may, and otherwise times each load");
+  for (CLI::App* command : {characterize, exporter})
+    add_output(*command, "-o,--output", given.output, "The file to write; standard output by default");
+  for (CLI::App* command : {run, verify, tune, bundle, importer, report, characterize, exporter})
+    command->add_flag("--force", given.force, "Let an output replace a file of another kind, or one that was edited");
+
+  add_choice<run::Backend>(*run, "--backend", given.backend, "auto measures if there is a GPU, and otherwise predicts");
+  run->add_option("--target", given.target, "Predict this GPU: a name from `targets`, or a target file")
+      ->type_name("NAME");
+  run->add_flag("--predict", given.predict, "Show the model's prediction beside the measurement");
+  run->add_flag("--resume", given.resume, "Keep the finished points in the file of --json, and do the rest");
+  // A range lets nan through.
+  const CLI::Validator is_a_number(
+      [](const std::string& text) { return std::isnan(std::strtod(text.c_str(), nullptr)) ? "it is no number" : ""; },
+      "");
+  run->add_option("--time-limit", given.time_limit_s, "Give up a point if one launch takes longer")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.1, 1e6) & is_a_number);
+  bundle->add_option("--target", given.target, "The board: a name from `targets`, or a target file")
+      ->type_name("BOARD");
+  add_output(*bundle, "-o,--output", given.output, "The folder to write")->type_name("DIR")->required();
+  compare->add_option("--tolerance", given.tolerance_percent, "By how much more than its noise a time may change")
+      ->type_name("PERCENT")
+      ->check(CLI::Range(0.0, 1000.0) & is_a_number)
+      ->capture_default_str();
+  compare->add_flag("--strict", given.strict, "Exit with 1 also where something could not be compared");
+  exporter->add_option("--point", given.point, "Its number in the table")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000));
+  add_choice<Stage>(*dump, "--stage", given.stage, "What to print");
+  add_code_options(*verify, given);
+}
+
+int run_program(int argc, char** argv) {
+  CLI::App app("Measures what load and store modifiers do in an NVIDIA GPU's caches.", "cacheprobe");
+  Arguments given;
+  define_commands(app, given);
+  std::vector<std::string> commands;
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+  if (const std::string first = argc > 1 ? argv[1] : "-"; !first.starts_with('-') && !contains(commands, first)) {
+    throw InputError(formatted("unknown command `{}`: {}", first,
+                               first.ends_with(".toml") ? "did you mean `cacheprobe run " + shell_quoted(first) + "`?"
+                                                        : suggestion(first, commands)));
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    std::ostringstream message;
+    const int code = app.exit(error, std::cout, message);
+    std::cerr << printable(message.str());
+    return code == 0 ? 0 : exit_usage;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return exit_usage;
+  }
+
+  given.words.assign(argv, argv + argc);
+  given.command = app.get_subcommands().front()->get_name();
+  const int code = carry_out_command(std::move(given));
+  if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+  return code;
+}
+
+int report_error(const std::exception& error, int code) {
+  print_message(error.what());
+  return code;
+}
+
+}  // namespace
+}  // namespace cacheprobe::app
+
+int main(int argc, char** argv) {
+  using namespace cacheprobe;
+  using namespace cacheprobe::app;
+  // All our work is in one stream. The driver's seven other queues would cost 0.1 s and 50 MB.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+  // A write past `ulimit -f` then fails as one to a full disk does, and its partial file is removed.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  try {
+    return run_program(argc, argv);
+  } catch (const InputError& error) {
+    return report_error(error, exit_usage);
+  } catch (const Unavailable& error) {
+    return report_error(error, exit_unavailable);
+  } catch (const std::exception& error) {
+    return report_error(error, exit_failed);
+  }
+}

@@ -1,0 +1,122 @@
+#include "app/cli/recovery.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <utility>
+
+#include "app/cli/outputs.h"
+#include "app/cli/saved_progress.h"
+#include "core/support/files.h"
+#include "core/support/interrupts.h"
+#include "core/support/paths.h"
+#include "core/support/process.h"
+#include "core/support/text.h"
+#include "results/report/json.h"
+#include "results/report/json_reader.h"
+
+namespace cacheprobe::app {
+namespace {
+
+// The number of an open file that has no name.
+constexpr const char* handover_variable = "CACHEPROBE_HANDOVER";
+
+// A config that came through a pipe cannot be read a second time.
+bool can_start_again(const Arguments& given) {
+  return std::all_of(given.inputs.begin(), given.inputs.end(), [](const std::string& input) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(input, ignored) || std::filesystem::is_directory(input, ignored);
+  });
+}
+
+// Returns only if it cannot be done.
+void hand_over(const RunResult& run, const std::vector<std::string>& command) {
+  const std::string text = results::json_report(run);
+  std::FILE* file = std::tmpfile();
+  if (file == nullptr || std::fwrite(text.data(), 1, text.size(), file) != text.size() || std::fflush(file) != 0)
+    return;
+  replace_process(command, {formatted("{}={}", handover_variable, fileno(file))});
+}
+
+// A report that is there already has finished points, which one with unfinished rows must not replace.
+void deliver_unfinished(const RunResult& run, Arguments given, const std::filesystem::path& saved, std::size_t left) {
+  std::vector<std::string> untouched;
+  if (!saved.empty() && saved != given.json) untouched.push_back(given.json);
+  if (!saved.empty()) given.json.clear();
+  for (std::string* report : {&given.csv, &given.html, &given.junit}) {
+    std::error_code ignored;
+    if (std::filesystem::is_regular_file(*report, ignored) && !is_stream(*report) &&
+        !std::filesystem::is_empty(*report, ignored))
+      untouched.push_back(std::exchange(*report, ""));
+  }
+  deliver(run, given);
+  print_message(formatted("{} not finished; {}", counted(left, "point"),
+                          saved.empty() ? "with --json FILE, --resume would go on from here"
+                                        : "add --resume to go on from " + saved.string()));
+  if (!untouched.empty()) print_message(formatted("left as before: {}", joined(untouched, ", ")));
+}
+
+[[noreturn]] void end_early(const RunResult& run, const Arguments& given, SavedProgress& progress,
+                            const std::vector<std::string>& command) {
+  if (run.cut == Cut::interrupt && run.count_points(is_finished) == 0) Interrupts::obey();
+  const std::size_t left = run.count_points(was_not_reached);
+  try {
+    erase_progress();
+    if (left == 0) {
+      deliver(run, given);
+      progress.discard(run);
+    } else {
+      const std::filesystem::path saved = progress.save(run);
+      if (run.cut != Cut::interrupt && !command.empty()) hand_over(run, command);
+      deliver_unfinished(run, given, saved, left);
+    }
+  } catch (const std::exception& error) {
+    print_message(error.what());
+  }
+  if (run.cut == Cut::interrupt) Interrupts::obey();
+  std::_Exit(EXIT_FAILURE);
+}
+
+}  // namespace
+
+int run_with_recovery(const std::vector<experiment::Config>& configs, run::RunOptions options, const Arguments& given) {
+  SavedProgress progress(given.json);
+  if (given.resume && !progress.has_a_file())
+    throw InputError("--resume goes on from the file that --json names, so it needs --json FILE");
+  if (const std::string number = environment_variable(handover_variable); !number.empty()) {
+    options.earlier = run::Earlier{results::load_result("/proc/self/fd/" + number), true};
+    close(std::stoi(number));
+    options.backend = run::Backend::gpu;
+    progress.take_over();
+  } else if (std::optional<RunResult> earlier = given.resume ? progress.resume() : std::nullopt) {
+    options.earlier = run::Earlier{std::move(*earlier)};
+  }
+
+  if (can_start_again(given)) {
+    options.own_command = given.words;
+    options.own_command.front() = own_program();
+  }
+  if (given.time_limit_s > 0) options.time_limit_s = given.time_limit_s;
+  if (progress.has_a_file()) {
+    options.save = [&](const RunResult& run) {
+      try {
+        progress.save(run);
+      } catch (const std::system_error& error) {
+        erase_progress();
+        print_message(formatted("going on with nothing saved: {}", error.what()));
+      }
+    };
+  }
+  options.cut_short = [&](const RunResult& run) { end_early(run, given, progress, options.own_command); };
+
+  const RunResult run = run::run_configs(configs, options);
+  const Interrupts until_written;
+  const int code = deliver(run, given);
+  progress.discard(run);
+  if (options.earlier && !options.earlier->keeps_failures)
+    print_message(formatted("--resume kept {} of {}", counted(run.kept_points, "point"), given.json));
+  if (Interrupts::count() > 0) Interrupts::obey();
+  return code;
+}
+
+}  // namespace cacheprobe::app

@@ -1,0 +1,206 @@
+#include "code/audit/audit.h"
+
+#include <bit>
+#include <numeric>
+
+#include "code/sass/data_flow.h"
+#include "core/result/keys.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::code {
+namespace {
+
+using Sites = std::vector<const AccessSite*>;
+
+// Bit i of an origin is stream i's pointer.
+constexpr Origins any_stream = (Origins{1} << most_streams) - 1;
+constexpr Origins other_argument = Origins{1} << most_streams;
+
+Origins argument_origins(const ExpectedKernel& expected, std::size_t offset) {
+  for (std::size_t i = 0; i < expected.accesses.size(); ++i) {
+    const std::size_t base = expected.accesses[i].base_argument;
+    if (offset >= base && offset < base + sizeof(ptx::u64)) return Origins{1} << i;
+  }
+  const auto holds = [&](const ArgumentRange& range) { return offset >= range.begin && offset < range.end; };
+  return std::any_of(expected.bounds.begin(), expected.bounds.end(), holds) ? 0 : other_argument;
+}
+
+SassForm form_of(const SassFunction& function, const AccessSite& site) {
+  SassForm form{function.code[site.index].opcode, site.access.policy};
+  if (site.descriptor.kind == Descriptor::Kind::hint) form.hint = site.descriptor.hint;
+  return form;
+}
+
+bool loads(const AccessSite& site) { return site.access.op == Op::load || site.access.op == Op::cp_async; }
+
+std::pair<Verdict, std::string> judge_counts(const std::vector<int>& planned, const Sites& sites) {
+  const int total = std::accumulate(planned.begin(), planned.end(), 0);
+  const auto found = static_cast<int>(sites.size());
+  if (found < total) return {Verdict::merged, formatted("{} of its {} instructions are left", found, total)};
+  if (found > total) {
+    return {Verdict::unchecked,
+            formatted("the compiler made {} instructions of its {}, so they cannot be matched", found, total)};
+  }
+  int planned_inside = 0;
+  for (auto depth = static_cast<int>(planned.size()) - 1; depth > 0; --depth) {
+    planned_inside += planned[static_cast<std::size_t>(depth)];
+    const auto inside =
+        std::count_if(sites.begin(), sites.end(), [&](const AccessSite* s) { return s->loop_depth >= depth; });
+    if (inside < planned_inside) {
+      return {Verdict::hoisted, formatted("{} of its instructions moved out of a loop", planned_inside - inside)};
+    }
+  }
+  return {Verdict::ok, ""};
+}
+
+std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const ExpectedAccess& expected,
+                                            const Sites& sites, int arch) {
+  if (sites.empty()) return {Verdict::removed, "the compiler deleted it"};
+  const Access& access = expected.access;
+  for (const AccessSite* site : sites) {
+    if (site->descriptor.kind == Descriptor::Kind::invalid) return {Verdict::invalid_hint, site->descriptor.fault};
+  }
+  for (const AccessSite* site : sites) {
+    if (site->conditions == 0) continue;
+    const char* cause = (site->conditions & from_memory) != 0 ? "a loaded value" : "a pointer or a flag";
+    return {Verdict::guarded, formatted("it stands behind a test of {}, which can skip it", cause)};
+  }
+  const int bytes = access.op == Op::prefetch ? sites.front()->access.bytes : access.type.bytes();
+  for (const AccessSite* site : sites) {
+    if (site->access.bytes >= bytes) continue;
+    return {Verdict::narrowed, formatted("it moves {} of its {} bytes", site->access.bytes, bytes)};
+  }
+  for (const AccessSite* site : sites) {
+    if (site->access.bytes > bytes) return {Verdict::merged, "it became part of a wider access"};
+  }
+  if (auto counts = judge_counts(expected.count_by_depth, sites); counts.first != Verdict::ok) return counts;
+  const SassForm wanted = sass_form(access, arch);
+  for (const AccessSite* site : sites) {
+    if (site->descriptor.kind == Descriptor::Kind::unknown || site->descriptor.kind == Descriptor::Kind::zero) {
+      return {Verdict::unchecked, "its descriptor cannot be followed to a createpolicy or to the driver's own"};
+    }
+    const SassForm found = form_of(function, *site);
+    if (found == wanted) continue;
+    return {Verdict::modifier_lost,
+            formatted("it became {}{}, where its modifiers call for {}", function.code[site->index].mnemonic,
+                      found.hint ? " with " + found.hint->text() : "", wanted.text())};
+  }
+  return {Verdict::ok, ""};
+}
+
+bool reads_any(const Instruction& instruction, const std::set<Register>& registers) {
+  const std::vector<Write> writes = writes_of(instruction);
+  // Without a destination, as in a store, every operand is read.
+  const Inputs inputs = writes.empty() ? inputs_of(instruction) : writes.front().inputs;
+  return std::any_of(inputs.registers.begin(), inputs.registers.end(),
+                     [&](Register r) { return registers.contains(r); });
+}
+
+bool awaits_copies(const Instruction& instruction) { return instruction.opcode == "LDGDEPBAR"; }
+
+int loads_in_flight(const SassFunction& function, Sites sites) {
+  int depth = 0;
+  for (const AccessSite* site : sites) depth = std::max(depth, site->loop_depth);
+  std::erase_if(sites, [&](const AccessSite* site) { return site->loop_depth != depth || !loads(*site); });
+  std::set<Register> awaited;
+  std::size_t issued = 0;
+  for (std::size_t i = sites.empty() ? 0 : sites.front()->index; issued < sites.size(); ++i) {
+    if (reads_any(function.code[i], awaited) || awaits_copies(function.code[i])) break;
+    if (i != sites[issued]->index) continue;
+    ++issued;
+    for (const Write& write : writes_of(function.code[i])) awaited.insert(write.target);
+  }
+  return static_cast<int>(issued);
+}
+
+// Whether the load comes after a starting reading of the clock, and is waited for before the ending one. Readings in
+// an outer loop only watch for interruptions.
+bool is_timed(const SassFunction& function, const AccessSite& load) {
+  std::vector<std::size_t> readings;
+  for (const BasicBlock& block : analyse_control_flow(function)) {
+    for (std::size_t i = block.begin; i < block.end && block.loop_depth >= load.loop_depth; ++i) {
+      if (contains(function.code[i].operands, "SR_CLOCKLO")) readings.push_back(i);
+    }
+  }
+  const auto ending = std::upper_bound(readings.begin(), readings.end(), load.index);
+  if (ending == readings.end() || (ending - readings.begin()) % 2 == 0) return false;
+  std::set<Register> loaded;
+  for (const Write& write : writes_of(function.code[load.index])) loaded.insert(write.target);
+  for (std::size_t i = load.index + 1; i < *ending; ++i) {
+    if (load.access.op == Op::cp_async ? awaits_copies(function.code[i]) : reads_any(function.code[i], loaded))
+      return true;
+  }
+  return false;
+}
+
+AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& expected, const Sites& sites, int arch) {
+  std::vector<std::string> mnemonics;
+  for (const AccessSite* site : sites) {
+    const std::string& mnemonic = function.code[site->index].mnemonic;
+    if (!contains(mnemonics, mnemonic)) mnemonics.push_back(mnemonic);
+  }
+  auto [verdict, reason] = judge_sites(function, expected, sites, arch);
+  const std::optional<Hint> hint = sites.empty() ? std::nullopt : form_of(function, *sites.front()).hint;
+  return {ptx_instruction(expected.access), joined(mnemonics, " "),  verdict, std::move(reason),
+          loads_in_flight(function, sites), hint ? hint->text() : ""};
+}
+
+// Why the counters would see more than the planned accesses; empty if they would not.
+std::string unplanned_traffic(const SassFunction& function, const std::vector<AccessSite>& sites) {
+  for (const Instruction& instruction : function.code) {
+    if (instruction.opcode == "LDL" || instruction.opcode == "STL") {
+      return "the kernel spills registers, which adds traffic of its own; lower in_flight or threads";
+    }
+    if (instruction.mnemonic == "CCTL.IVALL") return "the kernel empties L1 on its way";
+  }
+  for (const AccessSite& site : sites) {
+    if (loads(site) && (site.address & any_stream) == 0) return "the kernel has a load that belongs to no stream";
+  }
+  return "";
+}
+
+}  // namespace
+
+KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& expected, int arch) try {
+  if (arch < oldest_audited_arch) throw Unauditable(formatted("the audit knows sm_{} and later", oldest_audited_arch));
+  if (function.code.empty()) throw Unauditable("nvdisasm's output holds no code for the kernel");
+  if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
+  const std::vector<AccessSite> sites = trace_accesses(
+      function, *function.parameter_base, [&](std::size_t offset) { return argument_origins(expected, offset); });
+  std::vector<Sites> by_stream(expected.accesses.size());
+  for (const AccessSite& site : sites) {
+    const Origins streams = site.address & any_stream;
+    if (std::popcount(streams) > 1)
+      throw Unauditable(formatted("the address of instruction {} ({}) cannot be traced to one stream", site.index + 1,
+                                  function.code[site.index].mnemonic));
+    if (streams == 0) continue;
+    if (expected.timed && loads(site) && !is_timed(function, site)) {
+      throw Unauditable("the compiler moved a load out from between its two readings of the clock");
+    }
+    const auto stream = static_cast<std::size_t>(std::countr_zero(streams));
+    if (site.access.op == expected.accesses[stream].access.op) by_stream[stream].push_back(&site);
+  }
+
+  KernelAudit audit{Verdict::ok, unplanned_traffic(function, sites), {}};
+  if (!audit.reason.empty()) return unchecked_audit(expected, audit.reason);
+  for (std::size_t i = 0; i < by_stream.size(); ++i) {
+    const AccessAudit& access =
+        audit.accesses.emplace_back(audit_access(function, expected.accesses[i], by_stream[i], arch));
+    if (access.verdict <= audit.verdict) continue;
+    audit.verdict = access.verdict;
+    audit.reason = formatted("{}: {}", access.ptx, access.reason);
+  }
+  return audit;
+} catch (const Unauditable& error) {
+  return unchecked_audit(expected, error.what());
+}
+
+KernelAudit unchecked_audit(const ExpectedKernel& expected, const std::string& reason) {
+  KernelAudit audit{Verdict::unchecked, reason, {}};
+  for (const ExpectedAccess& access : expected.accesses) {
+    audit.accesses.push_back({ptx_instruction(access.access), "", Verdict::unchecked, reason, 0});
+  }
+  return audit;
+}
+
+}  // namespace cacheprobe::code

@@ -1,0 +1,212 @@
+#include "code/audit/inspect.h"
+
+#include <mutex>
+
+#include "code/audit/function_point.h"
+#include "code/audit/intent.h"
+#include "code/audit/omissions.h"
+#include "code/inputs/inputs.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/memo.h"
+#include "core/support/parallel.h"
+#include "core/support/text.h"
+#include "cuda/cubin.h"
+#include "cuda/tool.h"
+
+namespace cacheprobe::code {
+namespace {
+
+bool is_picked(const InspectRequest& request, const std::string& mangled) {
+  if (request.kernels.empty()) return true;
+  const std::string name = cuda::demangled(mangled);
+  return std::any_of(request.kernels.begin(), request.kernels.end(),
+                     [&](const std::string& part) { return name.find(part) != std::string::npos || mangled == part; });
+}
+
+FunctionCode function_code(const std::string& name, const SassFunction& function, const PtxModule* ptx,
+                           const cuda::CubinFacts& cubin) {
+  if (ptx != nullptr) return {audit_intent(*ptx, name, function, cubin), calls_in(function)};
+  FunctionCode code{{}, calls_in(function)};
+  for (MachineAccess& access : machine_accesses(function, cubin, name))
+    code.accesses.push_back(std::move(access.audit));
+  return code;
+}
+
+cuda::CubinFacts facts_of(const CodeUnit& unit, const std::string& part) try {
+  const std::string bytes = read_file(unit.cubin, most_cubin_bytes);
+  std::optional<cuda::CubinFacts> facts = cuda::read_cubin(bytes);
+  if (!facts || facts->bytes > bytes.size()) throw InputError({part}, "its machine code is damaged or cut short");
+  return std::move(*facts);
+} catch (const std::system_error& error) {
+  throw InputError({part}, cuda::with_file_renamed(error.what(), unit.cubin, "its cubin"));
+}
+
+// A function that cannot be read is an error, so that a gate never passes for want of looking.
+std::vector<PointResult> points_of_unit(const CodeUnit& unit, const cuda::CubinFacts& facts,
+                                        const InspectRequest& request) {
+  std::vector<std::string> names = facts.functions;
+  std::erase_if(names, [&](const std::string& name) { return !is_picked(request, name); });
+  if (names.empty()) return {};
+
+  const cuda::ToolkitProgram nvdisasm = cuda::ToolkitProgram::nvdisasm();
+  const ProcessResult listing = nvdisasm.run({"--print-code", "--print-line-info-inline", unit.cubin});
+  const std::map<std::string, SassFunction> functions = parse_listing(listing.output);
+  std::map<std::string, FunctionCode> surveyed;
+  const auto code_of = [&](const std::string& name) -> const FunctionCode* {
+    if (!functions.contains(name)) return nullptr;
+    return &remembered(surveyed, name, [&] { return function_code(name, functions.at(name), unit.ptx.get(), facts); });
+  };
+  std::vector<PointResult> points;
+  for (const std::string& name : names) {
+    if (listing.exit_code != 0) {
+      const std::string reason = formatted(
+          "nvdisasm cannot read it; set CACHEPROBE_NVDISASM to one that knows {}, or leave that out with --arch: {}",
+          arch_name(facts.arch), cuda::with_file_renamed(listing.errors, unit.cubin, "its cubin"));
+      points.push_back(unaudited_point(cuda::demangled(name), reason, Status::error));
+    } else if (functions.contains(name) && !functions.at(name).code.empty()) {
+      points.push_back(function_point(name, functions.at(name), reach_of(name, code_of), request));
+    } else {
+      nvdisasm.report_broken("it printed no machine code for " + cuda::demangled(name));
+    }
+  }
+  return points;
+}
+
+// A binary does not say whether its code is for sm_90 or sm_90a, so the letter counts only in compiling.
+std::string arch_letter(const std::string& typed) {
+  return typed.ends_with('a') || typed.ends_with('f') ? typed.substr(typed.size() - 1) : "";
+}
+int arch_number(const std::string& typed) {
+  return parse_arch(typed.substr(0, typed.size() - arch_letter(typed).size()));
+}
+
+struct InspectedFile {
+  std::map<int, std::vector<PointResult>> points;  // By architecture.
+  std::vector<Omission> omissions;
+};
+
+InspectedFile inspect_file(const std::filesystem::path& file, const InspectRequest& request) {
+  KernelChoice choice{.archs = {},
+                      .picks = [&](const std::string& name) { return is_picked(request, name); },
+                      .picks_all = request.kernels.empty()};
+  std::vector<std::string> names;
+  for (const std::string& typed : request.archs) {
+    choice.archs.push_back(arch_number(typed));
+    names.push_back(arch_name(choice.archs.back()) + arch_letter(typed));
+  }
+  const TemporaryFolder scratch;
+  request.progress("reading " + file.filename().string(), 0, 0);
+  std::vector<SurveyedPart> parts;
+  std::vector<std::pair<std::size_t, std::size_t>> units;  // Each is a part, and a unit of that.
+  for (const CodePart& code : code_parts(file, names, request.nvcc_flags, scratch.path())) {
+    for (std::size_t i = 0; i < code.units.size(); ++i) units.emplace_back(parts.size(), i);
+    parts.push_back({.code = code, .cubins = std::vector<CubinContents>(code.units.size())});
+  }
+
+  std::vector<std::vector<PointResult>> points(units.size());
+  std::mutex mutex;
+  std::size_t done = 0;
+  parallel_for(units.size(), [&](std::size_t i) {
+    SurveyedPart& part = parts[units[i].first];
+    const CodeUnit& unit = part.code.units[units[i].second];
+    const cuda::CubinFacts facts = facts_of(unit, part.code.name);
+    part.cubins[units[i].second] = {
+        .arch = facts.arch, .kernels = facts.kernels, .has_functions = !facts.functions.empty()};
+    if (choice.archs.empty() || contains(choice.archs, facts.arch)) points[i] = points_of_unit(unit, facts, request);
+    const std::lock_guard lock(mutex);
+    request.progress("disassembling", ++done, units.size());
+  });
+
+  InspectedFile inspected{.points = {}, .omissions = omissions_in(file.filename(), parts, choice)};
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const int arch = parts[units[i].first].cubins[units[i].second].arch;
+    for (PointResult& point : points[i]) inspected.points[arch].push_back(std::move(point));
+  }
+  return inspected;
+}
+
+// A name or an architecture that picks nothing is a mistake, and would let a gate pass unseen.
+void check_picks(const InspectRequest& request, const std::vector<InspectedFile>& files) {
+  std::set<int> archs;
+  std::set<std::string> names;
+  bool checks_a_kernel = false;
+  std::vector<std::string> omitted;
+  for (const InspectedFile& file : files) {
+    for (const auto& [arch, points] : file.points) {
+      archs.insert(arch);
+      for (const PointResult& point : points) {
+        names.insert(literal_text(point.params.front().second));
+        checks_a_kernel =
+            checks_a_kernel || point.status == Status::error || point.expectations.size() > request.forbidden.size();
+      }
+    }
+    for (const Omission& omission : file.omissions) omitted.push_back(omission.part + ": " + omission.reason);
+  }
+  if (names.empty() && !omitted.empty()) throw InputError(joined(omitted, "\n"));
+  const std::string cause = omitted.empty() ? "" : "; " + omitted.front();
+  for (const std::string& part : request.kernels) {
+    const auto has_it = [&](const std::string& name) { return name.find(cuda::demangled(part)) != std::string::npos; };
+    if (std::none_of(names.begin(), names.end(), has_it))
+      throw InputError(formatted("no kernel has `{}` in its name{}", part, cause));
+  }
+  for (const std::string& typed : request.archs) {
+    if (!archs.contains(arch_number(typed)))
+      throw InputError(formatted("there is no {}kernel for {}", request.kernels.empty() ? "" : "such ", typed));
+  }
+  if (!request.required.empty() && !checks_a_kernel)
+    throw InputError("--require is about kernels, and the code has only other functions; pick one with --kernel");
+}
+
+// Code that was left out fails any gate, since the gate would say nothing about it.
+void add_omissions(InspectedFile& file, int usual_arch, const InspectRequest& request) {
+  const bool is_gate = !request.required.empty() || !request.forbidden.empty();
+  const int own_arch = file.points.empty() ? usual_arch : file.points.begin()->first;
+  for (const Omission& omission : file.omissions) {
+    const Status status = omission.is_ordinary && !is_gate ? Status::skipped : Status::error;
+    PointResult point = unaudited_point(omission.part, omission.reason, status);
+    point.audit.unseen = omission.reason;
+    file.points[omission.arch != 0 ? omission.arch : own_arch].push_back(std::move(point));
+  }
+}
+
+// Its own name, unless another of the files has that too.
+std::string experiment_name(const std::filesystem::path& file, const InspectRequest& request) {
+  const auto is_namesake = [&](const std::filesystem::path& other) {
+    return other != file && other.filename() == file.filename();
+  };
+  return std::any_of(request.files.begin(), request.files.end(), is_namesake) ? file : file.filename();
+}
+
+}  // namespace
+
+RunResult inspect_code(const InspectRequest& request) {
+  check_flags_are_used(request.files, request.nvcc_flags);
+  std::vector<InspectedFile> files;
+  files.reserve(request.files.size());
+  for (const std::filesystem::path& file : request.files) files.push_back(inspect_file(file, request));
+  check_picks(request, files);
+
+  const auto has_points = [](const InspectedFile& file) { return !file.points.empty(); };
+  const auto first_with_points = std::find_if(files.begin(), files.end(), has_points);
+  if (first_with_points == files.end()) throw InputError("there is no code to verify");
+  const int usual_arch = first_with_points->points.begin()->first;
+  RunResult run;
+  run.kind = ResultKind::code;
+  run.conditions.method = Method::audit_only;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    add_omissions(files[i], usual_arch, request);
+    for (auto& [arch, points] : files[i].points) {
+      std::stable_sort(points.begin(), points.end(),
+                       [](const PointResult& a, const PointResult& b) { return a.params < b.params; });
+      ExperimentResult& experiment = run.experiments.emplace_back();
+      experiment.name = experiment_name(request.files[i], request);
+      experiment.target = {arch_name(arch), arch};
+      experiment.axes = {"kernel"};
+      experiment.points = std::move(points);
+    }
+  }
+  return run;
+}
+
+}  // namespace cacheprobe::code

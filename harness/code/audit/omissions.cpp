@@ -1,0 +1,93 @@
+#include "code/audit/omissions.h"
+
+#include "core/support/names.h"
+#include "core/support/text.h"
+#include "core/target/target.h"
+#include "cuda/cubin.h"
+
+namespace cacheprobe::code {
+namespace {
+
+using KernelNames = std::set<std::string>;
+
+constexpr int any_arch = 0;
+
+KernelNames compiled_kernels(const SurveyedPart& part, int arch) {
+  KernelNames names;
+  for (const CubinContents& cubin : part.cubins) {
+    if (arch == any_arch || cubin.arch == arch) names.insert(cubin.kernels.begin(), cubin.kernels.end());
+  }
+  return names;
+}
+
+KernelNames compiled_kernels(const std::vector<SurveyedPart>& parts, int arch) {
+  KernelNames names;
+  for (const SurveyedPart& part : parts) names.merge(compiled_kernels(part, arch));
+  return names;
+}
+
+// "a(int*), b(int*) and 7 more". Empty if each of `wanted` that is picked is among `found`.
+std::string missing_kernels(const KernelNames& wanted, const KernelNames& found, const KernelChoice& choice) {
+  constexpr std::size_t most_named = 3;
+  std::vector<std::string> named;
+  std::size_t more = 0;
+  for (const std::string& kernel : wanted) {
+    if (found.contains(kernel) || !choice.picks(kernel)) continue;
+    if (named.size() < most_named) {
+      named.push_back(cuda::demangled(kernel));
+    } else {
+      ++more;
+    }
+  }
+  return joined(named, ", ") + (more > 0 ? formatted(" and {} more", more) : "");
+}
+
+bool has_any_code(const SurveyedPart& part) {
+  const auto has_functions = [](const CubinContents& cubin) { return cubin.has_functions; };
+  return !part.code.ptx_kernels.empty() || !part.code.unreadable.empty() ||
+         std::any_of(part.cubins.begin(), part.cubins.end(), has_functions);
+}
+
+}  // namespace
+
+std::vector<Omission> omissions_in(const std::string& file, const std::vector<SurveyedPart>& parts,
+                                   const KernelChoice& choice) {
+  std::vector<Omission> omissions;
+  if (choice.picks_all && std::none_of(parts.begin(), parts.end(), has_any_code)) {
+    const bool is_for_gpu =
+        std::any_of(parts.begin(), parts.end(), [](const SurveyedPart& part) { return !part.cubins.empty(); });
+    omissions.push_back(
+        {.part = file,
+         .reason = is_for_gpu ? "it has no kernel; a template needs an instance" : "it holds no code for a GPU",
+         .is_ordinary = true});
+  }
+
+  const KernelNames in_file = compiled_kernels(parts, any_arch);
+  std::map<int, bool> file_has_arch;
+  for (const int arch : choice.archs) file_has_arch[arch] = !compiled_kernels(parts, arch).empty();
+  for (const SurveyedPart& part : parts) {
+    const CodePart& code = part.code;
+    if (!code.unreadable.empty()) omissions.push_back({.part = code.name, .reason = code.unreadable});
+
+    const KernelNames in_part = compiled_kernels(part, any_arch);
+    if (const std::string names = missing_kernels(code.ptx_kernels, code.is_relocatable ? in_file : in_part, choice);
+        !names.empty()) {
+      omissions.push_back({.part = code.name,
+                           .reason = formatted("it holds PTX and no machine code for {}, which the driver will make; "
+                                               "build it with -arch=sm_90 or the like, or verify the PTX that "
+                                               "`cuobjdump -xptx all` writes",
+                                               names)});
+    }
+    for (const auto& [arch, file_has_it] : file_has_arch) {
+      const std::string names = missing_kernels(in_part, compiled_kernels(part, arch), choice);
+      if (names.empty()) continue;
+      omissions.push_back({.part = code.name,
+                           .arch = arch,
+                           .reason = formatted("there is no machine code for {} of {}", arch_name(arch), names),
+                           .is_ordinary = file_has_it});
+    }
+  }
+  return omissions;
+}
+
+}  // namespace cacheprobe::code

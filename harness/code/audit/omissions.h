@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "code/inputs/code_unit.h"
+
+namespace cacheprobe::code {
+
+// What one cubin of a part has.
+struct CubinContents {
+  int arch = 0;
+  std::set<std::string> kernels = {};
+  bool has_functions = false;
+};
+
+struct SurveyedPart {
+  CodePart code;
+  std::vector<CubinContents> cubins = {};  // One for each of its units.
+};
+
+// Code of a file that is not audited, which no result may leave unmentioned.
+struct Omission {
+  std::string part;
+  int arch = 0;  // 0 if it is about none in particular.
+  std::string reason;
+  // Whether that is usual, as with a file of host code, or with a library's kernel for some other GPU.
+  bool is_ordinary = false;
+};
+
+struct KernelChoice {
+  std::vector<int> archs;  // With none, all are chosen.
+  std::function<bool(const std::string& mangled)> picks;
+  bool picks_all = true;
+};
+
+[[nodiscard]] std::vector<Omission> omissions_in(const std::string& file, const std::vector<SurveyedPart>& parts,
+                                                 const KernelChoice& choice);
+
+}  // namespace cacheprobe::code

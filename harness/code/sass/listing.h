@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "code/sass/source_line.h"
+
+namespace cacheprobe::code {
+
+// "@!P0 LDG.E.64 R2, desc[UR4][R6.64]".
+struct Instruction {
+  std::string guard;  // "P0"; empty if it always executes.
+  bool guard_negated = false;
+  std::string mnemonic;                // "LDG.E.64".
+  std::string opcode;                  // "LDG".
+  std::vector<std::string> modifiers;  // "E", "64".
+  std::vector<std::string> operands;
+  std::string goes_to;    // Before sm_70: the label that a SYNC, a BRK or any instruction with .S goes on to. For an
+                          // indirect branch, several between commas.
+  std::size_t place = 0;  // In its function's `places`.
+};
+
+struct SassFunction {
+  std::vector<Instruction> code;
+  std::map<std::string, std::size_t> labels;  // To the index of the instruction after each.
+  std::optional<std::size_t> parameter_base;  // Where the arguments start in constant bank 0.
+  std::string text;
+  bool is_kernel = false;
+  std::vector<SourceLine> places{1};
+};
+
+// ptxas pads code with instructions under `@!PT`.
+[[nodiscard]] bool never_executes(const Instruction& instruction);
+
+// Of a function's `text`. It is the same wherever the function stands in a listing.
+[[nodiscard]] std::string code_digest(std::string_view text);
+
+// The functions of nvdisasm's text output, by name.
+[[nodiscard]] std::map<std::string, SassFunction> parse_listing(std::string_view listing);
+
+}  // namespace cacheprobe::code

@@ -1,0 +1,65 @@
+#include "code/sass/source_line.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "core/support/text.h"
+
+namespace cacheprobe::code {
+
+std::string SourceLine::text() const {
+  // PTX may have been made on Windows.
+  const char* separators = file.starts_with('/') ? "/" : "/\\";
+  return line == 0 ? "" : formatted("{}:{}", file.substr(file.find_last_of(separators) + 1), line);
+}
+
+bool SourceLine::is_in_toolkit() const {
+  constexpr std::array headers{"-linux/include/",
+                               "/usr/include/",
+                               "/include/c++/",
+                               "/include/cccl/",
+                               "/include/crt/",
+                               "/include/cub/",
+                               "/include/thrust/",
+                               "/include/cuda/std/",
+                               "/include/cuda/__",
+                               "/include/sm_",
+                               "/include/curand",
+                               "/include/cuda_fp",
+                               "/include/cuda_bf16",
+                               "/include/cuda_pipeline",
+                               "/include/device_atomic_functions",
+                               "/include/cooperative_groups"};
+  const auto is_in = [this](const char* part) { return file.find(part) != std::string::npos; };
+  return std::any_of(headers.begin(), headers.end(), is_in);
+}
+
+const SourceLine& attributed_line(const SourceLine& helper, const SourceLine& caller) {
+  return caller.line == 0 || (helper.is_users_own() && !caller.is_users_own()) ? helper : caller;
+}
+
+std::string unescaped_path(std::string_view quoted) {
+  std::string path;
+  int bytes_to_come = 0;  // Of a character in UTF-8.
+  while (!quoted.empty()) {
+    // ptxas takes the last backslash of a path for the end of its folder, and nvdisasm prints a slash there.
+    const bool escapes = quoted.front() == '\\' || (quoted.front() == '/' && bytes_to_come > 0);
+    const std::string digits(quoted.substr(1, 3));
+    if (escapes && digits.size() == 3 && digits.find_first_not_of("01234567") == std::string::npos) {
+      const auto byte = static_cast<unsigned char>(std::stoul(digits, nullptr, 8));
+      const int leading_ones = std::countl_one(byte);
+      bytes_to_come = (leading_ones == 1 ? bytes_to_come : leading_ones) - 1;
+      path += static_cast<char>(byte);
+      quoted.remove_prefix(1 + digits.size());
+      continue;
+    }
+    if (quoted.starts_with("\\\\") || quoted.starts_with("\\\"")) quoted.remove_prefix(1);
+    path += quoted.front();
+    quoted.remove_prefix(1);
+    bytes_to_come = 0;
+  }
+  return path;
+}
+
+}  // namespace cacheprobe::code

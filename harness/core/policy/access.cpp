@@ -1,0 +1,148 @@
+#include "core/policy/access.h"
+
+#include "core/support/text.h"
+
+namespace cacheprobe::inline core {
+namespace {
+
+std::string broken_copy_rule(const Access& access) {
+  const int bytes = access.type.bytes();
+  if (access.addressing == Addressing::generic)
+    return "cp.async reads global memory alone; set addressing = \"global\"";
+  if (bytes != 4 && bytes != 8 && bytes != 16) {
+    return formatted("cp.async copies 4, 8 or 16 bytes, and a {} has {}; pick another type", access.type.name, bytes);
+  }
+  if (access.policy.has("cg") && bytes != 16) return "PTX has cp.async.cg for 16 bytes alone; set type = \"uint4\"";
+  return "";
+}
+
+// A prefetch names its priority itself. The others carry theirs in a register.
+bool takes_hint(const Access& access) {
+  return access.op != Op::prefetch && access.policy.in(Slot::l2_priority) != nullptr;
+}
+
+std::string modifiers_in(const Access& access, Slot first, Slot last) {
+  std::string text;
+  for (const Modifier* row : access.policy.modifiers) {
+    if (row->slot < first || row->slot > last) continue;
+    text += row->slot == Slot::l2_priority && takes_hint(access) ? ".L2::cache_hint" : "." + row->name;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string broken_rule(const Access& access) {
+  const Policy& policy = access.policy;
+  for (const Modifier* row : policy.modifiers) {
+    if (!contains(row->ops, access.op)) {
+      return formatted("PTX forbids `.{}` on a {}; set op = \"{}\" or pick another policy", row->name,
+                       name_of(access.op), name_of(row->ops.front()));
+    }
+    if (row->slot == Slot::non_coherent && access.addressing == Addressing::generic) {
+      return "PTX has `.nc` only as ld.global.nc; set addressing = \"global\" or pick another policy";
+    }
+  }
+  if (policy.spelled_for.value_or(access.op) != access.op) {
+    return formatted("the policy is spelled as a {0} but the stream is a {1}; set op = \"{0}\" or pick another policy",
+                     name_of(*policy.spelled_for), name_of(access.op));
+  }
+  return access.op == Op::cp_async ? broken_copy_rule(access) : "";
+}
+
+std::string unsupported_reason(const Access& access, int arch) {
+  const auto needs = [](const std::string& what, int least) {
+    return formatted("{} needs sm_{} or later", what, least);
+  };
+  if (access.op == Op::cp_async && arch < 80) return needs("cp.async", 80);
+  if (access.op == Op::prefetch && arch < 20) return needs("prefetch", 20);
+  if (access.addressing == Addressing::generic && arch < 20) return needs("generic addressing", 20);
+  for (const Modifier* row : access.policy.modifiers) {
+    if (arch < row->least_arch) return needs(row->name, row->least_arch);
+  }
+  if (access.op != Op::prefetch && arch < access.type.least_arch()) {
+    return needs(formatted("a {}-byte access ({})", access.type.bytes(), access.type.name), access.type.least_arch());
+  }
+  return "";
+}
+
+std::string ptx_instruction(const Access& access) {
+  const Policy& policy = access.policy;
+  const std::string space = access.addressing == Addressing::global ? ".global" : "";
+  if (access.op == Op::prefetch) return "prefetch" + space + (policy.modifiers.empty() ? ".L2" : "." + policy.name());
+  const std::string ordering = modifiers_in(access, Slot::ordering, Slot::ordering);
+  if (access.op == Op::cp_async) {
+    const Modifier* cache = policy.in(Slot::cache_operator);
+    return formatted("cp.async{}.{}.shared{}{}", ordering, cache != nullptr ? cache->name : "ca", space,
+                     modifiers_in(access, Slot::non_coherent, Slot::l2_prefetch));
+  }
+  return formatted("{}{}{}{}.{}", access.op == Op::load ? "ld" : "st", ordering, space,
+                   modifiers_in(access, Slot::cache_operator, Slot::l2_prefetch), access.type.name);
+}
+
+std::string ptx_createpolicy(const Access& access, const std::string& destination) {
+  if (!takes_hint(access)) return "";
+  return formatted("createpolicy.fractional.{}.b64 {}, {:#}", access.policy.in(Slot::l2_priority)->name, destination,
+                   access.fraction);
+}
+
+std::string Hint::text() const { return sixteenths == 16 ? priority : formatted("{}({}/16)", priority, sixteenths); }
+
+// ptxas multiplies the fraction by 15.99 and keeps the whole part, which stands for one sixteenth more.
+std::optional<Hint> hint_of(const Access& access) {
+  if (!takes_hint(access)) return std::nullopt;
+  return Hint{access.policy.in(Slot::l2_priority)->name,
+              static_cast<int>(static_cast<float>(access.fraction) * 15.99F) + 1};
+}
+
+std::string SassForm::text() const {
+  std::vector<std::string> words(modifiers.begin(), modifiers.end());
+  if (hint) words.push_back(hint->text());
+  return words.empty() ? "a plain " + opcode : formatted("{} with {}", opcode, joined(words, ", "));
+}
+
+bool stays_in_l1(const Access& access) {
+  return stays_in_l1(as_compiled(access, 90).policy) && (access.may_use_l1 || access.policy.has("nc"));
+}
+
+Access as_compiled(Access access, int arch) {
+  const bool loses_cg = access.policy.has("nc") && arch >= 50;
+  const bool loses_ordering = access.op == Op::load && access.policy.has("L1::evict_first");
+  std::erase_if(access.policy.modifiers, [&](const Modifier* row) {
+    return (loses_cg && row->name == "cg") || (loses_ordering && row->slot == Slot::ordering);
+  });
+  const bool special = access.policy.has("nc") || sass_form(access, arch).modifiers.contains("STRONG");
+  if (arch == 80 && special && access.policy.has("L2::256B"))
+    access.policy.modifiers.back() = parse_policy("L2::128B").modifiers.front();
+  return access;
+}
+
+SassForm sass_form(const Access& access, int arch) {
+  const Policy& policy = access.policy;
+  if (access.op == Op::prefetch) {
+    const Modifier* level = policy.in(Slot::prefetch_level);
+    return {"CCTL",
+            {level != nullptr ? level->sass(arch, access.op) : (policy.has("L2::evict_last") ? "PML2" : "PF2")}};
+  }
+  const bool copies = access.op == Op::cp_async;
+  SassForm form{access.op == Op::store ? "ST" : "LD", {}, hint_of(access)};
+  // On Kepler, LDG is the load through the read-only cache, and no other.
+  if (access.addressing == Addressing::global && (arch >= 50 || policy.has("nc"))) form.opcode += copies ? "GSTS" : "G";
+  if (copies && policy.has("cg")) form.modifiers.insert("BYPASS");
+  for (const Modifier* row : policy.modifiers) {
+    if (policy.has(row->implied_by) || (copies && row->slot == Slot::cache_operator)) continue;
+    for (const std::string& word : split(row->sass(arch, access.op), '.')) {
+      if (!word.empty()) form.modifiers.insert(word);
+    }
+  }
+  if (arch < 70) return form;
+  // From sm_70 to sm_75 every access names a scope. A weak one says SYS, and so does a strong one with an L1 priority.
+  const bool prioritised = policy.in(Slot::l1_priority) != nullptr && !policy.has("L1::evict_normal");
+  if (arch < 80 && (prioritised || !form.modifiers.contains("STRONG"))) {
+    std::erase_if(form.modifiers, [](const std::string& word) { return word == "CTA" || word == "GPU"; });
+    form.modifiers.insert("SYS");
+  }
+  return form;
+}
+
+}  // namespace cacheprobe::inline core

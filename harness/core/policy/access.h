@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "core/policy/data_type.h"
+#include "core/policy/policy.h"
+
+namespace cacheprobe::inline core {
+
+enum class Addressing { global, generic };
+constexpr auto spellings(Addressing /*unused*/) { return std::array{"global", "generic"}; }
+
+// One memory instruction.
+struct Access {
+  Op op = Op::load;
+  Addressing addressing = Addressing::global;
+  Policy policy;
+  DataType type;
+  double fraction = 1;     // Of the accesses that a cache hint applies to.
+  bool may_use_l1 = true;  // Not on a GPU whose L1 is opt-in, unless the launch has opted in.
+
+  [[nodiscard]] const Operation& does() const { return operation(op); }
+  [[nodiscard]] bool loads() const { return does().loads(); }
+};
+
+// Which rule keeps the policy off this instruction on every GPU; empty if none does.
+[[nodiscard]] std::string broken_rule(const Access& access);
+
+// Why this architecture lacks the instruction; empty if it has it.
+[[nodiscard]] std::string unsupported_reason(const Access& access, int arch);
+
+// "ld.global.cg.u32".
+[[nodiscard]] std::string ptx_instruction(const Access& access);
+
+// The createpolicy that writes the access's cache hint to `destination`, without its semicolon; empty if it has none.
+[[nodiscard]] std::string ptx_createpolicy(const Access& access, const std::string& destination);
+
+// An `L2::` priority as the hardware holds it.
+struct Hint {
+  std::string priority;  // "L2::evict_last".
+  int sixteenths = 16;
+
+  [[nodiscard]] std::string text() const;
+  bool operator==(const Hint&) const = default;
+};
+
+[[nodiscard]] std::optional<Hint> hint_of(const Access& access);
+
+// All that tells one machine instruction from another, but for its width.
+struct SassForm {
+  std::string opcode;
+  std::set<std::string> modifiers;
+  std::optional<Hint> hint = {};
+
+  [[nodiscard]] std::string text() const;
+  bool operator==(const SassForm&) const = default;
+};
+
+[[nodiscard]] bool stays_in_l1(const Access& access);
+
+// With what ptxas is known to change: it drops the cg of cg.nc and the ordering of a relaxed load with L1::evict_first,
+// and for sm_80 alone it makes L2::128B of the L2::256B of a load that is .nc or STRONG.
+[[nodiscard]] Access as_compiled(Access access, int arch);
+
+// What the instruction becomes if all that it asks for survives.
+[[nodiscard]] SassForm sass_form(const Access& access, int arch);
+
+}  // namespace cacheprobe::inline core

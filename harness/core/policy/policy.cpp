@@ -1,0 +1,141 @@
+#include "core/policy/policy.h"
+
+#include <algorithm>
+
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::inline core {
+namespace {
+
+std::string slot_text(Slot slot) {
+  constexpr std::array texts{"memory ordering", "cache operator",      "`.nc`", "`L1::` priority", "prefetch level",
+                             "`L2::` priority", "`L2::` prefetch size"};
+  return texts.at(static_cast<std::size_t>(slot));
+}
+
+// `word` is in lower case. A scope stands for its `relaxed`.
+const Modifier* find_modifier(const std::string& word) {
+  for (const Modifier& row : policy_table()) {
+    if (word == lowercase(row.name) || "relaxed." + word == row.name || contains(row.intrinsics, word) ||
+        contains(row.intrinsics, "__" + word)) {
+      return &row;
+    }
+  }
+  return nullptr;
+}
+
+std::optional<Op> op_in_spelling(std::string_view word) {
+  if (word.starts_with("__")) word.remove_prefix(2);
+  if (word.starts_with("ld")) return Op::load;
+  if (word.starts_with("st")) return Op::store;
+  if (word == "prefetch") return Op::prefetch;
+  if (word == "async") return Op::cp_async;
+  return std::nullopt;
+}
+
+std::string clash_between(const Modifier& a, const Modifier& b) {
+  if (&a != &b && a.slot == b.slot) {
+    return formatted("PTX allows one {}, and `{}` and `{}` are two; to compare them, write a list", slot_text(a.slot),
+                     a.name, b.name);
+  }
+  if (contains(a.excludes, b.name) || (contains(a.excludes_slots, b.slot) && b.slot == Slot::non_coherent)) {
+    return formatted("PTX forbids `.{}` together with `.{}`; keep one of them", b.name, a.name);
+  }
+  if (!contains(a.excludes_slots, b.slot)) return "";
+  return formatted("PTX forbids a {} (`{}`) together with {} {} (`{}`); keep one of them", slot_text(a.slot), a.name,
+                   slot_text(b.slot).starts_with('`') ? "an" : "a", slot_text(b.slot), b.name);
+}
+
+// Some words mean nothing without another.
+void check_companions(const std::vector<std::string>& words, const Policy& policy) {
+  const Modifier* ordering = policy.in(Slot::ordering);
+  const bool scoped = ordering != nullptr && ordering->name.starts_with("relaxed");
+  if (contains(words, "relaxed") != scoped) {
+    throw InputError(
+        "PTX wants `relaxed` and a scope together: relaxed.cta, relaxed.cluster, relaxed.gpu or relaxed.sys");
+  }
+  if (contains(words, "l2::cache_hint") && policy.in(Slot::l2_priority) == nullptr) {
+    throw InputError("name the hint's priority, as in L2::evict_last; its createpolicy is made for you");
+  }
+}
+
+}  // namespace
+
+std::string Policy::name() const {
+  std::vector<std::string> names;
+  names.reserve(modifiers.size());
+  for (const Modifier* modifier : modifiers) names.push_back(modifier->name);
+  return names.empty() ? "default" : joined(names, ".");
+}
+
+bool Policy::has(std::string_view modifier) const {
+  return std::any_of(modifiers.begin(), modifiers.end(), [&](const Modifier* row) { return row->name == modifier; });
+}
+
+const Modifier* Policy::in(Slot slot) const {
+  const auto found =
+      std::find_if(modifiers.begin(), modifiers.end(), [&](const Modifier* row) { return row->slot == slot; });
+  return found != modifiers.end() ? *found : nullptr;
+}
+
+Policy parse_policy(std::string_view text) {
+  if (text.find_first_not_of(". \t") == std::string_view::npos) {
+    throw InputError("the policy is empty; write \"default\" for a plain access");
+  }
+  constexpr std::array no_modifiers{"",   "default", "global",   "weak", "relaxed", "l2::cache_hint",
+                                    "ld", "st",      "prefetch", "cp",   "async"};
+  const std::vector<std::string> words = split(lowercase(text), '.');
+  Policy policy;
+  for (const std::string& typed : split(text, '.')) {
+    const std::string word = lowercase(typed);
+    const Modifier* row = find_modifier(word);
+    if (row == nullptr && !contains(no_modifiers, word) && !(word == "shared" && contains(words, "async"))) {
+      std::vector<std::string> known = names_in(policy_table());
+      known.insert(known.begin(), "default");
+      throw InputError(formatted("unknown policy `{}`: {}", typed, suggestion(typed, known)));
+    }
+    if (const std::optional<Op> op = op_in_spelling(word)) policy.spelled_for = op;
+    if (row != nullptr && !contains(policy.modifiers, row)) policy.modifiers.push_back(row);
+  }
+  std::sort(policy.modifiers.begin(), policy.modifiers.end());  // The table is in PTX's order.
+  if (const std::string clash = clash_in(policy); !clash.empty()) throw InputError(clash);
+  check_companions(words, policy);
+  return policy;
+}
+
+std::string clash_in(const Policy& policy) {
+  for (const Modifier* a : policy.modifiers) {
+    for (const Modifier* b : policy.modifiers) {
+      if (std::string clash = clash_between(*a, *b); !clash.empty()) return clash;
+    }
+  }
+  return "";
+}
+
+std::vector<Policy> all_combinations() {
+  std::vector<Policy> policies(1);
+  for (const Modifier& row : policy_table()) {
+    for (std::size_t i = 0, known = policies.size(); i < known; ++i) {
+      if (policies[i].in(row.slot) != nullptr) continue;
+      Policy longer = policies[i];
+      longer.modifiers.push_back(&row);
+      policies.push_back(std::move(longer));
+    }
+  }
+  std::stable_sort(policies.begin(), policies.end(),
+                   [](const Policy& a, const Policy& b) { return a.modifiers.size() < b.modifiers.size(); });
+  return policies;
+}
+
+bool stays_in_l1(const Policy& policy) {
+  const bool coherent = policy.in(Slot::ordering) != nullptr && !policy.has("relaxed.cta");
+  const bool bypasses = coherent || (policy.has("cg") && !policy.has("nc")) || policy.has("cv");
+  return !bypasses && !policy.has("lu") && !policy.has("L1::no_allocate");
+}
+
+bool evicts_first(const Policy& policy) {
+  return policy.has("cs") || policy.has("lu") || policy.has("L1::evict_first") || policy.has("L1::no_allocate");
+}
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/support/names.h"
+
+namespace cacheprobe::inline core {
+
+// What became of an access in the SASS. A later one outranks an earlier one as a kernel's verdict.
+enum class Verdict { ok, unchecked, modifier_lost, hoisted, merged, narrowed, guarded, removed, invalid_hint };
+constexpr auto spellings(Verdict /*unused*/) {
+  return std::array{"ok",       "unchecked", "modifier_lost", "hoisted",     "merged",
+                    "narrowed", "guarded",   "removed",       "invalid_hint"};
+}
+
+// An instruction of code that is not ours, or several that are alike in all of this.
+struct AccessFacts {
+  std::string op;                           // One of access_ops.
+  std::string space;                        // "global", "generic" or "local".
+  int bytes = 0;                            // Of a thread; 0 where the instruction does not say.
+  std::string policy = {};                  // The shortest spellings that compile to it: "cs or L1::evict_first".
+  std::vector<std::string> modifiers = {};  // Those of all such spellings, or "default".
+  bool in_loop = false;
+  bool guarded = false;
+  std::string source = {};
+  int count = 0;
+  // The kernel's parameter that its address comes from: "arg2", or "arg0+16" inside a struct. A __device__ variable
+  // is "&name". Empty if it is not known, or if the address was loaded from memory.
+  std::string argument = {};
+  // Every parameter that went into its address, as a bit for each. It is 0 unless it is needed to tell a hinted access
+  // from another through the same pointer.
+  std::uint32_t inputs = 0;
+  bool library = false;  // Made by the compiler's own library, as the table of `sin` is, and by no line of the user's.
+
+  bool operator==(const AccessFacts&) const = default;
+};
+
+// Among an access's modifiers, and as its hint: it may have any L2 priority, or none.
+inline constexpr const char* unknown_hint = "unknown hint";
+
+inline constexpr std::array access_ops{"load", "store",   "prefetch", "cp.async", "atomic",
+                                       "bulk", "texture", "discard",  "unknown"};
+
+struct AccessAudit {
+  std::string ptx;
+  std::string sass;  // As found; empty if nothing was.
+  Verdict verdict = Verdict::unchecked;
+  std::string reason;     // Empty for `ok`.
+  int in_flight = 0;      // Loads of the innermost loop that are issued before the first is used.
+  std::string hint = {};  // The cache hint that was found in its descriptor, if any.
+  std::optional<AccessFacts> facts = {};
+  std::string array =
+      {};  // Tells apart two arrays that have no `argument`, while rows are summed up. It is not stored.
+};
+
+struct KernelAudit {
+  Verdict verdict = Verdict::unchecked;
+  std::string reason;
+  std::vector<AccessAudit> accesses;
+  std::string stand_in = {};  // The assembler whose code was audited, where a driver will compile the PTX again.
+  std::string unseen = {};    // Why code that is not ours may make more accesses than these.
+};
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,28 @@
+#include "core/result/result.h"
+
+namespace cacheprobe::inline core {
+
+std::string counters_name(const Conditions& conditions) {
+  if (!conditions.profiler.empty()) return conditions.profiler;
+  return conditions.method == Method::counters ? "cupti" : (conditions.method == Method::latency ? "latency" : "none");
+}
+
+int exit_code(const RunResult& run, bool strict) {
+  bool undecided = false;
+  bool machine_lacks = false;
+  bool expects_of_unsupported = false;
+  bool expects_of_others = false;
+  for (const ExperimentResult& experiment : run.experiments) {
+    for (const PointResult& point : experiment.points) {
+      if (point.status >= Status::fail) return 1;
+      undecided = undecided || point.lacks_a_check() || (strict && point.status != Status::pass);
+      machine_lacks = machine_lacks || point.unchecked == Unchecked::machine_lacks;
+      if (!point.expectations.empty())
+        (point.status == Status::unsupported ? expects_of_unsupported : expects_of_others) = true;
+    }
+  }
+  if (machine_lacks) return 3;
+  return undecided || (expects_of_unsupported && !expects_of_others) ? 1 : 0;
+}
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/result/audit.h"
+#include "core/result/expectation.h"
+#include "core/result/finding.h"
+#include "core/result/metric_kinds.h"
+#include "core/result/metrics.h"
+#include "core/result/params.h"
+#include "core/result/tuning.h"
+#include "core/target/target.h"
+
+namespace cacheprobe::inline core {
+
+// A check that cannot exist for a point is not applicable. One that could, and was not decided, is skipped.
+enum class Outcome { pass, not_applicable, skipped, fail };
+constexpr auto spellings(Outcome /*unused*/) { return std::array{"pass", "not_applicable", "skipped", "fail"}; }
+
+enum class Status { pass, predicted, skipped, unsupported, fail, error };
+constexpr auto spellings(Status /*unused*/) {
+  return std::array{"pass", "predicted", "skipped", "unsupported", "fail", "error"};
+}
+
+struct CrossCheck {
+  std::string name;  // "counters" or, in their place, "probe"; and "checksum". The third witness is the audit.
+  Outcome outcome = Outcome::skipped;
+  std::string reason;  // Empty for a pass.
+};
+
+struct CheckedExpectation {
+  Expectation expectation;
+  Outcome outcome = Outcome::skipped;
+  std::string reason;
+  bool machine_lacks = false;  // It was skipped for want of a GPU, counters or a tool.
+};
+
+// Whether a point lacks a check that was asked for. A later one outranks an earlier one.
+enum class Unchecked { nothing, undecided, machine_lacks };
+constexpr auto spellings(Unchecked /*unused*/) { return std::array{"nothing", "undecided", "machine_lacks"}; }
+
+// Where hit rates come from.
+enum class Method { counters, latency, timing_only, model, audit_only };
+
+[[nodiscard]] inline bool on_gpu(Method method) { return method < Method::model; }
+
+// The reason of a point that a run did not get to.
+constexpr const char* unfinished_reason = "the run ended before this point was finished";
+
+struct PointResult {
+  Params params;
+  Method method = Method::counters;
+  std::shared_ptr<const Target> named_target;  // Null for a local point.
+  KernelAudit audit;
+  std::vector<CrossCheck> cross_checks;
+  Metrics metrics;
+  Metrics prediction;  // The model's, beside a measurement.
+  std::vector<Finding> findings;
+  std::vector<CheckedExpectation> expectations;
+  Status status = Status::error;
+  std::vector<std::string> reasons;  // Why it is not a pass.
+  std::string kernel;                // Its key in RunResult::listings; empty if it has no kernel.
+  std::string code_digest;           // Of the kernel's instructions.
+  Unchecked unchecked = Unchecked::nothing;
+
+  // A skipped --forbid, or a skipped expectation in a result of an earlier version, has no `unchecked`.
+  [[nodiscard]] bool lacks_a_check() const {
+    const auto is_skipped = [](const CheckedExpectation& checked) { return checked.outcome == Outcome::skipped; };
+    return status == Status::skipped &&
+           (unchecked != Unchecked::nothing || std::any_of(expectations.begin(), expectations.end(), is_skipped));
+  }
+
+  [[nodiscard]] bool has_finding(const std::string& id) const {
+    return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) { return finding.id == id; });
+  }
+};
+
+struct ExperimentResult {
+  std::string name;
+  std::string description;
+  std::string config_text;
+  Target target;  // The local one, or in a run that has none, the first that it names.
+  std::vector<std::string> streams;
+  std::vector<std::string> axes;
+  std::vector<std::string> counters;
+  std::vector<PointResult> points;
+  std::optional<Tuning> tuning = {};
+
+  // Whether its points are functions of the user's code.
+  [[nodiscard]] bool is_of_code() const { return config_text.empty() && points.front().method == Method::audit_only; }
+};
+
+struct Conditions {
+  Method method = Method::counters;  // Of the local points.
+  std::string cause;                 // Why it is not the best there is, unless the user chose it.
+  std::string cuda_version;          // NVRTC's.
+  std::string profiler = {};         // "ncu" or "nvprof", where counters came through such a program.
+};
+
+// As the JSON has it: "cupti", "latency", "none" or the profiler.
+[[nodiscard]] std::string counters_name(const Conditions& conditions);
+
+// What ended a run before its last point.
+enum class Cut { none, interrupt, time_limit, fault };
+
+struct Listing {
+  std::string ptx;
+  std::string sass;
+};
+
+// What the points of a result are.
+enum class ResultKind {
+  config,   // The points of configs, be they measured, predicted or only audited.
+  tuning,   // The baseline and any winner of each search for policies.
+  code,     // The functions of the user's own code, audited.
+  profile,  // The kernels in a profiler's output.
+};
+constexpr auto spellings(ResultKind /*unused*/) { return std::array{"config", "tuning", "code", "profile"}; }
+
+struct RunResult {
+  ResultKind kind = ResultKind::config;
+  Conditions conditions = {};
+  std::vector<ExperimentResult> experiments = {};
+  std::map<std::string, Listing> listings = {};  // Of the first kernels.
+  Cut cut = Cut::none;
+  std::size_t kept_points = 0;  // Taken over from an earlier run.
+  std::string tool_version = CACHEPROBE_VERSION;
+
+  template <class Predicate>
+  [[nodiscard]] std::size_t count_points(const Predicate& holds) const {
+    std::size_t count = 0;
+    for (const ExperimentResult& experiment : experiments)
+      count += static_cast<std::size_t>(std::count_if(experiment.points.begin(), experiment.points.end(), holds));
+    return count;
+  }
+};
+
+// 0 if all held. 1 if something failed or could not be decided, and 3 if the machine lacks what would decide it. With
+// `strict`, whatever is not a pass did not hold.
+[[nodiscard]] int exit_code(const RunResult& run, bool strict);
+
+}  // namespace cacheprobe::inline core

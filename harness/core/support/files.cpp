@@ -1,0 +1,83 @@
+#include "core/support/files.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+#include "core/support/text.h"
+
+namespace cacheprobe::inline core {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct FileCloser {
+  void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+};
+using File = std::unique_ptr<std::FILE, FileCloser>;
+
+[[noreturn]] void fail(std::string_view action, const fs::path& path) {
+  const int error = errno;
+  throw std::system_error(error, std::generic_category(), formatted("cannot {} {}", action, path.string()));
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, std::size_t most_bytes) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) fail("read", path);
+  const auto refuse_past_limit = [&](std::uintmax_t bytes) {
+    if (bytes <= most_bytes) return;
+    const std::string limit = bytes_text(static_cast<double>(most_bytes));
+    throw std::system_error(EFBIG, std::generic_category(),
+                            formatted("cannot read {}, as the limit is {}", path.string(), limit));
+  };
+  if (std::error_code ignored; fs::is_regular_file(path, ignored)) refuse_past_limit(fs::file_size(path));
+  std::string content;
+  std::array<char, 65536> block{};
+  while (const std::size_t got = std::fread(block.data(), 1, block.size(), file.get())) {
+    content.append(block.data(), got);
+    refuse_past_limit(content.size());
+  }
+  if (std::ferror(file.get()) != 0) fail("read", path);
+  return content;
+}
+
+std::string read_start(const fs::path& path, std::size_t bytes) {
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) fail("read", path);
+  std::string start(bytes, '\0');
+  start.resize(std::fread(start.data(), 1, bytes, file.get()));
+  if (std::ferror(file.get()) != 0) fail("read", path);
+  return start;
+}
+
+std::string file_identity(const fs::path& path) {
+  const fs::path real = fs::canonical(path);
+  return formatted("{} {} {}", real.string(), fs::file_size(real),
+                   fs::last_write_time(real).time_since_epoch().count());
+}
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const std::string chosen = environment_variable("TMPDIR");
+  std::string name = (chosen.empty() ? "/tmp" : chosen) + "/cacheprobe-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) fail("create the temporary folder", name);
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace cacheprobe::inline core {
+
+// These throw std::system_error, with the path in the message.
+
+// A regular file past the limit is refused by its size, before any of it is read.
+[[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t most_bytes = std::string::npos);
+
+// That many bytes, or all of a shorter file.
+[[nodiscard]] std::string read_start(const std::filesystem::path& path, std::size_t bytes);
+
+// The file keeps its mode, its owner and its links, and a read-only one is refused. A reader sees the old content or
+// the new, never a part, except in a file that only writing in place can keep so, such as one with two hard links. A
+// stream (see paths.h) is written to as it is.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+// Throws what replace_file() would, and changes nothing.
+void check_writable(const std::filesystem::path& path);
+
+// Changes when the file is replaced by another version.
+[[nodiscard]] std::string file_identity(const std::filesystem::path& path);
+
+// Empty if unset.
+[[nodiscard]] std::string environment_variable(const char* name);
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cacheprobe::inline core {
+
+// An enum that has names defines `constexpr auto spellings(Enum)` beside itself, which lists them in the order of its
+// enumerators.
+
+template <class Enum>
+[[nodiscard]] std::string name_of(Enum value) {
+  return spellings(value).at(static_cast<std::size_t>(value));
+}
+
+template <class Enum>
+[[nodiscard]] std::optional<Enum> named(std::string_view name) {
+  constexpr auto list = spellings(Enum{});
+  const auto found = std::find(list.begin(), list.end(), name);
+  if (found == list.end()) return std::nullopt;
+  return static_cast<Enum>(found - list.begin());
+}
+
+template <class Enum>
+[[nodiscard]] std::vector<std::string> all_names() {
+  constexpr auto list = spellings(Enum{});
+  return {list.begin(), list.end()};
+}
+
+// The `name` members of a table's rows.
+template <class Rows>
+[[nodiscard]] std::vector<std::string> names_in(const Rows& rows) {
+  std::vector<std::string> names;
+  names.reserve(rows.size());
+  for (const auto& row : rows) names.emplace_back(row.name);
+  return names;
+}
+
+template <class Items, class Item>
+[[nodiscard]] bool contains(const Items& items, const Item& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string_view>
+
+namespace cacheprobe::inline core {
+
+// Is told how far a stage of a run is. A total of 0 is a stage that cannot be counted.
+using Progress = std::function<void(std::string_view stage, std::size_t done, std::size_t total)>;
+
+}  // namespace cacheprobe::inline core

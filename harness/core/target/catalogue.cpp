@@ -1,0 +1,83 @@
+#include "core/target/catalogue.h"
+
+#include <cmath>
+#include <system_error>
+#include <tuple>
+
+#include "core/support/embedded.h"
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "core/target/target_file.h"
+
+namespace cacheprobe::inline core {
+namespace {
+
+const Target& most_alike(int arch, std::uint64_t l2_bytes) {
+  const auto distance = [&](const Target& target) {
+    return std::tuple(std::abs(target.arch - arch),
+                      std::abs(static_cast<double>(target.l2_bytes) - static_cast<double>(l2_bytes)));
+  };
+  const Target* best = &known_targets().at(default_target);
+  for (const auto& [name, target] : known_targets()) {
+    if (target.is_board() && target.arch != arch) continue;
+    if (target.has_caches() == (arch >= 20) && distance(target) < distance(*best)) best = &target;
+  }
+  return *best;
+}
+
+}  // namespace
+
+const std::map<std::string, Target>& known_targets() {
+  static const std::map<std::string, Target> targets = [] {
+    std::map<std::string, Target> parsed;
+    for (const EmbeddedFile& file : target_files())
+      parsed[std::filesystem::path(file.name).stem()] = parse_target(file.text, file.name);
+    return parsed;
+  }();
+  return targets;
+}
+
+Target load_target(const std::string& name_or_path) {
+  if (const auto known = known_targets().find(lowercase(name_or_path)); known != known_targets().end())
+    return known->second;
+  try {
+    constexpr std::size_t most_bytes = 65536;
+    return parse_target(read_file(name_or_path, most_bytes), name_or_path);
+  } catch (const std::system_error& error) {
+    if (name_or_path.find_first_of("/.") != std::string::npos) throw InputError(error.what());
+    std::vector<std::string> names;
+    for (const auto& [name, target] : known_targets()) names.push_back(name);
+    throw InputError(formatted("unknown target `{}`: {}", name_or_path, suggestion(name_or_path, names)));
+  }
+}
+
+Target reference_target(int arch) {
+  Target target = most_alike(arch, known_targets().at(default_target).l2_bytes);
+  target.arch = arch;
+  return target;
+}
+
+// sm_101 is what CUDA 12 calls the Jetson Thor.
+bool has_split_l2(int arch) { return arch == 80 || arch == 90 || (arch / 10 == 10 && arch != 101); }
+
+Target completed_target(const Target& queried) {
+  const Target& alike = most_alike(queried.arch, queried.l2_bytes);
+  Target target = queried;
+  target.line_bytes = alike.line_bytes;
+  target.sector_bytes = alike.sector_bytes;
+  target.dram_fetch_bytes = alike.dram_fetch_bytes;
+  // An old driver does not tell the one, and before Volta the other does not follow from the shared memory.
+  if (queried.blocks_per_sm == 0) target.blocks_per_sm = alike.blocks_per_sm;
+  if (queried.l1_needs_opt_in())
+    target.l1_bytes = alike.arch == queried.arch ? alike.l1_bytes : std::uint64_t{48} << 10U;
+  target.l2_partitions = has_split_l2(queried.arch) ? 2 : 1;
+  if (alike.arch == queried.arch) {
+    target.usable_l1_bytes = alike.usable_l1_bytes;
+    target.dram_latency_cycles = alike.dram_latency_cycles;
+    if (alike.is_board() && !queried.dram_peak_gbs) target.dram_peak_gbs = alike.dram_peak_gbs;
+  }
+  return target;
+}
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,22 @@
+#include "core/target/target.h"
+
+#include "core/support/error.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::inline core {
+
+std::string arch_name(int arch) { return formatted("sm_{}", arch); }
+
+std::string ptx_version_text(int version) { return formatted("{}.{}", version / 10, version % 10); }
+
+int parse_arch(std::string_view text) {
+  std::string digits = lowercase(trimmed(text));
+  if (digits.starts_with("sm")) digits.erase(0, digits.starts_with("sm_") ? 3 : 2);
+  std::erase(digits, '.');
+  if (digits.size() < 2 || digits.size() > 3 || digits.find_first_not_of("0123456789") != std::string::npos) {
+    throw InputError(formatted("`{}` is not an architecture; write it as sm_90", text));
+  }
+  return std::stoi(digits);
+}
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,109 @@
+#include "core/toml/reader.h"
+
+#include <algorithm>
+
+#include "core/result/keys.h"
+#include "core/support/names.h"
+#include "core/support/text.h"
+#include "core/toml/depth.h"
+
+namespace cacheprobe::inline core {
+
+void sort_by_position(std::vector<TomlEntry>& entries) {
+  std::stable_sort(entries.begin(), entries.end(), [](const TomlEntry& a, const TomlEntry& b) {
+    return a.node->source().begin < b.node->source().begin;
+  });
+}
+
+std::vector<TomlEntry> entries_of(const toml::table& table) {
+  std::vector<TomlEntry> entries;
+  for (const auto& [key, node] : table) entries.push_back({std::string(key.str()), &node});
+  sort_by_position(entries);
+  return entries;
+}
+
+toml::table TomlReader::parse(std::string_view text) const {
+  if (text.find('\0') != std::string_view::npos)
+    throw InputError({origin_, 1}, "the file is not text; save it as UTF-8");
+  if (const std::optional<std::size_t> offset = too_deep_at(text)) {
+    const auto line = static_cast<int>(std::count(text.begin(), text.begin() + *offset, '\n')) + 1;
+    throw InputError(
+        {origin_, has_lines_ ? line : 0},
+        formatted("a dotted key can have {0} parts at most, and brackets can be {0} deep", most_toml_depth));
+  }
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    const std::vector<std::string> lines = split(text, '\n');
+    const std::string& line = lines.at(std::clamp<std::size_t>(error.source().begin.line, 1, lines.size()) - 1);
+    const bool unquoted = line.find('=') != std::string::npos && line.find('"') == std::string::npos;
+    throw InputError(at(error.source()),
+                     formatted("not valid TOML: {}{}", error.description(),
+                               unquoted ? R"( (words, sizes and percentages go in quotes: "cg", "16KiB"))" : ""));
+  }
+}
+
+void TomlReader::check_schema(const toml::table& root, int newest) const {
+  const toml::node* schema = root.get("schema");
+  if (schema == nullptr) return;
+  const std::int64_t version = schema->value_exact<std::int64_t>().value_or(0);
+  if (version < 1 || version > newest) {
+    throw InputError(
+        at(*schema),
+        formatted("this cacheprobe reads up to schema = {}; a later schema needs a later cacheprobe", newest));
+  }
+}
+
+void TomlReader::check_keys(const toml::table& table, std::string_view place,
+                            const std::vector<std::string>& known) const {
+  for (const TomlEntry& entry : entries_of(table)) {
+    if (contains(known, entry.key)) continue;
+    std::string fix = suggestion(entry.key, known);
+    if (contains(names_in(launch_keys()), entry.key)) fix = "it belongs under [launch]";
+    if (contains(names_in(stream_keys()), entry.key)) fix = "it belongs under a [[stream]]";
+    if (entry.key == "target") fix = "it belongs at the top of a config, before any [table]";
+    throw InputError(at(*entry.node), formatted("unknown key `{}` {}: {}", entry.key, place, fix));
+  }
+}
+
+const toml::table& TomlReader::table(const TomlEntry& entry) const {
+  if (const toml::table* found = entry.node->as_table()) return *found;
+  throw InputError(at(*entry.node), formatted("`{0}` must be one table, written [{0}] or {0} = {{ ... }}", entry.key));
+}
+
+std::vector<const toml::table*> TomlReader::tables(const toml::table& root, const char* key) const {
+  std::vector<const toml::table*> found;
+  const toml::node* node = root.get(key);
+  if (node == nullptr) return found;
+  if (!node->is_array_of_tables()) {
+    throw InputError(at(*node), formatted("`{0}` can be given many times, so write its header as [[{0}]]", key));
+  }
+  for (const toml::node& element : *node->as_array()) found.push_back(element.as_table());
+  return found;
+}
+
+std::string TomlReader::text(const toml::table& table, const char* key, const std::string& otherwise) const {
+  const toml::node* node = table.get(key);
+  if (node == nullptr) return otherwise;
+  if (!node->is_string()) throw InputError(at(*node), formatted("`{}` must be one string, in quotes", key));
+  return node->as_string()->get();
+}
+
+Literal TomlReader::literal(const std::string& key, const toml::node& node) const {
+  if (const auto* string = node.as_string()) return checked_literal(trimmed(string->get()), at(node));
+  if (const auto* integer = node.as_integer()) return {std::to_string(integer->get()), at(node)};
+  if (const auto* real = node.as_floating_point()) return {formatted("{}", real->get()), at(node)};
+  if (const auto* flag = node.as_boolean()) return {flag->get() ? "true" : "false", at(node)};
+  throw InputError(at(node), formatted("{}: expected a number or a string in quotes", key));
+}
+
+std::vector<const toml::node*> TomlReader::one_or_list(const TomlEntry& entry) const {
+  const toml::array* list = entry.node->as_array();
+  if (list == nullptr) return {entry.node};
+  if (list->empty()) throw InputError(at(*list), formatted("{}: the list is empty; give it a value", entry.key));
+  std::vector<const toml::node*> nodes;
+  for (const toml::node& node : *list) nodes.push_back(&node);
+  return nodes;
+}
+
+}  // namespace cacheprobe::inline core

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "core/result/keys.h"
+#include "core/support/error.h"
+#include "core/toml/literal.h"
+
+namespace cacheprobe::experiment {
+
+struct Range {
+  Literal from;
+  Literal to;
+  Literal increment;
+  bool multiplies = false;  // `factor`, not `step`.
+};
+
+struct Setting {
+  std::string key;  // "launch.threads", "a.policy".
+  std::vector<std::variant<Literal, Range>> values;
+  Location where;
+};
+
+struct StreamEntry {
+  std::string name;
+  Location where;
+};
+
+struct Case {
+  std::string name;
+  std::vector<Setting> settings;
+};
+
+// A key of `when`, or a metric of an expectation: one of some values, or within bounds.
+struct Constraint {
+  std::string key;
+  std::vector<Literal> one_of;
+  std::optional<Literal> min;
+  std::optional<Literal> max;
+  Location where;
+};
+
+struct ExpectEntry {
+  std::vector<Constraint> when;
+  std::vector<Constraint> relative_to;
+  std::vector<Constraint> checks;  // The key `sass` among them names verdicts.
+  Location where;
+};
+
+struct Config {
+  std::string name;
+  std::string description;
+  std::string text;
+  std::vector<StreamEntry> streams;
+  std::vector<Setting> settings;  // In file order.
+  std::vector<Case> cases;
+  std::vector<ExpectEntry> expects;
+  std::vector<Literal> counters;
+  std::vector<Setting> overrides;  // From --set. They win over the file and over its cases.
+};
+
+constexpr int config_schema = 1;
+constexpr std::size_t most_config_bytes = std::size_t{1} << 20U;
+constexpr std::size_t most_counters = 1000;
+// Every point holds a copy of its names.
+constexpr std::size_t most_name_bytes = 256;
+
+// These check the structure and the keys, and throw InputError.
+[[nodiscard]] Config parse_config(std::string text, const std::filesystem::path& origin);
+[[nodiscard]] Config load_config(const std::filesystem::path& path);
+
+// `argument` is KEY=VALUE, KEY=VALUE,VALUE or KEY={ from, to, ... }.
+void add_override(Config& config, const std::string& argument);
+
+}  // namespace cacheprobe::experiment

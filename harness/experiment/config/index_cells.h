@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "core/support/error.h"
+
+namespace cacheprobe::experiment {
+
+// How one line of an index file is taken apart. Each function throws InputError.
+
+constexpr std::string_view index_separators = " \t\v\f,;[](){}";
+
+// What comes before `#`. A spreadsheet's error, such as #N/A, is no comment.
+[[nodiscard]] std::string_view without_index_comment(std::string_view line, const Location& where);
+
+// With only numbers, separators and mistakes left: "5,200" in quotes and 5'200 become 5200, and what Python prints
+// around an array is gone.
+[[nodiscard]] std::string plain_index_line(std::string_view line, const Location& where);
+
+[[nodiscard]] std::uint32_t read_index(std::string_view word, const Location& where);
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/support/error.h"
+
+namespace cacheprobe::experiment {
+
+// "102,400" and "102 400" may be two indices or one, and "12.000" may be 12 or 12000. Such a cell stands only if
+// another in the file, such as "7,64" or "1234.000", shows what the mark is for.
+class SeparatorCheck {
+ public:
+  // `line` is as plain_index_line() gives it. What is in brackets was written as a list.
+  void add(std::string_view line, bool in_brackets, const Location& where);
+
+  // Throws InputError for the first cell that stays in doubt.
+  void finish() const;
+
+ private:
+  struct Doubt {
+    bool settled = false;
+    std::size_t cells = 0;
+    std::string first = {};
+    Location where = {};
+
+    void add(std::string_view cell, const Location& place);
+    [[nodiscard]] bool stays() const { return cells > 0 && !settled; }
+  };
+
+  void add_commas(std::string_view line, const Location& where);
+  void add_blanks(std::string_view line, const Location& where);
+  void add_points(std::string_view line, const Location& where);
+
+  Doubt comma_;
+  Doubt blank_;
+  Doubt point_;
+  std::size_t lines_ = 0;
+};
+
+}  // namespace cacheprobe::experiment

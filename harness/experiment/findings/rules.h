@@ -1,0 +1,44 @@
+// The rules behind add_findings(), and what they share.
+#pragma once
+
+#include <optional>
+
+#include "experiment/findings/findings.h"
+
+namespace cacheprobe::experiment::findings {
+
+// Points that differ along one axis alone, in sweep order.
+using Family = std::vector<const Observation*>;
+
+[[nodiscard]] std::vector<Family> families_along(const std::string& axis, const std::vector<Observation>& observations,
+                                                 const std::vector<std::string>& axes);
+
+[[nodiscard]] std::optional<double> value_of(const Observation& seen, const std::string& metric);
+
+// Of a metric, as far as its source can tell.
+[[nodiscard]] double least_of(const Metric& metric);
+[[nodiscard]] double most_of(const Metric& metric);
+
+// Blocks that run at any one time.
+[[nodiscard]] double running_blocks(const Observation& seen);
+
+// Whether a load still has its L2::256B once it is compiled.
+[[nodiscard]] bool prefetches_next_line(const Point& point);
+
+// "#3".
+[[nodiscard]] std::string row_of(const Observation& seen);
+
+// Of one point.
+void add_caveats(const Observation& seen);
+void add_waste(const Observation& seen);
+void add_bandwidth_causes(const Observation& seen);
+void add_waves(const Observation& seen);
+void add_placement(const Observation& seen);
+
+// Of points beside each other.
+void add_outgrown_levels(const std::vector<Observation>& observations, const std::vector<std::string>& axes);
+void add_same_instructions(const std::vector<Observation>& observations);
+void add_ties(const Family& family, const std::string& axis);
+void add_equal_counts(const Family& family, const std::string& axis, const std::vector<std::string>& counters);
+
+}  // namespace cacheprobe::experiment::findings

@@ -1,0 +1,156 @@
+#include "experiment/judge/checks.h"
+
+#include <cmath>
+
+#include "core/support/text.h"
+#include "experiment/judge/gather.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+bool belongs_to(const std::string& owner, const Stream& stream) {
+  return owner == stream.name || owner == formatted("phase{}", stream.phase);
+}
+
+// The launch, or else a phase, in which `owner` is all that the metric is about, as a prefix of the metric's name.
+std::optional<std::string> same_as(const Point& point, const std::string& owner, const MetricKind& kind) {
+  const auto is_owned = [&](const Stream& s) { return belongs_to(owner, s); };
+  const auto fills = [&](const Workload& part) {
+    return part.any([&](const Stream& s) { return is_owned(s) && kind.concerns(s.access); }) &&
+           !part.any([&](const Stream& s) { return !is_owned(s) && kind.concerns(s.access); });
+  };
+  if (fills(point)) return "";
+  for (const Phase& phase : point.phases()) {
+    if (fills(phase)) return phase.name() + ".";
+  }
+  return std::nullopt;
+}
+
+// A metric and the range that the truth lies in, or why there is none.
+struct Reading {
+  double value = 0;
+  double least = 0;
+  double most = 0;
+  std::string absent = {};
+  Outcome without_it = Outcome::skipped;  // Of an expectation, where it is absent or too wide to decide.
+  bool machine_lacks = false;
+};
+
+// A GPU or counters would have given it. Whether that is a shortfall depends on who chose to do without them.
+Reading unmeasured(const std::string& reason, const PointResult& result, const Conditions& conditions) {
+  const bool by_choice = result.named_target != nullptr || conditions.cause.empty();
+  if (result.method == Method::model && by_choice) return {.absent = reason, .without_it = Outcome::not_applicable};
+  return {.absent = reason, .machine_lacks = !by_choice};
+}
+
+Reading absent_because(const std::string& reason, const PointResult& result, const Conditions& conditions) {
+  if (reason == why_unmeasured(result.method, true) || reason == why_unmeasured(result.method, false))
+    return unmeasured(reason, result, conditions);
+  if (reason == no_activity_monitor && result.method == Method::model) return unmeasured(reason, result, conditions);
+  const bool lacks_counters =
+      result.method == Method::latency && !conditions.cause.empty() && reason.starts_with("timing");
+  return {.absent = reason,
+          .machine_lacks = lacks_counters || reason == no_activity_monitor || reason.starts_with("this chip has no")};
+}
+
+Reading read_metric(const std::string& asked, const Point& point, const PointResult& result,
+                    const Conditions& conditions) {
+  const Metrics& metrics = result.metrics;
+  if (metrics.values.empty()) return {.absent = "the point has no figures"};
+  std::string name = asked;
+  const MetricKind* kind = find_metric(asked);
+  if (kind != nullptr && !metrics.values.contains(name) && !metrics.absent.contains(name)) {
+    if (const auto prefix = same_as(point, asked.substr(0, asked.find('.')), *kind)) name = *prefix + kind->name;
+  }
+  if (const Metric* metric = metrics.find(name)) {
+    // Timing gives bounds, and decides only if all of them lie on one side.
+    if (metric->source == Source::latency)
+      return {.value = metric->value,
+              .least = metric->min.value(),
+              .most = metric->max.value(),
+              .machine_lacks = !conditions.cause.empty()};
+    return {metric->value, metric->value, metric->value};
+  }
+  const std::string owner = asked.substr(0, asked.find('.'));
+  if (kind != nullptr && owner != asked &&
+      !point.any([&](const Stream& s) { return belongs_to(owner, s) && kind->concerns(s.access); })) {
+    return {.absent = formatted("nothing that {} is about happens in {} here", kind->name, owner)};
+  }
+  auto reason = metrics.absent.find(name);
+  if (reason == metrics.absent.end() && kind != nullptr) reason = metrics.absent.find(kind->name);
+  if (reason != metrics.absent.end()) return absent_because(reason->second, result, conditions);
+  return {.absent = "this source does not give it for " + owner + " alone"};
+}
+
+Reading read_ratio(const Expectation& expectation, const Reading& own, const Plan& plan,
+                   const std::vector<PointResult>& results, const Conditions& conditions) {
+  if (!expectation.reference)
+    return {.absent = formatted("--set leaves no point with {} to compare with", expectation.relative_to)};
+  const PointResult& other = results[*expectation.reference];
+  if (other.status == Status::unsupported)
+    return {.absent = formatted("the point with {} is unsupported", expectation.relative_to),
+            .without_it = Outcome::not_applicable};
+  Reading base = read_metric(expectation.metric, plan.points[*expectation.reference].point, other, conditions);
+  if (!base.absent.empty()) {
+    base.absent = formatted("at {}, {}", expectation.relative_to, base.absent);
+    return base;
+  }
+  if (base.least <= 0)
+    return {.absent =
+                formatted("{} may be 0 at {}, so there is no ratio", expectation.metric, expectation.relative_to)};
+  return {.value = own.value / base.value,
+          .least = own.least / base.most,
+          .most = own.most / base.least,
+          .machine_lacks = own.machine_lacks || base.machine_lacks};
+}
+
+CheckedExpectation check_verdict(const Expectation& expectation, const KernelAudit& audit) {
+  if (contains(expectation.verdicts, audit.verdict)) return {expectation, Outcome::pass, ""};
+  if (audit.verdict == Verdict::unchecked) return {expectation, Outcome::skipped, unaudited_reason(audit)};
+  std::vector<std::string> wanted;
+  wanted.reserve(expectation.verdicts.size());
+  for (const Verdict verdict : expectation.verdicts) wanted.push_back(name_of(verdict));
+  return {expectation, Outcome::fail,
+          formatted("the audit says {}, expected {}", name_of(audit.verdict), joined(wanted, " or "))};
+}
+
+CheckedExpectation check_bounds(const Expectation& expectation, const Reading& reading) {
+  if (!reading.absent.empty()) return {expectation, reading.without_it, reading.absent, reading.machine_lacks};
+  const bool ratio = !expectation.relative_to.empty();
+  const auto text = [&](double value) {
+    return ratio ? formatted("{:.4g}", value) : metric_text(expectation.metric, value);
+  };
+  const std::string subject =
+      ratio ? formatted("the ratio of {} to that at {}", expectation.metric, expectation.relative_to)
+            : expectation.metric;
+  const double rounding = 1e-12 * std::abs(reading.value);  // "93.75%" need not be the very double that 7680/8192 is.
+  const auto too_low = [&](double value) { return expectation.min && value < *expectation.min - rounding; };
+  const auto too_high = [&](double value) { return expectation.max && value > *expectation.max + rounding; };
+  if (!too_low(reading.least) && !too_high(reading.most)) return {expectation, Outcome::pass, ""};
+  const bool low = too_low(reading.most);
+  if (!low && !too_high(reading.least)) {
+    return {expectation, Outcome::skipped,
+            formatted("timing puts {} between {} and {}, which does not decide the expectation", subject,
+                      text(reading.least), text(reading.most)),
+            reading.machine_lacks};
+  }
+  const char* relation = expectation.min == expectation.max ? "exactly" : (low ? "at least" : "at most");
+  return {expectation, Outcome::fail,
+          formatted("{} is {}, expected {} {}", subject, text(reading.value), relation,
+                    text(low ? *expectation.min : *expectation.max))};
+}
+
+}  // namespace
+
+std::string unaudited_reason(const KernelAudit& audit) { return "the SASS is unchecked: " + audit.reason; }
+
+CheckedExpectation check_expectation(const Expectation& expectation, const Plan& plan,
+                                     const std::vector<PointResult>& results, std::size_t index,
+                                     const Conditions& conditions) {
+  if (expectation.metric == "sass") return check_verdict(expectation, results[index].audit);
+  const Reading own = read_metric(expectation.metric, plan.points[index].point, results[index], conditions);
+  const bool ratio = !expectation.relative_to.empty() && own.absent.empty();
+  return check_bounds(expectation, ratio ? read_ratio(expectation, own, plan, results, conditions) : own);
+}
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "core/result/result.h"
+#include "experiment/sweep/plan.h"
+
+namespace cacheprobe::experiment {
+
+[[nodiscard]] std::string unaudited_reason(const KernelAudit& audit);
+
+// Holds point `index` to one of its expectations. `results` has the audit and the metrics of every point of the plan.
+[[nodiscard]] CheckedExpectation check_expectation(const Expectation& expectation, const Plan& plan,
+                                                   const std::vector<PointResult>& results, std::size_t index,
+                                                   const Conditions& conditions);
+
+}  // namespace cacheprobe::experiment

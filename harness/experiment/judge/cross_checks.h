@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "core/result/result.h"
+#include "experiment/judge/evidence.h"
+
+namespace cacheprobe::experiment {
+
+// Of a point that ran on a GPU: its counters or its latency probe, and its checksum.
+[[nodiscard]] std::vector<CrossCheck> cross_checks_of(const Point& point, const Evidence& evidence, Method method);
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "code/audit/audit.h"
+#include "core/result/result.h"
+#include "experiment/streams/latency/estimate.h"
+#include "experiment/streams/traffic.h"
+#include "measuring/measure.h"
+#include "model/model.h"
+
+namespace cacheprobe::experiment {
+
+// The tool for want of which a kernel was not audited.
+enum class Lack {
+  nothing,
+  compiler,
+  disassembler,
+  any_assembler,  // No toolkit has one for its architecture any more.
+};
+
+// All that the earlier stages found out about one point.
+struct Evidence {
+  KernelAudit audit;
+  Lack lack = Lack::nothing;
+  std::vector<Traffic> traffic;      // For each stream. Empty when only the audit was asked for.
+  measuring::JobResult measurement;  // Empty without a GPU.
+  std::uint32_t host_checksum = 0;
+  ProbeResult probe;
+  std::optional<model::Prediction> prediction;
+  std::string unpredictable;          // Why the model gave none.
+  const PointResult* kept = nullptr;  // From an earlier run, in place of a measurement or a prediction.
+};
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,113 @@
+#include "experiment/judge/gather.h"
+
+#include "core/support/text.h"
+#include "experiment/judge/prediction.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, bool has_caches) {
+  const Traffic loads = total_traffic(part, traffic, &Stream::loads);
+  const Traffic stores = total_traffic(part, traffic, &Stream::stores);
+  // The half-warp rule is exact, but no such GPU has confirmed it here.
+  const Source of_coalescing = has_caches ? Source::plan : Source::model;
+  Metrics metrics;
+  const auto add = [&](const char* name, std::uint64_t count, Source source = Source::plan) {
+    metrics.values[name] = {static_cast<double>(count), source};
+  };
+  add("load_instructions", loads.instructions);
+  add("store_instructions", stores.instructions);
+  add("requested_bytes", loads.requested_bytes + stores.requested_bytes);
+  add(has_caches ? "l1_sectors" : "load_sectors", loads.sectors, of_coalescing);
+  if (loads.sectors > 0) metrics.values["load_efficiency"] = {loads.efficiency(), of_coalescing};
+  if (stores.sectors > 0) metrics.values["store_efficiency"] = {stores.efficiency(), of_coalescing};
+  if (has_caches) return metrics;
+  add("load_transactions", loads.transactions, Source::model);
+  add("store_transactions", stores.transactions, Source::model);
+  return metrics;
+}
+
+std::string why_absent(const Point& point, const std::string& name, Method method) {
+  const MetricKind* kind = find_metric(name);
+  if (kind != nullptr && !point.any([&](const Stream& stream) { return kind->concerns(stream.access); })) {
+    return *kind->about == CountedAs::load ? "no stream loads" : "no stream stores";
+  }
+  if (name == "latency_cycles" && !point.chases()) return "only a chase has dependent loads";
+  if (name == "dram_bytes_estimate") return no_activity_monitor;
+  if (name == "overhead_sectors") return "only an index table is overhead";
+  if (name.ends_with("_transactions") || name == "load_sectors")
+    return "only compute capability 1.x works by half-warps";
+  if (!point.target->has_caches() && (name.starts_with("l1_") || name.starts_with("l2_"))) {
+    return "compute capability 1.x has no cache for global memory";
+  }
+  return why_unmeasured(method, unit_of(name) > Unit::rate && unit_of(name) != Unit::other);
+}
+
+bool loads_run(const KernelAudit& audit) {
+  return audit.verdict == Verdict::ok || audit.verdict == Verdict::unchecked || audit.verdict == Verdict::modifier_lost;
+}
+
+// The probe and the model both make the planned accesses, so they say nothing of a kernel that does not.
+Metrics indirect_metrics(const Metrics& metrics, const std::string& unavailable, const KernelAudit& audit) {
+  const std::string reason = loads_run(audit) ? unavailable : "the kernel does not make the planned accesses";
+  if (reason.empty()) return metrics;
+  return {{}, {{"l1_hit_rate", reason}, {"l2_read_sectors", reason}, {"l2_hit_rate", reason}}};
+}
+
+}  // namespace
+
+Metrics planned_metrics(const Point& point, const std::vector<Traffic>& traffic) {
+  Metrics metrics = planned_part(point, traffic, point.target->has_caches());
+  const std::vector<Phase> phases = point.phases();
+  std::uint64_t overhead = 0;
+  for (const Phase& phase : phases) {
+    overhead += table_sectors(phase);
+    if (phases.size() > 1)
+      metrics.merge(planned_part(phase, traffic, point.target->has_caches()).under(phase.name() + "."));
+  }
+  if (overhead > 0) metrics.values["overhead_sectors"] = {static_cast<double>(overhead), Source::plan};
+  return metrics;
+}
+
+Metrics predicted_metrics(const Point& point, const Evidence& evidence) {
+  return indirect_metrics(evidence.prediction ? model_metrics(point, *evidence.prediction) : Metrics(),
+                          evidence.unpredictable, evidence.audit);
+}
+
+Metrics gather_metrics(const Point& point, const std::vector<std::string>& counters, const Evidence& evidence,
+                       Method method) {
+  const Metrics planned = planned_metrics(point, evidence.traffic);
+  Metrics metrics = planned;
+  if (method == Method::model) metrics.merge(predicted_metrics(point, evidence));
+  if (method == Method::latency) {
+    const ProbeResult& probe = evidence.probe;
+    metrics.merge(indirect_metrics(probe.metrics, probe.unavailable + probe.disagreement, evidence.audit));
+  }
+  metrics.merge(evidence.measurement.metrics);
+
+  const Metric* counted = metrics.find("l1_sectors");
+  if (point.loads() && counted != nullptr && counted->source == Source::counter &&
+      counted->value == planned.find("l1_sectors")->value) {
+    metrics.values["load_efficiency"].source = Source::counter;
+  }
+  if (evidence.audit.verdict == Verdict::removed || evidence.audit.verdict == Verdict::guarded) {
+    // Cycles round loads that never ran are no latency. The bandwidth stays: it is the classic false reading.
+    std::erase_if(metrics.values, [&](const auto& entry) {
+      if (entry.first.ends_with("latency_cycles")) metrics.absent[entry.first] = "the loads did not run";
+      return entry.first.ends_with("latency_cycles");
+    });
+  }
+  std::vector<std::string> names = names_in(metric_kinds);
+  names.insert(names.end(), counters.begin(), counters.end());
+  for (const std::string& name : names) {
+    if (metrics.find(name) == nullptr) metrics.absent.emplace(name, why_absent(point, name, method));
+  }
+  return metrics;
+}
+
+std::string why_unmeasured(Method method, bool timed) {
+  if (method == Method::model) return timed ? "the model predicts no times" : "nothing was run on a GPU";
+  return timed || method == Method::counters ? "the measurement failed" : "counters were not read";
+}
+
+}  // namespace cacheprobe::experiment

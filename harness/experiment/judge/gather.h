@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/result/result.h"
+#include "experiment/judge/evidence.h"
+
+namespace cacheprobe::experiment {
+
+// What follows from the config by arithmetic, for the launch and for each phase.
+[[nodiscard]] Metrics planned_metrics(const Point& point, const std::vector<Traffic>& traffic);
+
+[[nodiscard]] Metrics predicted_metrics(const Point& point, const Evidence& evidence);
+
+// Every metric from the best source there is, or absent with the reason. `counters` are the config's further ones.
+[[nodiscard]] Metrics gather_metrics(const Point& point, const std::vector<std::string>& counters,
+                                     const Evidence& evidence, Method method);
+
+constexpr const char* no_activity_monitor = "it takes the activity monitor of a Tegra K1, which root can read";
+
+// For what only a measurement gives.
+[[nodiscard]] std::string why_unmeasured(Method method, bool timed);
+
+}  // namespace cacheprobe::experiment

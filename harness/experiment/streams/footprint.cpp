@@ -1,0 +1,66 @@
+#include "experiment/streams/footprint.h"
+
+#include <cmath>
+#include <vector>
+
+namespace cacheprobe::experiment {
+
+namespace {
+
+double real_of(std::uint64_t count) { return static_cast<double>(count); }
+
+double pieces_of_regular(const Addresses& at, std::uint64_t bytes) {
+  const std::uint64_t read =
+      at.pattern == Pattern::broadcast ? (at.accesses + ptx::warp_size - 1) / ptx::warp_size : at.accesses;
+  double elements = real_of(at.pattern == Pattern::chase ? at.elements() : std::min(at.elements(), read));
+  // A shuffle that stops within a window has been to most of its pieces long before it has been to all its records.
+  if (at.pattern == Pattern::random && read < at.elements() && at.record < bytes) {
+    const double window = real_of(std::min(at.window, at.size) / at.stride);
+    const double within = std::fmod(elements, window);
+    elements += window * (1 - std::pow(1 - within / window, real_of(bytes) / real_of(at.record))) - within;
+  }
+  return std::ceil(std::min(elements, real_of(at.elements())) * std::min(1.0, real_of(at.stride) / real_of(bytes)));
+}
+
+// The pieces are taken in runs of about equal chances, and each counts by the chance that some draw goes to it.
+double expected_pieces_of_zipf(const Addresses& at, std::uint64_t bytes) {
+  const double ranks_in_a_piece = std::max(1.0, real_of(bytes) / real_of(at.stride));
+  const double ranks = real_of(at.elements());
+  const auto weight_up_to = [&](double rank) {
+    const double rise = 1 - at.skew;
+    const double span = std::log((std::min(rank, ranks) + 0.5) / 1.5);
+    return rank < 1 ? 0 : 1 + std::pow(1.5, rise) * (rise == 0 ? span : std::expm1(rise * span) / rise);
+  };
+  const double pieces = std::ceil(ranks / ranks_in_a_piece);
+  double touched = 0;
+  for (double first = 0; first < pieces;) {
+    const double end = std::min(pieces, std::floor(first * 1.02) + 1);
+    const double share =
+        (weight_up_to(end * ranks_in_a_piece) - weight_up_to(first * ranks_in_a_piece)) / weight_up_to(ranks);
+    touched += (end - first) * -std::expm1(-real_of(at.accesses) * share / (end - first));
+    first = end;
+  }
+  return std::ceil(touched);
+}
+
+}  // namespace
+
+double pieces_touched(const Addresses& at, const Schedule& schedule, std::uint64_t bytes) {
+  if (at.regular()) return pieces_of_regular(at, bytes);
+  constexpr std::uint64_t most_positions = std::uint64_t{1} << 24U;
+  const Walk walk(at, schedule);
+  const std::uint64_t positions = walk.layout().cycle.value;
+  const std::uint64_t pieces = (at.offset % bytes + at.size + bytes - 1) / bytes;
+  if (positions > most_positions || pieces > 64 * most_positions)
+    return at.pattern == Pattern::zipf ? expected_pieces_of_zipf(at, bytes) : real_of(std::min(positions, pieces));
+  std::vector<bool> seen(static_cast<std::size_t>(pieces));
+  double count = 0;
+  for (std::uint64_t position = 0; position < positions; ++position) {
+    auto piece = seen[static_cast<std::size_t>(walk.offset_at(position) / bytes - at.offset / bytes)];
+    count += piece ? 0 : 1;
+    piece = true;
+  }
+  return count;
+}
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,159 @@
+#include "experiment/streams/kernel.h"
+
+#include <bit>
+
+#include "core/support/text.h"
+#include "experiment/streams/occupancy.h"
+#include "experiment/streams/pacing.h"
+#include "experiment/streams/walk.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+// Whether some index reaches the top bit of a u32, which the cursor and the divisions need clear.
+bool needs_wide_indices(const Phase& phase) {
+  constexpr std::uint64_t top_bit = std::uint64_t{1} << 31U;
+  const Schedule schedule = make_schedule(phase);
+  std::uint64_t largest = std::max(schedule.threads * steps_per_round(phase), schedule.accesses / schedule.threads);
+  for (const Stream& stream : phase.streams) {
+    const Addresses& at = stream.addresses;
+    largest = std::max<std::uint64_t>({largest, Walk(at, schedule).layout().period.value, at.elements(), at.stride});
+    if (at.pattern == Pattern::tiled && (at.size / at.width >= top_bit || tiled_reach(at, schedule) >= top_bit))
+      return true;
+  }
+  return largest >= top_bit;
+}
+
+// Launch bounds tell ptxas how many registers a thread may have. 256 threads get all 255, so smaller blocks share it.
+// With a least block count of 1, ptxas keeps a round's loads in flight instead of saving registers.
+std::string launch_bounds(const Point& point, bool timed) {
+  const std::uint64_t threads = std::max<std::uint64_t>(256, std::bit_ceil(point.launch.threads));
+  // The probe of one plain stream is small enough to be held to a full SM without spilling.
+  const Stream& first = point.streams.front();
+  const bool fills_sm = timed && !point.target->is_board() && !point.target->older_code_arch &&
+                        point.launch.blocks > 1 && point.streams.size() == 1 && first.access.op == Op::load &&
+                        !hint_of(first.access) && first.addresses.pattern == Pattern::linear &&
+                        first.access.type.bytes() <= 16 && !needs_wide_indices(point.phases().front());
+  return fills_sm ? formatted("{0}, threads_per_sm / {0}", threads) : formatted("{}, 1", threads);
+}
+
+// Streams go by number, so that nothing a user typed becomes code.
+std::string access_declaration(const Stream& stream) {
+  const Access& access = stream.access;
+  const std::string instruction = ptx_instruction(access);
+  if (access.op == Op::prefetch) return formatted("CP_PREFETCH(Access{}, \"{}\");\n", stream.index, instruction);
+
+  constexpr const char* no_hint = R"("", "")";
+  const std::string create = ptx_createpolicy(access, "policy");
+  const std::string hint = create.empty() ? no_hint : formatted(R"(".reg .b64 policy; {}; ", ", policy")", create);
+  const DataType& type = access.type;
+  const std::string shape = formatted("{}, {}, {}", type.lanes, type.lane_bytes, type.lane_bytes == 8 ? "u64" : "u32");
+  if (access.op != Op::cp_async) {
+    return formatted("CP_ACCESS(Access{}, {}, \"{}\", {}, {});\n", stream.index, stream.stores() ? "STORE" : "LOAD",
+                     instruction, shape, hint);
+  }
+  return formatted(
+      "CP_ACCESS(Readback{0}, LOAD, \"ld.shared.{1}\", {2}, {3});\nCP_COPY(Access{0}, \"{4}\", {5}, Readback{0}, "
+      "{6});\n",
+      stream.index, type.name, shape, no_hint, instruction, type.bytes(), hint);
+}
+
+// A walk takes it for one more stream, which makes no access.
+constexpr const char* pacing_stream = R"(struct PacingStream : Pacer {
+  static constexpr bool chases = false;
+  static constexpr int group = -1;
+  CP_SHARED explicit PacingStream(const Control& control) : Pacer{control.report_address + sizeof(Report), control.zero} {}
+  CP_SHARED void look_up(Step&) {}
+  CP_SHARED void make(Step&) {}
+  CP_SHARED void collect(Step&) {}
+};
+)";
+
+// The statements that make one block's share of a phase.
+std::string phase_statements(const Point& point, const Phase& phase, std::size_t number, const Kernel& kernel,
+                             const char* block) {
+  const Schedule schedule = make_schedule(phase);
+  const char* index = needs_wide_indices(phase) ? "u64" : "u32";
+  const int steps = kernel.steps[phase.streams.front().index];
+  std::string streams;
+  int group = 0;
+  for (std::size_t i = 0; i < phase.streams.size(); ++i) {
+    const Stream& stream = phase.streams[i];
+    if (i > 0 && stream.stores() != phase.streams[i - 1].stores()) ++group;
+    streams +=
+        formatted(",\n      Stream<Access{0}, {1}, Pattern::{2}, {3}, {4}, {5}, {6}>(arguments.stream[{0}], thread)",
+                  stream.index, index, name_of(stream.addresses.pattern), Walk(stream.addresses, schedule).folds(),
+                  group, steps, kernel.timed ? "Stopwatch" : "Untimed");
+  }
+  if (!kernel.timed && is_paced(point, phase))
+    streams += formatted(",\n      PacingStream(arguments.control[{}])", number);
+  const std::string body =
+      kernel.timed ? formatted("TimedWalk<{}>", index)
+                   : formatted("Walk<{}, {}, {}, Sink::{}>", index, steps, kernel.loops, name_of(phase.launch.sink));
+  return formatted(
+      "    const {0} thread = thread_in_scope<{0}>(arguments.control[{1}].bounds, {2});\n"
+      "    {3}::run(arguments.control[{1}], thread{4});\n",
+      index, number, block, body, streams);
+}
+
+std::string kernel_body(const Point& point, const std::vector<Phase>& phases, const Kernel& kernel) {
+  if (phases.size() == 1) return phase_statements(point, phases.front(), 0, kernel, "blockIdx.x");
+  std::vector<std::string> parts;
+  parts.reserve(phases.size());
+  for (const Phase& phase : phases) {
+    parts.push_back(formatted(
+        "#pragma unroll 1\n"
+        "  for (u32 block = blockIdx.x; block < arguments.control[{}].bounds.blocks; block += gridDim.x) {{\n{}  }}\n",
+        parts.size(), phase_statements(point, phase, parts.size(), kernel, "block")));
+  }
+  return joined(parts, "  end_phase(arguments.control[0]);\n");
+}
+
+}  // namespace
+
+Kernel generate_kernel(const Point& point, bool timed) {
+  const std::vector<Phase> phases = point.phases();
+  const Launch& launch = phases.front().launch;
+  Kernel kernel;
+  kernel.timed = timed;
+  kernel.phases = phases.size();
+  kernel.loops =
+      timed || phases.size() > 1 || !launch.covers || launch.scope != Scope::grid || launch.passes + launch.warmup > 1;
+  kernel.steps.resize(point.streams.size());
+  for (const Phase& phase : phases) {
+    for (const Stream& stream : phase.streams)
+      kernel.steps[stream.index] = timed ? 1 : static_cast<int>(steps_per_round(phase));
+  }
+  kernel.l1_opt_in = launch.l1_opt_in && point.target->code_arch() < 70;
+  std::string accesses = kernel.l1_opt_in ? "// With -dlcm=ca.\n" : "";
+  for (const Stream& stream : point.streams) {
+    kernel.accesses.push_back(stream.access);
+    accesses += access_declaration(stream);
+  }
+  if (!timed && std::any_of(phases.begin(), phases.end(), [&](const Phase& phase) { return is_paced(point, phase); }))
+    accesses += formatted("{}{}", pacer_source, pacing_stream);
+  const std::string bounds = launch_bounds(point, timed);
+  const std::string body = kernel_body(point, phases, kernel);
+  const auto definition = [&](const std::string& name) {
+    return formatted(
+        "namespace cacheprobe::ptx::{0}_code {{\n{1}"
+        "extern \"C\" __global__ void __launch_bounds__({2}) {0}(const Arguments<{3}, {4}> arguments) {{\n{5}}}\n}}\n",
+        name, accesses, bounds, phases.size(), point.streams.size(), body);
+  };
+  kernel.name = "probe_" + digest(definition("probe"));
+  kernel.definition = definition(kernel.name);
+  return kernel;
+}
+
+std::string program_source(const std::vector<const Kernel*>& kernels) {
+  std::string source = "#include \"walk.cuh\"\n";
+  if (std::any_of(kernels.begin(), kernels.end(), [](const Kernel* kernel) { return kernel->timed; })) {
+    source += "#include \"stopwatch.cuh\"\n";
+  }
+  for (const Kernel* kernel : kernels) source += "\n" + kernel->definition;
+  return source;
+}
+
+std::string support_source() { return "#include \"support.cuh\"\n"; }
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "experiment/streams/point.h"
+
+namespace cacheprobe::experiment {
+
+// The code for a point. Sizes, strides and counts are arguments, so many points share one kernel.
+struct Kernel {
+  std::string name;        // Equal exactly when the code is.
+  std::string definition;  // CUDA source, to go in a program.
+  std::vector<Access> accesses;
+  std::vector<int> steps;  // Of each stream, in a round.
+  std::size_t phases = 1;
+  bool loops = true;
+  bool timed = false;
+  bool l1_opt_in = false;  // Its module is to be assembled so that plain loads use L1.
+};
+
+// With `timed`, the probe that records each load's latency.
+[[nodiscard]] Kernel generate_kernel(const Point& point, bool timed = false);
+
+// The source of a program that holds these kernels. It includes the files of ptx/ by name.
+[[nodiscard]] std::string program_source(const std::vector<const Kernel*>& kernels);
+
+// The kernels that fill buffers and set the state of L2.
+[[nodiscard]] std::string support_source();
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,121 @@
+#include "experiment/streams/occupancy.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "core/support/sizes.h"
+#include "experiment/streams/walk.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+using std::uint64_t;
+
+// From sm_80 on, the driver takes this much shared memory for each block.
+constexpr uint64_t driver_shared_bytes = kib;
+
+uint64_t rounded_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
+
+// What ptxas needs to keep a round of loads in flight.
+uint64_t estimated_registers(const Phase& phase) {
+  uint64_t fixed = 8;
+  uint64_t per_step = 0;
+  for (const Stream& stream : phase.streams) {
+    const auto words = static_cast<uint64_t>(stream.access.type.bytes() + 3) / 4;
+    if (stream.chases()) {
+      fixed += words + 4;
+    } else if (stream.addresses.pattern == Pattern::random || !stream.addresses.regular()) {
+      fixed += 14;
+      per_step += std::max<uint64_t>(6, words + 1);
+    } else {
+      per_step += stream.loads() ? words + 1 : std::min<uint64_t>(3, words + 1);
+    }
+  }
+  return std::min<uint64_t>(255, fixed + per_step * phase.launch.in_flight);
+}
+
+// As in NVIDIA's cuda_occupancy.h, each quarter of an SM has its own registers, and gives them to warps 256 at a time.
+uint64_t blocks_by_registers(uint64_t registers, uint64_t warps) {
+  constexpr uint64_t quarters = 4;
+  constexpr uint64_t registers_of_a_quarter = 16384;
+  const uint64_t of_a_warp = rounded_up(std::max<uint64_t>(1, registers) * ptx::warp_size, 256);
+  return registers_of_a_quarter / of_a_warp * quarters / warps;
+}
+
+}  // namespace
+
+uint64_t shared_of_a_block(const Point& point) {
+  uint64_t bytes = 0;
+  for (const Phase& phase : point.phases()) bytes = std::max(bytes, shared_bytes(phase));
+  return bytes > 0 ? bytes + driver_shared_bytes : 0;
+}
+
+// The percentage is of the most that can be shared, and the result is the next of a few sizes.
+uint64_t shared_of_an_sm(const Target& target, uint64_t percent, uint64_t needed) {
+  constexpr std::array<uint64_t, 9> steps{0, 8, 16, 32, 64, 100, 132, 164, 196};
+  const uint64_t most = target.l1_bytes - std::min((target.arch >= 80 ? 28 : 32) * kib, target.l1_bytes / 2);
+  const uint64_t wanted = std::max(needed, most * percent / 100);
+  const auto* step = std::find_if(steps.begin(), steps.end(), [&](uint64_t size) { return size * kib >= wanted; });
+  return step != steps.end() ? std::min(*step * kib, most) : most;
+}
+
+uint64_t resident_blocks(const Point& point, std::optional<uint64_t> registers) {
+  const Target& target = *point.target;
+  const std::vector<Phase> phases = point.phases();
+  uint64_t blocks = point.launch.most_blocks_on_an_sm(target);
+  for (const Phase& phase : phases)
+    blocks =
+        std::min(blocks, blocks_by_registers(registers.value_or(estimated_registers(phase)), phase.launch.warps()));
+
+  // The driver makes room for one block's shared memory, and for no more than happen to fit with it. A kernel that has
+  // none runs at full occupancy whatever its carveout, unless it has phases: a cooperative launch is held to that rule.
+  uint64_t shared = shared_of_a_block(point);
+  if (shared == 0 && phases.size() > 1 && target.arch >= 80) shared = driver_shared_bytes;
+  if (shared > 0) blocks = std::min(blocks, shared_of_an_sm(target, point.launch.carveout, shared) / shared);
+  return std::max<uint64_t>(1, blocks);
+}
+
+bool is_paced(const Point& point, const Phase& phase) {
+  const Launch& launch = phase.launch;
+  const Target& target = *point.target;
+  // A board's kernels are compiled before it is known which GPU runs them, and older GPUs cannot sleep.
+  if (target.is_board() || target.older_code_arch || target.arch < 70) return false;
+  if (!launch.fills || launch.scope != Scope::grid || launch.warmup + launch.passes == 1 || phase.chases())
+    return false;
+  std::map<std::size_t, std::uint64_t> by_buffer;
+  for (const Stream& stream : phase.streams) {
+    const Addresses& at = stream.addresses;
+    if (stream.memory == Memory::pinned) continue;
+    by_buffer[stream.buffer] = std::max(by_buffer[stream.buffer], std::min(at.size, at.accesses * ptx::line_bytes));
+  }
+  std::uint64_t bytes = 0;
+  for (const auto& buffer : by_buffer) bytes += buffer.second;
+  // Two partitions hold less than their size, as they copy each other's lines. Below seven eighths of it most loads hit
+  // either way, and the passes are so short that waiting would show in the time.
+  return bytes > (target.l2_partitions > 1 ? target.l2_bytes / 8 * 7 : target.l2_bytes);
+}
+
+void set_resident_blocks(Point& point, uint64_t resident) {
+  Launch& launch = point.launch;
+  launch.resident_blocks = resident;
+  if (!launch.fills) return;
+  const uint64_t blocks = point.target->sms * resident;
+  const auto set_param = [&](const std::string& key, uint64_t value) {
+    for (auto& param : point.params) {
+      if (param.first == key) param.second = value;
+    }
+  };
+  // Tiles that followed one another across the grid go on doing so.
+  for (Stream& stream : point.streams) {
+    Addresses& at = stream.addresses;
+    const uint64_t of_a_block = launch.threads * at.stride;
+    if (launch.scope != Scope::grid || at.step_stride != launch.blocks * of_a_block) continue;
+    at.step_stride = blocks * of_a_block;
+    set_param(stream.name + ".step_stride", at.step_stride);
+  }
+  launch.blocks = blocks;
+  set_param("launch.blocks", blocks);
+}
+
+}  // namespace cacheprobe::experiment

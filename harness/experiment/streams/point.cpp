@@ -1,0 +1,30 @@
+#include "experiment/streams/point.h"
+
+#include <map>
+
+namespace cacheprobe::experiment {
+
+std::vector<Phase> Point::phases() const {
+  std::map<std::uint64_t, std::vector<Stream>> by_number;
+  for (const Stream& stream : streams) by_number[stream.phase].push_back(stream);
+  std::vector<Phase> result;
+  for (auto& [number, members] : by_number) {
+    Launch own = launch;
+    own.passes = members.front().passes;
+    if (!result.empty()) own.warmup = 0;
+    result.push_back({{own, std::move(members)}});
+  }
+  return result;
+}
+
+const Stream* Point::ring_under(const Stream& stream) const {
+  const auto found = std::find_if(streams.begin(), streams.end(),
+                                  [&](const Stream& other) { return other.chases() && other.buffer == stream.buffer; });
+  return found != streams.end() ? &*found : nullptr;
+}
+
+bool Point::writes_to(const Stream& stream) const {
+  return any([&](const Stream& other) { return other.stores() && other.buffer == stream.buffer; });
+}
+
+}  // namespace cacheprobe::experiment

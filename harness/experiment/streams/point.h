@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/policy/access.h"
+#include "experiment/config/index_file.h"
+#include "experiment/config/keys.h"
+
+namespace cacheprobe::experiment {
+
+struct Launch {
+  std::uint64_t blocks = 1;
+  std::uint64_t threads = 1;
+  std::uint64_t passes = 1;
+  std::uint64_t warmup = 0;
+  std::uint64_t in_flight = 1;
+  Scope scope = Scope::grid;
+  CacheState cache = CacheState::cold;
+  Sink sink = Sink::value;
+  bool covers = false;         // blocks = "cover".
+  std::uint64_t carveout = 0;  // Percent of L1 given to shared memory.
+  std::uint64_t l2_fetch = 0;  // Bytes; 0 leaves it to the driver.
+  bool l1_opt_in = false;
+  bool fills = false;                 // blocks = "fill".
+  std::uint64_t resident_blocks = 1;  // That one SM runs at once.
+
+  [[nodiscard]] std::uint64_t warps() const { return (threads + ptx::warp_size - 1) / ptx::warp_size; }  // In a block.
+
+  // By their threads alone. Registers and shared memory may allow fewer.
+  [[nodiscard]] std::uint64_t most_blocks_on_an_sm(const Target& target) const {
+    return std::max<std::uint64_t>(1,
+                                   std::min(target.blocks_per_sm, target.threads_per_sm / (warps() * ptx::warp_size)));
+  }
+  [[nodiscard]] std::uint64_t blocks_in_a_wave(const Target& target) const {
+    return std::min(blocks, target.sms * resident_blocks);
+  }
+};
+
+// Which bytes a stream touches, and in what order.
+struct Addresses {
+  Pattern pattern = Pattern::linear;
+  std::uint64_t size = 0;
+  std::uint64_t stride = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t accesses = 0;  // In a pass; for each thread in a chase.
+  std::uint64_t record = 0;
+  std::uint64_t window = 0;
+  std::uint64_t seed = 0;
+  std::uint64_t width = 0;  // Of an access.
+  std::uint64_t block_stride = 0;
+  std::uint64_t step_stride = 0;
+  double skew = 0;
+  std::shared_ptr<const IndexTable> indices = {};
+
+  [[nodiscard]] std::uint64_t elements() const { return size / stride; }
+
+  // Whether it visits its elements equally often, so that what it touches follows from its sizes alone.
+  [[nodiscard]] bool regular() const { return pattern <= Pattern::chase; }
+
+  // How the kernel walks the table of `indices`.
+  [[nodiscard]] Addresses table() const {
+    constexpr std::uint64_t entry = sizeof(ptx::u32);
+    return {.size = entry * indices->entries.size(), .stride = entry, .accesses = accesses, .width = entry};
+  }
+
+  auto operator<=>(const Addresses&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
+};
+
+struct Stream {
+  std::string name;
+  Access access;
+  Addresses addresses;
+  std::size_t index = 0;   // In Point::streams.
+  std::size_t buffer = 0;  // The index of the stream whose memory it uses.
+  Memory memory = Memory::device;
+  std::uint64_t phase = 1;
+  std::uint64_t passes = 1;
+  double persist = 0;  // The share of its accesses that a persisting window covers.
+
+  [[nodiscard]] bool loads() const { return access.loads(); }
+  [[nodiscard]] bool stores() const { return access.op == Op::store; }
+  [[nodiscard]] bool prefetches() const { return access.op == Op::prefetch; }
+  [[nodiscard]] bool chases() const { return addresses.pattern == Pattern::chase; }
+};
+
+// Some streams under a launch.
+struct Workload {
+  Launch launch;
+  std::vector<Stream> streams;
+
+  template <class Predicate>
+  [[nodiscard]] bool any(const Predicate& predicate) const {
+    return std::any_of(streams.begin(), streams.end(), [&](const Stream& s) { return std::invoke(predicate, s); });
+  }
+  [[nodiscard]] bool loads() const { return any(&Stream::loads); }
+  [[nodiscard]] bool stores() const { return any(&Stream::stores); }
+  [[nodiscard]] bool chases() const { return any(&Stream::chases); }
+};
+
+// Streams that walk together. Its launch has the phase's own passes and warm-up.
+struct Phase : Workload {
+  [[nodiscard]] std::string name() const { return "phase" + std::to_string(streams.front().phase); }
+};
+
+// One combination of a sweep, with every default filled in.
+struct Point : Workload {
+  Params params = {};
+  std::shared_ptr<const Target> target = {};
+  bool local = true;  // Otherwise its target was named, and only the model can speak for it.
+
+  [[nodiscard]] const Value* param(std::string_view key) const { return find_param(params, key); }
+
+  // Its place on an axis of its sweep. "fill" is one place, whatever count it gives for each kernel.
+  [[nodiscard]] Value value_on(const std::string& axis) const {
+    return axis == "launch.blocks" && launch.fills ? Value("fill") : *param(axis);
+  }
+
+  // In the order that they run. The warm-up belongs to the first.
+  [[nodiscard]] std::vector<Phase> phases() const;
+
+  // The chase whose ring is in a stream's buffer; null if there is none.
+  [[nodiscard]] const Stream* ring_under(const Stream& stream) const;
+
+  // Whether some stream stores to this one's buffer.
+  [[nodiscard]] bool writes_to(const Stream& stream) const;
+  [[nodiscard]] bool rewrites_its_loads() const {
+    return any([&](const Stream& stream) { return stream.loads() && writes_to(stream); });
+  }
+};
+
+}  // namespace cacheprobe::experiment

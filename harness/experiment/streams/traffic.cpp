@@ -1,0 +1,156 @@
+#include "experiment/streams/traffic.h"
+
+#include <array>
+#include <mutex>
+#include <numeric>
+
+#include "core/support/memo.h"
+#include "core/support/parallel.h"
+#include "experiment/streams/transactions.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+using std::uint64_t;
+
+// A shuffle of whole sectors changes which sectors a request touches, but never how many.
+bool shuffles_whole_sectors(const Addresses& at) {
+  return at.stride >= sector_bytes || (at.record % sector_bytes == 0 && at.offset % sector_bytes == 0);
+}
+
+Addresses cheapest_equivalent(Addresses at) {
+  if (at.pattern == Pattern::random && shuffles_whole_sectors(at)) at.pattern = Pattern::linear;
+  return at;
+}
+
+// Counts one pass. A row is one step of one block: `block_threads` consecutive accesses, cut into warps.
+class PassCounter {
+ public:
+  PassCounter(const Addresses& addresses, const Schedule& schedule, bool half_warps, Heartbeat heartbeat = {})
+      : addresses_(half_warps ? addresses : cheapest_equivalent(addresses)),
+        schedule_(schedule),
+        walk_(addresses_, schedule),
+        width_(addresses.width),
+        half_warps_(half_warps),
+        heartbeat_(std::move(heartbeat)) {}
+
+  [[nodiscard]] Traffic count() const {
+    const uint64_t rows = schedule_.accesses / schedule_.block_threads;
+    const uint64_t period = row_period();
+    Traffic total = first_rows(rows % period);
+    if (rows >= period) total.add(first_rows(period), rows / period);
+    total.add(row(rows));  // The last one may be partial, or empty.
+    return total;
+  }
+
+ private:
+  // After this many rows the counts repeat.
+  [[nodiscard]] uint64_t row_period() const {
+    const uint64_t period = walk_.layout().period.value;
+    if (addresses_.pattern != Pattern::chase) return period / std::gcd(period, schedule_.block_threads);
+    const uint64_t blocks = schedule_.threads / schedule_.block_threads;
+    return addresses_.stride >= sector_bytes ? blocks
+                                             : blocks * std::min(period, schedule_.accesses / schedule_.threads + 1);
+  }
+
+  // Until an ordered stream first wraps, its rows fall on the lines alike every 32 × 128 rows.
+  [[nodiscard]] Traffic first_rows(uint64_t rows) const {
+    constexpr uint64_t alike = uint64_t{ptx::warp_size} * ptx::line_bytes;
+    const uint64_t unwrapped =
+        ordered() ? std::min<uint64_t>(rows, walk_.layout().cycle.value / schedule_.block_threads) : 0;
+    Traffic total = rows_between(unwrapped - unwrapped % alike, rows);
+    if (unwrapped >= alike) total.add(rows_between(0, alike), unwrapped / alike);
+    return total;
+  }
+
+  [[nodiscard]] bool ordered() const {
+    return addresses_.pattern == Pattern::linear || addresses_.pattern == Pattern::broadcast;
+  }
+
+  [[nodiscard]] Traffic rows_between(uint64_t first, uint64_t last) const {
+    Traffic total;
+    std::mutex mutex;
+    const uint64_t width = schedule_.block_threads;
+    parallel_ranges((last - first) * width,
+                    [&](uint64_t begin, uint64_t end) {
+                      Traffic part;
+                      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
+                      const std::lock_guard lock(mutex);
+                      total.add(part);
+                    },
+                    heartbeat_);
+    return total;
+  }
+
+  [[nodiscard]] Traffic row(uint64_t index) const {
+    const uint64_t end = std::min(schedule_.accesses, (index + 1) * schedule_.block_threads);
+    Traffic total;
+    for (uint64_t first = index * schedule_.block_threads; first < end; first += ptx::warp_size) {
+      total.add(request(first, std::min<uint64_t>(ptx::warp_size, end - first)));
+    }
+    return total;
+  }
+
+  [[nodiscard]] Traffic request(uint64_t first, uint64_t lanes) const {
+    const uint64_t start = walk_.position(first);
+    if (half_warps_ || !ordered() || walk_.position(first + lanes - 1) != start + lanes - 1)
+      return scattered_request(first, lanes);
+    const uint64_t low = walk_.offset_at(start);
+    const uint64_t high = walk_.offset_at(start + lanes - 1);
+    const uint64_t elements = addresses_.pattern == Pattern::linear ? lanes : (low == high ? 1 : 2);
+    const uint64_t sectors =
+        addresses_.stride >= sector_bytes ? elements : high / sector_bytes - low / sector_bytes + 1;
+    return {1, sectors, elements * width_, lanes * width_};
+  }
+
+  [[nodiscard]] Traffic scattered_request(uint64_t first, uint64_t lanes) const {
+    Walk::WarpOffsets offsets = walk_.warp_offsets(first);
+    return (half_warps_ ? half_warp_request : sector_request)({offsets.data(), static_cast<std::size_t>(lanes)},
+                                                              width_);
+  }
+
+  Addresses addresses_;
+  Schedule schedule_;
+  Walk walk_;
+  uint64_t width_;
+  bool half_warps_;
+  Heartbeat heartbeat_;
+};
+
+}  // namespace
+
+std::vector<Traffic> TrafficCounter::count(const Point& point, const Heartbeat& heartbeat) {
+  const bool half_warps = point.target && !point.target->has_caches();
+  std::vector<Traffic> streams(point.streams.size());
+  for (const Phase& phase : point.phases()) {
+    const Schedule schedule = make_schedule(phase);
+    for (const Stream& stream : phase.streams) {
+      const Traffic& pass = remembered(passes_, {stream.addresses, schedule, half_warps}, [&] {
+        return PassCounter(stream.addresses, schedule, half_warps, heartbeat).count();
+      });
+      streams[stream.index].add(pass, schedule.copies * phase.launch.passes);
+    }
+  }
+  return streams;
+}
+
+Traffic total_traffic(const Workload& workload, const std::vector<Traffic>& streams, bool (Stream::*wanted)() const) {
+  Traffic total;
+  for (const Stream& stream : workload.streams) {
+    if ((stream.*wanted)()) total.add(streams.at(stream.index));
+  }
+  return total;
+}
+
+uint64_t table_sectors(const Phase& phase) {
+  const Schedule schedule = make_schedule(phase);
+  uint64_t sectors = 0;
+  for (const Stream& stream : phase.streams) {
+    const Addresses& at = stream.addresses;
+    if (!at.indices) continue;
+    sectors += PassCounter(at.table(), schedule, false).count().sectors * schedule.copies * phase.launch.passes;
+  }
+  return sectors;
+}
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <tuple>
+#include <vector>
+
+#include "core/support/parallel.h"
+#include "core/support/sizes.h"
+#include "experiment/streams/walk.h"
+
+namespace cacheprobe::experiment {
+
+// What a stream asks of L1, by exact arithmetic.
+struct Traffic {
+  std::uint64_t instructions = 0;    // Warp-level requests with an active thread.
+  std::uint64_t sectors = 0;         // Distinct in each request.
+  std::uint64_t distinct_bytes = 0;  // Likewise.
+  std::uint64_t requested_bytes = 0;
+  std::uint64_t transactions = 0;  // These two only on compute capability 1.x.
+  std::uint64_t transaction_bytes = 0;
+
+  // The share of the bytes moved that were asked for.
+  [[nodiscard]] double efficiency() const {
+    return static_cast<double>(distinct_bytes) /
+           static_cast<double>(transactions > 0 ? transaction_bytes : sectors * sector_bytes);
+  }
+
+  void add(const Traffic& other, std::uint64_t times = 1) {
+    instructions += times * other.instructions;
+    sectors += times * other.sectors;
+    distinct_bytes += times * other.distinct_bytes;
+    requested_bytes += times * other.requested_bytes;
+    transactions += times * other.transactions;
+    transaction_bytes += times * other.transaction_bytes;
+  }
+  bool operator==(const Traffic&) const = default;
+};
+
+// Remembers its answers, since the points of a policy sweep all have the same traffic.
+class TrafficCounter {
+ public:
+  // For each stream, over the measured passes of the whole grid.
+  [[nodiscard]] std::vector<Traffic> count(const Point& point, const Heartbeat& heartbeat = {});
+
+ private:
+  std::map<std::tuple<Addresses, Schedule, bool>, Traffic> passes_;
+};
+
+// Of those streams of the workload that `wanted` picks. `streams` is for the whole point.
+[[nodiscard]] Traffic total_traffic(const Workload& workload, const std::vector<Traffic>& streams,
+                                    bool (Stream::*wanted)() const);
+
+// The sectors of index tables that the measured passes read.
+[[nodiscard]] std::uint64_t table_sectors(const Phase& phase);
+
+}  // namespace cacheprobe::experiment

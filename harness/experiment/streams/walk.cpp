@@ -1,0 +1,120 @@
+#include "experiment/streams/walk.h"
+
+#include <bit>
+#include <functional>
+
+#include "experiment/streams/zipf.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+// ceil(2^power / divisor), where that fits 64 bits. Long division, as 32-bit hosts have no wider type.
+std::uint64_t reciprocal(unsigned power, std::uint64_t divisor) {
+  std::uint64_t result = 1 / divisor;
+  std::uint64_t rest = 1 % divisor;
+  for (unsigned i = 0; i < power; ++i) {
+    result = 2 * result + 2 * rest / divisor;
+    rest = 2 * rest % divisor;
+  }
+  return result + (rest != 0 ? 1 : 0);
+}
+
+ptx::Shuffle make_shuffle(std::uint64_t count) {
+  if (count == 0) return {0, 0, 1};
+  const auto bits = static_cast<std::uint64_t>(std::bit_width(count) - 1);
+  return {count, std::bit_floor(count) - 1, std::max<std::uint64_t>(1, (bits + 1) / 2)};
+}
+
+ptx::Records make_records(const Addresses& at) {
+  const std::uint64_t records = at.size / at.record;
+  const std::uint64_t window = std::min(records, at.window / at.record);
+  return {make_divisor(at.record / at.stride), make_divisor(window), records / window, make_shuffle(window),
+          make_shuffle(records % window)};
+}
+
+ptx::Tiles make_tiles(const Addresses& at, const Schedule& schedule) {
+  const std::uint64_t elements = at.size / at.width;
+  return {make_divisor(schedule.threads),  make_divisor(schedule.block_threads),  make_divisor(elements),
+          at.stride / at.width % elements, at.block_stride / at.width % elements, at.step_stride / at.width % elements};
+}
+
+// The positions after which a stream's addresses repeat.
+std::uint64_t cycle_of(const Addresses& at) {
+  if (at.indices) return at.indices->entries.size();
+  if (!at.regular()) return at.accesses;
+  return at.elements() * (at.pattern == Pattern::broadcast ? ptx::warp_size : 1);
+}
+
+}  // namespace
+
+Schedule make_schedule(const Phase& phase) {
+  const Launch& launch = phase.launch;
+  const std::uint64_t copies = launch.scope == Scope::block ? launch.blocks : 1;
+  Schedule schedule{launch.threads, launch.threads * (launch.blocks / copies), 0, copies};
+  for (const Stream& stream : phase.streams) {
+    const std::uint64_t length = stream.addresses.accesses * (stream.chases() ? schedule.threads : 1);
+    schedule.accesses = std::max(schedule.accesses, length);
+  }
+  return schedule;
+}
+
+std::uint64_t steps_per_round(const Phase& phase) {
+  constexpr std::uint64_t chase_steps = 16;  // Enough that the loop's branch does not show in the latency.
+  const bool only_chases = std::all_of(phase.streams.begin(), phase.streams.end(), std::mem_fn(&Stream::chases));
+  return only_chases ? chase_steps : phase.launch.in_flight;
+}
+
+std::uint64_t shared_bytes_of_a_step(const Stream& stream, const Launch& launch) {
+  return stream.access.op == Op::cp_async ? launch.warps() * ptx::warp_size * stream.addresses.width : 0;
+}
+
+std::uint64_t shared_bytes(const Phase& phase) {
+  std::uint64_t bytes = 0;
+  for (const Stream& stream : phase.streams) bytes += shared_bytes_of_a_step(stream, phase.launch);
+  return bytes * phase.launch.in_flight;
+}
+
+double tiled_reach(const Addresses& addresses, const Schedule& schedule) {
+  const ptx::Tiles tiles = make_tiles(addresses, schedule);
+  const auto product = [](std::uint64_t a, std::uint64_t b) { return static_cast<double>(a) * static_cast<double>(b); };
+  return product(schedule.block_threads, tiles.thread_stride) +
+         product(schedule.threads / schedule.block_threads, tiles.block_stride) +
+         product(addresses.accesses / schedule.threads, tiles.step_stride);
+}
+
+ptx::Divisor make_divisor(std::uint64_t value) {
+  const auto shift = static_cast<unsigned>(std::bit_width(value - 1));
+  return {value, reciprocal(63 + shift, value), static_cast<ptx::u32>(reciprocal(31 + shift, value)), shift};
+}
+
+Walk::Walk(const Addresses& addresses, const Schedule& schedule)
+    : pattern_(addresses.pattern), offset_(addresses.offset), schedule_(schedule), indices_(addresses.indices) {
+  const std::uint64_t elements = addresses.elements();
+  const std::uint64_t cycle = cycle_of(addresses);
+  const std::uint64_t length = addresses.accesses;
+  const bool chase = pattern_ == Pattern::chase;
+  folds_ = !chase && length > cycle && length != schedule.accesses && length % cycle != 0;
+  const std::uint64_t period = chase ? elements : (folds_ ? length : std::min(length, cycle));
+
+  layout_.stride = pattern_ == Pattern::tiled ? addresses.width : addresses.stride;
+  layout_.period = make_divisor(period);
+  layout_.cycle = make_divisor(folds_ ? cycle : period);
+  layout_.advance = chase ? std::max<std::uint64_t>(1, elements / schedule.threads) : schedule.threads % period;
+  layout_.key = ptx::data_word(addresses.seed, 1);
+  if (chase || pattern_ == Pattern::random) layout_.records = make_records(addresses);
+  if (pattern_ == Pattern::zipf) layout_.zipf = make_zipf(elements, addresses.skew);
+  if (pattern_ == Pattern::tiled) layout_.tiles = make_tiles(addresses, schedule);
+}
+
+bool Walk::restarts() const {
+  return pattern_ == Pattern::chase && (schedule_.accesses % schedule_.threads != 0 ||
+                                        schedule_.accesses / schedule_.threads % layout_.period.value != 0);
+}
+
+std::uint64_t Walk::position(std::uint64_t access) const {
+  if (pattern_ != Pattern::chase) return ptx::Cursor<ptx::u64>(layout_, access).position(layout_, folds_);
+  const auto start = ptx::chase_start<ptx::u64>(layout_, access % schedule_.threads);
+  return ptx::modulo<ptx::u64>(start + access / schedule_.threads, layout_.period);
+}
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "experiment/streams/point.h"
+#include "ptx/arguments.h"
+
+namespace cacheprobe::experiment {
+
+// How a launch shares out a pass. Access k belongs to thread k mod `threads`, in step k / `threads`.
+struct Schedule {
+  std::uint64_t block_threads = 0;
+  std::uint64_t threads = 0;   // In scope.
+  std::uint64_t accesses = 0;  // In a pass: those of the longest stream.
+  std::uint64_t copies = 0;    // Scopes in the grid: 1, or every block.
+
+  // Of the busiest thread, in a pass.
+  [[nodiscard]] std::uint64_t steps() const { return (accesses + threads - 1) / threads; }
+
+  auto operator<=>(const Schedule&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
+};
+
+[[nodiscard]] Schedule make_schedule(const Phase& phase);
+
+// Steps that the kernel makes between two branches: in_flight, unless every load waits for the one before.
+[[nodiscard]] std::uint64_t steps_per_round(const Phase& phase);
+
+// Shared memory of a block, which has a place for each cp.async of a round.
+[[nodiscard]] std::uint64_t shared_bytes_of_a_step(const Stream& stream, const Launch& launch);
+[[nodiscard]] std::uint64_t shared_bytes(const Phase& phase);
+
+// The largest element that a tiled stream works out before it wraps round its size.
+[[nodiscard]] double tiled_reach(const Addresses& addresses, const Schedule& schedule);
+
+[[nodiscard]] ptx::Divisor make_divisor(std::uint64_t value);
+
+// One stream under one schedule: the arguments of its pattern, and the host's way to evaluate it.
+class Walk {
+ public:
+  Walk(const Addresses& addresses, const Schedule& schedule);
+
+  [[nodiscard]] const ptx::Layout& layout() const { return layout_; }
+
+  // Whether the stream wraps twice: at its own count of accesses, and round a buffer that is shorter still.
+  [[nodiscard]] bool folds() const { return folds_; }
+
+  // Whether a chase ends a pass away from where it began.
+  [[nodiscard]] bool restarts() const;
+
+  [[nodiscard]] std::uint64_t position(std::uint64_t access) const;
+
+  // Bytes from the start of the buffer.
+  [[nodiscard]] std::uint64_t offset_at(std::uint64_t position) const {
+    const ptx::u64 element = indices_ ? indices_->entries[static_cast<std::size_t>(position)]
+                                      : ptx::element_at<ptx::u64>(layout_, pattern_, position);
+    return offset_ + ptx::byte_offset(layout_, element);
+  }
+
+  // Those of the accesses from `first` on. A stream's exact traffic can take billions, so this is made to be fast.
+  using WarpOffsets = std::array<std::uint64_t, ptx::warp_size>;
+  [[nodiscard]] WarpOffsets warp_offsets(std::uint64_t first) const;
+
+ private:
+  Pattern pattern_;
+  std::uint64_t offset_;
+  Schedule schedule_;
+  std::shared_ptr<const IndexTable> indices_;
+  ptx::Layout layout_{};
+  bool folds_ = false;
+};
+
+}  // namespace cacheprobe::experiment

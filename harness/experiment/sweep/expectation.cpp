@@ -1,0 +1,155 @@
+#include "experiment/sweep/expectation.h"
+
+#include <map>
+
+#include "core/support/memo.h"
+#include "core/support/text.h"
+#include "core/target/quantity.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+// --set may have left out the case that has a phase, or moved its streams.
+bool set_may_change_phases(const Config& config) {
+  return std::any_of(config.overrides.begin(), config.overrides.end(),
+                     [](const Setting& setting) { return setting.key == "case" || setting.key.ends_with(".phase"); });
+}
+
+void check_metric_name(const Constraint& check, const Config& config, const std::set<std::string>& phases) {
+  std::vector<std::string> known = names_in(metric_kinds);
+  known.emplace_back("sass");
+  known.insert(known.end(), {"when", "relative_to"});
+  for (const Literal& counter : config.counters) known.push_back(counter.text);
+  if (contains(known, check.key)) return;
+  const std::string owner = check.key.substr(0, check.key.find('.'));
+  const bool like_a_phase = is_phase_name(owner);
+  if (like_a_phase && !phases.contains(owner) && !set_may_change_phases(config)) {
+    throw InputError(check.where, formatted("`{}`: no stream has that phase", check.key));
+  }
+  const bool of_a_stream = like_a_phase || contains(names_in(config.streams), owner);
+  if (of_a_stream && find_metric(check.key) != nullptr) return;
+
+  std::string fix = suggestion(of_a_stream ? check.key.substr(check.key.find('.') + 1) : check.key, known);
+  if (check.key.find("__") != std::string::npos) fix = "to read that counter, list it in measure.counters";
+  if (find_key(check.key) != nullptr) fix = formatted("to pick points, write when = {{ {} = ... }}", check.key);
+  throw InputError(check.where, formatted("unknown metric `{}`: {}", check.key, fix));
+}
+
+double read_bound(const std::string& metric, const Literal& literal, const Target& target, bool ratio) {
+  try {
+    const bool rate = ratio ? literal.text.ends_with('%') : unit_of(metric) == Unit::rate;
+    return rate ? parse_rate(literal.text) : parse_quantity(literal.text, target).value;
+  } catch (const InputError& error) {
+    throw InputError(literal.where, formatted("{}: {}", metric, error.what()));
+  }
+}
+
+std::vector<Verdict> read_verdicts(const Constraint& check) {
+  if (check.one_of.empty()) throw InputError(check.where, "sass: name a verdict, as in sass = \"ok\"");
+  std::vector<Verdict> verdicts;
+  for (const Literal& literal : check.one_of) {
+    const std::optional<Verdict> verdict = named<Verdict>(lowercase(literal.text));
+    if (!verdict) {
+      throw InputError(literal.where, formatted("sass: unknown verdict `{}`: {}", literal.text,
+                                                suggestion(literal.text, all_names<Verdict>())));
+    }
+    verdicts.push_back(*verdict);
+  }
+  return verdicts;
+}
+
+Expectation read_check(const Constraint& check, const Target& target, bool ratio) {
+  Expectation result{check.key, {}, {}, {}, check.where};
+  if (check.key == "sass") {
+    if (ratio) throw InputError(check.where, "a verdict has no ratio; give `sass` an [[expect]] without relative_to");
+    result.verdicts = read_verdicts(check);
+    return result;
+  }
+  if (check.one_of.size() > 1) {
+    throw InputError(check.where, formatted("{}: give one exact value, or {{ min = ..., max = ... }}", check.key));
+  }
+  if (!check.one_of.empty()) result.min = result.max = read_bound(check.key, check.one_of.front(), target, ratio);
+  if (check.min) result.min = read_bound(check.key, *check.min, target, ratio);
+  if (check.max) result.max = read_bound(check.key, *check.max, target, ratio);
+  if (result.min && result.max && *result.min > *result.max) {
+    throw InputError(check.where, formatted("{}: `min` is above `max`, so nothing could pass", check.key));
+  }
+  return result;
+}
+
+// "a.policy = default".
+std::string reference_text(const std::vector<Constraint>& relative_to) {
+  std::vector<std::string> parts;
+  for (const Constraint& key : relative_to) {
+    if (key.one_of.size() != 1) throw InputError(key.where, formatted("relative_to: give {} one value", key.key));
+    parts.push_back(formatted("{} = {}", key.key, key.one_of.front().text));
+  }
+  return joined(parts, ", ");
+}
+
+std::vector<Value> values_on(const std::vector<std::string>& axes, const Point& point) {
+  std::vector<Value> values;
+  values.reserve(axes.size());
+  for (const std::string& axis : axes) values.push_back(point.value_on(axis));
+  return values;
+}
+
+}  // namespace
+
+ExpectationReader::ExpectationReader(const Config& config, const Sweep& sweep)
+    : config_(config), sweep_(sweep), picker_(config, sweep) {
+  for (const Point& point : sweep.points) {
+    for (const Stream& stream : point.streams) phases_.insert(formatted("phase{}", stream.phase));
+  }
+}
+
+AskedOfPoints ExpectationReader::read(const ExpectEntry& entry) {
+  for (const Constraint& check : entry.checks) check_metric_name(check, config_, phases_);
+  std::map<const Target*, std::vector<Expectation>> by_target;
+  const auto checks_for = [&](const Point& point) {
+    return remembered(by_target, point.target.get(), [&] {
+      std::vector<Expectation> checks;
+      for (const Constraint& check : entry.checks)
+        checks.push_back(read_check(check, *point.target, !entry.relative_to.empty()));
+      return checks;
+    });
+  };
+  static_cast<void>(checks_for(sweep_.points.front()));  // A bad bound is an error even if no point is picked.
+
+  const std::string relative_to = reference_text(entry.relative_to);
+  const References& references = remembered(references_, relative_to, [&] { return references_of(entry); });
+  const std::vector<std::size_t> picked = picker_.pick(entry.when);
+  checks_ += std::uint64_t{picked.size()} * entry.checks.size();
+  if (checks_ > most_checks) {
+    throw InputError(entry.where, formatted("the expectations make more than {} checks over all points; narrow some "
+                                            "with `when`",
+                                            count_text(most_checks)));
+  }
+  AskedOfPoints asked;
+  for (const std::size_t i : picked) {
+    const auto found = references.places.find(values_on(references.axes, sweep_.points[i]));
+    const auto reference = found != references.places.end() ? std::optional(found->second) : std::nullopt;
+    if (reference == i) continue;  // A point is not held to a ratio with itself.
+    for (Expectation& expectation : asked[i] = checks_for(sweep_.points[i])) {
+      expectation.relative_to = relative_to;
+      expectation.reference = reference;
+    }
+  }
+  return asked;
+}
+
+ExpectationReader::References ExpectationReader::references_of(const ExpectEntry& entry) {
+  References references;
+  if (entry.relative_to.empty()) return references;
+  const std::vector<std::size_t> candidates = picker_.pick(entry.relative_to);
+  for (const std::string& axis : sweep_.axes) {
+    const auto differs = [&](std::size_t i) {
+      return sweep_.points[i].value_on(axis) != sweep_.points[candidates.front()].value_on(axis);
+    };
+    if (std::any_of(candidates.begin(), candidates.end(), differs)) references.axes.push_back(axis);
+  }
+  for (const std::size_t i : candidates) references.places.emplace(values_on(references.axes, sweep_.points[i]), i);
+  return references;
+}
+
+}  // namespace cacheprobe::experiment

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/target/target.h"
+#include "experiment/config/config.h"
+#include "experiment/streams/point.h"
+#include "experiment/sweep/expectation.h"
+
+namespace cacheprobe::experiment {
+
+struct PlannedPoint {
+  Point point;
+  std::vector<Expectation> expectations;
+  std::string unsupported;  // Why the target cannot run it; empty if it can.
+};
+
+// A function of a config, the files that it names, a target and its kernels' registers, and of nothing else.
+struct Plan {
+  std::string name;
+  std::string description;
+  std::string config_text;
+  Target target;  // What "local" stands for.
+  std::vector<std::string> axes;
+  std::vector<std::string> counters;
+  std::vector<PlannedPoint> points;
+};
+
+// Why the architecture cannot run the point; empty if it can.
+[[nodiscard]] std::string unsupported_reason(const Point& point, int arch);
+
+// Plan after plan, in sweep order.
+[[nodiscard]] std::vector<const Point*> points_of(const std::vector<Plan>& plans);
+
+[[nodiscard]] bool any_local(const std::vector<Plan>& plans);
+
+// Without `registers_of`, the blocks that run at once are an estimate. Throws InputError.
+[[nodiscard]] Plan make_plan(const Config& config, const Target& target, const RegistersOf& registers_of = {});
+
+}  // namespace cacheprobe::experiment

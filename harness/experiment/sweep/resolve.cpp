@@ -1,0 +1,299 @@
+#include "experiment/sweep/resolve.h"
+
+#include <set>
+
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "experiment/sweep/consistency.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+std::uint64_t covering_blocks(std::uint64_t accesses, std::uint64_t threads, std::uint64_t in_flight) {
+  return (accesses + threads * in_flight - 1) / (threads * in_flight);
+}
+
+// Works keys out on demand, since defaults and "=key" values depend on other keys in no fixed order.
+// NOLINTBEGIN(misc-no-recursion): `open_` bounds the depth by the number of keys.
+class Resolver {
+ public:
+  // With `filling`, "fill" stands for that many blocks on each SM, and otherwise for as many as their threads allow.
+  Resolver(const Config& config, const Choices& choices, const Target& target, NamedFiles& files,
+           std::optional<std::uint64_t> filling)
+      : config_(config), choices_(choices), target_(target), files_(files), filling_(filling) {}
+
+  // As typed or defaulted: launch.blocks can still be a word.
+  const Value& value(const std::string& key) {
+    if (const auto found = values_.find(key); found != values_.end()) return found->second;
+    if (!open_.insert(key).second) throw InputError(where(key), formatted("{} depends on itself", key));
+    const auto chosen = choices_.find(key);
+    Value result = chosen == choices_.end() ? default_value(key) : typed_value(key, *chosen->second);
+    open_.erase(key);
+    return values_.emplace(key, std::move(result)).first->second;
+  }
+
+  Value final_value(const std::string& key) {
+    if (key != "launch.blocks" || std::holds_alternative<std::uint64_t>(value(key))) return value(key);
+    if (!covers()) return target_.sms * filling_.value_or(most_blocks_on_an_sm());
+    std::uint64_t longest = 0;
+    for (const StreamEntry& stream : config_.streams) longest = std::max(longest, number(stream.name + ".accesses"));
+    return covering_blocks(longest, number("launch.threads"), number("launch.in_flight"));
+  }
+
+  std::uint64_t number(const std::string& key) { return std::get<std::uint64_t>(final_value(key)); }
+  double real(const std::string& key) { return std::get<double>(value(key)); }
+  const std::string& word(const std::string& key) { return std::get<std::string>(value(key)); }
+  bool covers() { return value("launch.blocks") == Value("cover"); }
+
+  template <class Enum>
+  Enum choice(const std::string& key) {
+    return named<Enum>(word(key)).value();
+  }
+
+  // The key's own spelling if it has one, which for a policy can say more than the canonical name.
+  std::string spelling(const std::string& key) {
+    const auto chosen = choices_.find(key);
+    return chosen == choices_.end() || chosen->second->text.starts_with('=') ? word(key) : chosen->second->text;
+  }
+
+  // Null unless the stream has that pattern.
+  std::shared_ptr<const IndexTable> indices(const std::string& stream) {
+    if (choice<Pattern>(stream + ".pattern") != Pattern::indices) return nullptr;
+    const std::string key = stream + ".file";
+    if (word(key).empty())
+      throw InputError(where(key), formatted("stream `{}` has no indices; add file = \"indices.txt\"", stream));
+    return files_.indices({word(key), where(key)});
+  }
+
+  // The stream whose memory this one uses, at the end of any chain of `buffer` keys.
+  std::size_t owner_of(const std::string& stream) {
+    const std::vector<std::string> names = names_in(config_.streams);
+    std::string name = stream;
+    for (std::size_t hops = 0; hops < names.size(); ++hops) {
+      const std::string key = name + ".buffer";
+      const auto found = std::find(names.begin(), names.end(), word(key));
+      if (found == names.end()) {
+        throw InputError(where(key),
+                         formatted("{}: no stream is named `{}`: {}", key, word(key), suggestion(word(key), names)));
+      }
+      if (*found == name) return static_cast<std::size_t>(found - names.begin());
+      name = *found;
+    }
+    throw InputError(where(stream + ".buffer"),
+                     stream + ".buffer: the streams name each other; one must have a buffer of its own");
+  }
+
+  // The line that set the key, or else the header of its stream.
+  [[nodiscard]] Location where(const std::string& key) const {
+    if (const auto chosen = choices_.find(key); chosen != choices_.end()) return chosen->second->where;
+    for (const StreamEntry& stream : config_.streams) {
+      if (key.starts_with(stream.name + ".")) return stream.where;
+    }
+    return config_.streams.front().where;
+  }
+
+ private:
+  std::uint64_t most_blocks_on_an_sm() {
+    return Launch{.threads = number("launch.threads")}.most_blocks_on_an_sm(target_);
+  }
+
+  Value typed_value(const std::string& key, const Literal& literal) {
+    if (!literal.text.starts_with('=')) return parse_value(key, literal, target_);
+    const std::string leader(trimmed(literal.text.substr(1)));
+    check_key(config_, leader, literal.where);
+    return parse_value(key, {literal_text(final_value(leader)), literal.where}, target_);
+  }
+
+  bool chases(const std::string& stream) { return choice<Pattern>(stream + ".pattern") == Pattern::chase; }
+
+  bool any_chase() {
+    return std::any_of(config_.streams.begin(), config_.streams.end(),
+                       [&](const StreamEntry& stream) { return chases(stream.name); });
+  }
+
+  Value default_value(const std::string& key) {
+    constexpr std::uint64_t zero = 0;
+    constexpr std::uint64_t one = 1;
+    static const std::map<std::string, Value> fixed{
+        {"warmup", zero},         {"scope", "grid"}, {"cache", "cold"},
+        {"sink", "value"},        {"op", "load"},    {"policy", "default"},
+        {"addressing", "global"}, {"type", "u32"},   {"offset", zero},
+        {"pattern", "linear"},    {"seed", one},     {"l2_fetch", "default"},
+        {"l1_opt_in", "false"},   {"skew", 1.0},     {"file", ""},
+        {"fraction", 1.0},        {"persist", 0.0},  {"phase", one},
+    };
+    const std::string owner = key.substr(0, key.find('.'));
+    const std::string name = key.substr(owner.size() + 1);
+    if (const auto found = fixed.find(name); found != fixed.end()) return found->second;
+    if (owner != "launch") return stream_default(owner, name);
+    if (name == "blocks") return any_chase() ? Value(one) : Value("fill");
+    if (name == "threads") return any_chase() ? one : 256;
+    if (name == "carveout") return least_carveout();
+    if (name == "in_flight") return covers() ? one : 4;
+    return one;
+  }
+
+  Value stream_default(const std::string& stream, const std::string& name) {
+    const auto own = [&](const char* key) { return number(stream + "." + key); };
+    if (name == "buffer") return stream;
+    if (name == "passes") return phase_passes(own("phase"));
+    if (name == "stride") {
+      return chases(stream) ? 128 : static_cast<std::uint64_t>(parse_data_type(word(stream + ".type")).bytes());
+    }
+    if (name == "record") return own("stride");
+    if (name == "window") return own("size");
+    if (name.ends_with("_stride")) return tile_stride(stream, name == "step_stride");
+    const std::shared_ptr<const IndexTable> table = indices(stream);
+    if (name == "accesses") return table ? table->entries.size() : own("size") / own("stride");
+
+    const std::string& owner = config_.streams[owner_of(stream)].name;
+    if (owner != stream) return value(owner + "." + name);
+    if (name == "memory") return "device";
+    if (!table)
+      throw InputError(where(stream + ".size"), formatted("stream `{}` has no size; add size = \"16KiB\"", stream));
+    const double bytes = (table->largest + 1.0) * static_cast<double>(own("stride"));
+    return parse_value(stream + ".size", {formatted("{:.0f}", bytes), where(stream + ".file")}, target_);
+  }
+
+  // Asked for the most L1, the driver leaves shared memory for one block, and a cp.async would then have one block on
+  // an SM where a load has many.
+  std::uint64_t least_carveout() {
+    constexpr std::uint64_t reserved_bytes = 1024;  // By the driver, for each block.
+    std::map<std::uint64_t, std::uint64_t> widths;  // Of each phase's copies.
+    std::uint64_t widest = 0;
+    for (const StreamEntry& stream : config_.streams) {
+      if (choice<Op>(stream.name + ".op") != Op::cp_async) continue;
+      const auto width = static_cast<std::uint64_t>(parse_data_type(word(stream.name + ".type")).bytes());
+      widest = std::max(widest, widths[number(stream.name + ".phase")] += width);
+    }
+    if (widest == 0 || !target_.has_caches()) return 0;
+    const Launch launch{.blocks = number("launch.blocks"),
+                        .threads = number("launch.threads"),
+                        .resident_blocks = most_blocks_on_an_sm()};
+    const std::uint64_t blocks = (launch.blocks_in_a_wave(target_) + target_.sms - 1) / target_.sms;
+    const std::uint64_t bytes =
+        blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest + reserved_bytes);
+    // The percentage is of the most shared memory, which is about seven eighths of the whole.
+    return blocks == 1 ? 0 : std::min<std::uint64_t>(100, 100 * bytes / (target_.l1_bytes / 8 * 7) + 1);
+  }
+
+  // Streams that walk together follow the first of them that has passes of its own.
+  std::uint64_t phase_passes(std::uint64_t phase) {
+    for (const StreamEntry& other : config_.streams) {
+      const std::string key = other.name + ".passes";
+      if (choices_.contains(key) && number(other.name + ".phase") == phase) return number(key);
+    }
+    return number("launch.passes");
+  }
+
+  // Left alone, the tiles follow one another as a linear stream's accesses do.
+  std::uint64_t tile_stride(const std::string& stream, bool of_step) {
+    const bool one_scope = choice<Scope>("launch.scope") == Scope::grid;
+    if (choice<Pattern>(stream + ".pattern") != Pattern::tiled || (!one_scope && !of_step)) return 0;
+    const std::uint64_t threads = number("launch.threads") * (of_step && one_scope ? number("launch.blocks") : 1);
+    const std::uint64_t stride = number(stream + ".stride");
+    const std::uint64_t most = find_key("a.step_stride")->most;
+    if (threads <= most / stride) return threads * stride;
+    throw InputError(
+        where(stream + ".stride"),
+        formatted("the tiles of stream `{}` would be over 1 TiB apart; set its block_stride and step_stride", stream));
+  }
+
+  const Config& config_;
+  const Choices& choices_;
+  const Target& target_;
+  NamedFiles& files_;
+  std::optional<std::uint64_t> filling_;
+  std::map<std::string, Value> values_;
+  std::set<std::string> open_;
+};
+// NOLINTEND(misc-no-recursion)
+
+Stream resolve_stream(Resolver& resolver, const std::string& name, std::size_t index) {
+  const auto number = [&](const char* key) { return resolver.number(name + "." + key); };
+  resolver.value(name + ".policy");  // Reports a bad policy with its line.
+  const Access access{resolver.choice<Op>(name + ".op"), resolver.choice<Addressing>(name + ".addressing"),
+                      parse_policy(resolver.spelling(name + ".policy")), parse_data_type(resolver.word(name + ".type")),
+                      resolver.real(name + ".fraction")};
+  const Addresses addresses{.pattern = resolver.choice<Pattern>(name + ".pattern"),
+                            .size = number("size"),
+                            .stride = number("stride"),
+                            .offset = number("offset"),
+                            .accesses = number("accesses"),
+                            .record = number("record"),
+                            .window = number("window"),
+                            .seed = number("seed"),
+                            .width = static_cast<std::uint64_t>(access.type.bytes()),
+                            .block_stride = number("block_stride"),
+                            .step_stride = number("step_stride"),
+                            .skew = resolver.real(name + ".skew"),
+                            .indices = resolver.indices(name)};
+  return {.name = name,
+          .access = access,
+          .addresses = addresses,
+          .index = index,
+          .buffer = resolver.owner_of(name),
+          .memory = resolver.choice<Memory>(name + ".memory"),
+          .phase = number("phase"),
+          .passes = number("passes"),
+          .persist = resolver.real(name + ".persist")};
+}
+
+Point resolve_with(const Config& config, const Choices& choices, NamedFiles& files,
+                   std::optional<std::uint64_t> filling) {
+  Point point;
+  point.target = files.target(*choices.at("target"));
+  Resolver resolver(config, choices, *point.target, files, filling);
+  point.local = resolver.word("target") == local_target_name;
+  for (const StreamEntry& stream : config.streams) {
+    point.streams.push_back(resolve_stream(resolver, stream.name, point.streams.size()));
+  }
+  const auto* l2_fetch = std::get_if<std::uint64_t>(&resolver.value("launch.l2_fetch"));
+  point.launch = {.blocks = resolver.number("launch.blocks"),
+                  .threads = resolver.number("launch.threads"),
+                  .passes = resolver.number("launch.passes"),
+                  .warmup = resolver.number("launch.warmup"),
+                  .in_flight = resolver.number("launch.in_flight"),
+                  .scope = resolver.choice<Scope>("launch.scope"),
+                  .cache = resolver.choice<CacheState>("launch.cache"),
+                  .sink = resolver.choice<Sink>("launch.sink"),
+                  .covers = resolver.covers(),
+                  .carveout = resolver.number("launch.carveout"),
+                  .l2_fetch = l2_fetch != nullptr ? *l2_fetch : 0,
+                  .l1_opt_in = resolver.word("launch.l1_opt_in") == "true",
+                  .fills = resolver.value("launch.blocks") == Value("fill")};
+  for (Stream& stream : point.streams)
+    stream.access.may_use_l1 = point.launch.l1_opt_in || !point.target->l1_needs_opt_in();
+  check_point(point, [&](const std::string& key) { return resolver.where(key); });
+  const std::vector<std::string> keys = dotted_keys(config);
+  point.params.reserve(keys.size() + 2);  // These are most of a large sweep's memory. One more is for the case.
+  for (const std::string& key : keys) {
+    point.params.emplace_back(key, resolver.final_value(key));
+    if (key == "launch.blocks") point.params.emplace_back(fills_param, point.launch.fills ? "true" : "false");
+  }
+  return point;
+}
+
+}  // namespace
+
+// Other keys can follow the block count, and the kernel can follow those. So "fill" starts with the most blocks that
+// there could be, and comes down until all of them are resident.
+Point resolve_point(const Config& config, const Choices& choices, NamedFiles& files, const RegistersOf& registers_of) {
+  for (std::optional<std::uint64_t> filling;;) {
+    Point point = resolve_with(config, choices, files, filling);
+    Launch& launch = point.launch;
+    launch.resident_blocks = resident_blocks(point, registers_of ? registers_of(point) : std::nullopt);
+    if (!launch.fills || launch.blocks_in_a_wave(*point.target) == launch.blocks) return point;
+    filling = launch.resident_blocks;
+  }
+}
+
+std::uint64_t named_block_count(const std::string& word, const Point& point) {
+  const Launch& launch = point.launch;
+  if (word == "fill") return launch.fills ? launch.blocks : point.target->sms * launch.resident_blocks;
+  std::uint64_t longest = 0;
+  for (const Stream& stream : point.streams) longest = std::max(longest, stream.addresses.accesses);
+  return covering_blocks(longest, point.launch.threads, point.launch.in_flight);
+}
+
+}  // namespace cacheprobe::experiment

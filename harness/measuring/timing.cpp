@@ -1,0 +1,105 @@
+#include "measuring/timing.h"
+
+#include <cmath>
+
+#include "core/support/memo.h"
+#include "core/support/statistics.h"
+#include "core/support/text.h"
+#include "experiment/streams/walk.h"
+
+namespace cacheprobe::measuring {
+namespace {
+
+template <class Function>
+std::vector<double> mapped(const std::vector<TimeSample>& samples, const Function& function) {
+  std::vector<double> values(samples.size());
+  std::transform(samples.begin(), samples.end(), values.begin(), function);
+  return values;
+}
+
+double requested_bytes(const experiment::Phase& phase) {
+  const experiment::Schedule schedule = experiment::make_schedule(phase);
+  std::uint64_t width = 0;
+  for (const experiment::Stream& stream : phase.streams) width += stream.prefetches() ? 0 : stream.addresses.width;
+  return static_cast<double>(width * schedule.accesses * schedule.copies * phase.launch.passes);
+}
+
+Metrics time_between(const std::vector<TimeSample>& before, const std::vector<TimeSample>& after, double bytes) {
+  const std::vector<double> baseline = mapped(before, [](const TimeSample& s) { return s.microseconds; });
+  const double overhead = median(baseline);
+  const std::vector<double> times = mapped(after, [&](const TimeSample& s) { return s.microseconds - overhead; });
+  const Metric time = summarise(times, Source::timer, interquartile_range(baseline) / 2);
+  if (time.value <= std::max(timer_resolution_us, 2 * time.uncertainty)) {
+    return {{}, {{"time_us", too_short_reason}, {"bandwidth_gbs", too_short_reason}}};
+  }
+  if (bytes == 0) return {{{"time_us", time}}, {{"bandwidth_gbs", "a prefetch requests no bytes"}}};
+  const double kilobytes = bytes / 1000;
+  Metric bandwidth{
+      kilobytes / time.value, Source::timer, {}, {}, kilobytes * time.uncertainty / (time.value * time.value)};
+  if (time.min && *time.min > 0) {
+    bandwidth.min = kilobytes / *time.max;
+    bandwidth.max = kilobytes / *time.min;
+  }
+  return {{{"time_us", time}, {"bandwidth_gbs", bandwidth}}, {}};
+}
+
+double range_us(const std::vector<TimeSample>& samples) {
+  const std::vector<double> times = mapped(samples, [](const TimeSample& s) { return s.microseconds; });
+  return quantile(times, 1) - quantile(times, 0);
+}
+
+}  // namespace
+
+// Short kernels are the noisy ones, and the cheap ones to repeat. More launches add nothing once five agree as well as
+// the timer can tell.
+std::vector<TimeSample> Timer::sample(const Trial& trial) {
+  constexpr std::size_t fewest = 3;
+  constexpr std::size_t enough_alike = 5;
+  constexpr std::size_t most = 11;
+  constexpr double budget_us = 20'000;
+  std::vector<TimeSample> samples;
+  for (double spent_us = 0; samples.size() < fewest || (samples.size() < most && spent_us < budget_us);) {
+    spent_us += samples.emplace_back(executor_.time(trial)).microseconds;
+    if (samples.size() == enough_alike && range_us(samples) <= timer_resolution_us) break;
+  }
+  return samples;
+}
+
+// With phases it has the whole grid, so that their barriers are taken off too.
+std::vector<TimeSample> Timer::baseline(const Job& job) {
+  const experiment::Launch& launch = job.point->launch;
+  if (launch.warmup > 0 || job.kernel->phases > 1) return sample({&job, experiment::Extent::warmup});
+  return remembered(idle_, {job.kernel, launch.threads, launch.cache}, [&] {
+    return sample({&job, experiment::Extent::nothing});
+  });
+}
+
+Metrics Timer::measure(const Job& job) {
+  const std::vector<experiment::Phase> phases = job.point->phases();
+  std::vector<std::vector<TimeSample>> until{baseline(job)};
+  Metrics metrics;
+  double bytes = 0;
+  std::vector<Metric> latencies;
+  for (const experiment::Phase& phase : phases) {
+    until.push_back(sample({&job, {until.size()}}));
+    bytes += requested_bytes(phase);
+    Metrics own = time_between(until[until.size() - 2], until.back(), requested_bytes(phase));
+    if (phase.chases()) {
+      const auto loads = static_cast<double>(experiment::make_schedule(phase).steps() * phase.launch.passes);
+      latencies.push_back(
+          summarise(mapped(until.back(), [&](const TimeSample& s) { return s.cycles / loads; }), Source::timer));
+      own.values["latency_cycles"] = latencies.back();
+    }
+    if (phases.size() > 1) metrics.merge(own.under(phase.name() + "."));
+  }
+  metrics.merge(time_between(until.front(), until.back(), bytes));
+  const Metric clock =
+      summarise(mapped(until.back(), [](const TimeSample& s) { return std::round(s.clock_mhz); }), Source::timer);
+  if (clock.value > 0) metrics.values["sm_clock_mhz"] = clock;
+  if (latencies.size() == 1) metrics.values["latency_cycles"] = latencies.front();
+  if (latencies.size() > 1)
+    metrics.absent["latency_cycles"] = "several phases chase, and each has a latency of its own";
+  return metrics;
+}
+
+}  // namespace cacheprobe::measuring

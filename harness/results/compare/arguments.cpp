@@ -1,0 +1,125 @@
+#include "results/compare/arguments.h"
+
+#include <cstdlib>
+#include <map>
+#include <set>
+
+namespace cacheprobe::results {
+namespace {
+
+struct PointerUse {
+  std::size_t parameter = 0;
+  std::string type;  // Empty if the kernel's name does not tell.
+  Accesses accesses;
+};
+
+// In the order of the parameters and of their fields. The accesses of no known pointer go to `rest`.
+std::vector<PointerUse> pointers_used(const Accesses& accesses, const Signature& signature, Accesses& rest) {
+  std::map<std::pair<std::size_t, std::size_t>, Accesses> by_place;
+  for (const AccessAudit* access : accesses) {
+    const std::string& argument = access->facts->argument;
+    if (!argument.starts_with("arg")) {
+      rest.push_back(access);
+      continue;
+    }
+    char* end = nullptr;
+    const std::size_t parameter = std::strtoul(&argument[3], &end, 10);
+    by_place[{parameter, std::strtoul(end, nullptr, 10)}].push_back(access);
+  }
+  std::vector<PointerUse> pointers;
+  for (auto& [place, own] : by_place) {
+    const std::string type = place.first < signature.parameters.size() ? signature.parameters[place.first] : "";
+    pointers.push_back({.parameter = place.first, .type = type, .accesses = std::move(own)});
+  }
+  return pointers;
+}
+
+template <class Fact>
+std::set<Fact> distinct_facts(const Accesses& accesses, Fact AccessFacts::*fact) {
+  std::set<Fact> facts;
+  for (const AccessAudit* access : accesses) facts.insert((*access->facts).*fact);
+  return facts;
+}
+
+// What the two builds have in common, and so what may be relied on.
+struct CommonGround {
+  bool parameters = false;
+  bool types = false;  // Parameters were at most added, taken out or reordered.
+  bool lines = false;
+};
+
+bool has_all_types(std::vector<std::string> more, std::vector<std::string> fewer) {
+  if (more.size() < fewer.size()) std::swap(more, fewer);
+  std::sort(more.begin(), more.end());
+  std::sort(fewer.begin(), fewer.end());
+  return !fewer.empty() && std::includes(more.begin(), more.end(), fewer.begin(), fewer.end());
+}
+
+// How much speaks for two pointers being one. It is 0 if they cannot be.
+int pointer_likeness(const PointerUse& old, const PointerUse& now, const CommonGround& common) {
+  if ((common.parameters && old.parameter != now.parameter) || (common.types && old.type != now.type)) return 0;
+  const auto agree_in = [&](auto fact) {
+    return distinct_facts(old.accesses, fact) == distinct_facts(now.accesses, fact);
+  };
+  const std::set<std::string> ops = distinct_facts(now.accesses, &AccessFacts::op);
+  const bool share_an_op = std::any_of(old.accesses.begin(), old.accesses.end(),
+                                       [&](const AccessAudit* access) { return ops.contains(access->facts->op); });
+  if (!share_an_op) return 0;
+  const std::array signs{old.type == now.type, agree_in(&AccessFacts::op), agree_in(&AccessFacts::bytes),
+                         agree_in(&AccessFacts::in_loop), common.lines && agree_in(&AccessFacts::source)};
+  // One more pair outweighs all the signs of another.
+  return static_cast<int>(std::ssize(signs) + 1 + std::count(signs.begin(), signs.end(), true));
+}
+
+}  // namespace
+
+// This is the usual alignment of two sequences: best[i][k] is the score of the old pointers from i on against the new
+// ones from k on.
+std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature& old_signature, const Accesses& after,
+                                         const Signature& new_signature, const TieBreak& tie_break) {
+  ArgumentPair rest;
+  std::vector<PointerUse> old = pointers_used(before, old_signature, rest.before);
+  std::vector<PointerUse> now = pointers_used(after, new_signature, rest.after);
+  const CommonGround common{
+      .parameters = !old_signature.parameters.empty() && old_signature.parameters == new_signature.parameters,
+      .types = has_all_types(old_signature.parameters, new_signature.parameters),
+      .lines = distinct_facts(before, &AccessFacts::source) == distinct_facts(after, &AccessFacts::source)};
+  if (common.types) {
+    // Then it is only among pointers of one type that their order tells anything.
+    const auto by_type = [](const PointerUse& a, const PointerUse& b) { return a.type < b.type; };
+    for (std::vector<PointerUse>* pointers : {&old, &now})
+      std::stable_sort(pointers->begin(), pointers->end(), by_type);
+  }
+  const auto pair_of = [&](std::size_t i, std::size_t k) {
+    return ArgumentPair{
+        .name = old[i].accesses.front()->facts->argument, .before = old[i].accesses, .after = now[k].accesses};
+  };
+
+  using Score = std::pair<int, int>;  // The likeness, and then the tie-break.
+  std::vector<std::vector<Score>> best(old.size() + 1, std::vector<Score>(now.size() + 1));
+  for (std::size_t i = old.size(); i-- > 0;) {
+    for (std::size_t k = now.size(); k-- > 0;) {
+      best[i][k] = std::max(best[i + 1][k], best[i][k + 1]);
+      const int likeness = pointer_likeness(old[i], now[k], common);
+      if (likeness == 0) continue;
+      const Score& later = best[i + 1][k + 1];
+      best[i][k] = std::max(best[i][k], Score(later.first + likeness, later.second + tie_break(pair_of(i, k))));
+    }
+  }
+
+  std::vector<ArgumentPair> pairs;
+  const auto append = [](Accesses& to, const Accesses& more) { to.insert(to.end(), more.begin(), more.end()); };
+  for (std::size_t i = 0, k = 0; i < old.size() || k < now.size();) {
+    if (i < old.size() && best[i][k] == best[i + 1][k]) {
+      append(rest.before, old[i++].accesses);
+    } else if (best[i][k] == best[i][k + 1]) {
+      append(rest.after, now[k++].accesses);
+    } else {
+      pairs.push_back(pair_of(i++, k++));
+    }
+  }
+  pairs.push_back(std::move(rest));
+  return pairs;
+}
+
+}  // namespace cacheprobe::results

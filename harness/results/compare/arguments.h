@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "results/compare/signature.h"
+
+namespace cacheprobe::results {
+
+using Accesses = std::vector<const AccessAudit*>;
+
+// The accesses of two builds of a kernel that go through the same pointer.
+struct ArgumentPair {
+  std::string name;  // As in the old build. Empty for those whose pointer is not known, or has no partner.
+  Accesses before;
+  Accesses after;
+};
+
+// What a pair counts for, where nothing else tells two ways of pairing apart.
+using TieBreak = std::function<int(const ArgumentPair&)>;
+
+// A new parameter, or a new field of a struct, renumbers those after it. So pointers are paired in their order, by
+// their types and by what is done through them, but never by their policies. The pair with no name comes last.
+[[nodiscard]] std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature& old_signature,
+                                                       const Accesses& after, const Signature& new_signature,
+                                                       const TieBreak& tie_break);
+
+}  // namespace cacheprobe::results

@@ -1,0 +1,238 @@
+#include "results/compare/changes.h"
+
+#include <cmath>
+
+#include "core/result/keys.h"
+#include "core/support/sizes.h"
+#include "core/support/text.h"
+#include "results/compare/checks.h"
+#include "results/compare/hints.h"
+#include "results/compare/leftovers.h"
+#include "results/report/columns.h"
+
+namespace cacheprobe::results {
+namespace {
+
+struct Band {
+  double low;
+  double high;
+};
+
+// Where another run could have come out. The uncertainty is half an interquartile range, so three of them are about
+// two standard deviations.
+Band band_of(const std::string& name, const Metric& metric) {
+  Band band{metric.value - 3 * metric.uncertainty, metric.value + 3 * metric.uncertainty};
+  if (unit_of(name) != Unit::rate && unit_of(name) != Unit::bytes) return band;
+  return {std::min(band.low, metric.min.value_or(band.low)), std::max(band.high, metric.max.value_or(band.high))};
+}
+
+// Whether L2 has no hit rate because next to nothing reached it.
+bool has_no_l2_traffic(const std::string& name, const Metrics& metrics) {
+  constexpr std::string_view l2_rate = "l2_hit_rate";
+  if (!name.ends_with(l2_rate)) return false;
+  const std::string part = name.substr(0, name.size() - l2_rate.size());
+  const Metric* l1 = metrics.find(part + "l1_hit_rate");
+  const Metric* sectors = metrics.find(part + "l2_read_sectors");
+  return (l1 != nullptr && l1->value >= 0.99) || (sectors != nullptr && sectors->value == 0);
+}
+
+Change metric_change(const std::string& name, const PointResult& before, const PointResult& after, double tolerance) {
+  const Metric& old = before.metrics.values.at(name);
+  const Metric* now = after.metrics.find(name);
+  Change change{name, metric_cell(name, before.metrics).text, metric_cell(name, after.metrics).text, Drift::worse,
+                no_longer_checked};
+  if (now == nullptr && has_no_l2_traffic(name, after.metrics)) {
+    change.drift = Drift::unchecked;
+    change.amount = "too few loads reach L2";
+  }
+  if (now == nullptr) return change;
+  if ((old.source == Source::model) != (now->source == Source::model)) {
+    change.drift = now->source == Source::model ? Drift::worse : Drift::unchecked;
+    change.amount = now->source == Source::model ? "now predicted" : "was predicted";
+    return change;
+  }
+
+  const Unit unit = unit_of(name);
+  const Band a = band_of(name, old);
+  const Band b = band_of(name, *now);
+  constexpr double least_rate_gap = 0.01;
+  constexpr double background_bytes = 256 * 1024;
+  double margin = unit == Unit::rate ? least_rate_gap : tolerance * old.value;
+  if (unit == Unit::microseconds) margin += timer_resolution_us;
+  if (unit == Unit::bytes && old.source == Source::counter) {
+    // A move in L2's hit rate that counts as noise moves DRAM's reads too, and a miss can fetch two sectors.
+    const Metric* sectors = before.metrics.find("l2_read_sectors");
+    const double if_all_missed = sectors != nullptr ? 2 * sectors->value * sector_bytes : 0;
+    margin = std::max(margin, least_rate_gap * if_all_missed) + background_bytes;
+  }
+  const bool more_is_better = unit == Unit::rate || unit == Unit::gigabytes_per_second;
+  const bool is_clear = std::max(a.low - b.high, b.low - a.high) > margin;
+  change.drift = !is_clear ? Drift::noise : ((now->value > old.value) == more_is_better ? Drift::better : Drift::worse);
+  change.amount = old.value > 0 ? formatted("{:+.1f}%", 100 * (now->value / old.value - 1)) : "";
+  if (unit == Unit::rate) change.amount = formatted("{:+.1f} points", 100 * (now->value - old.value));
+  if (is_clear && (before.has_finding("gpu_shared") || after.has_finding("gpu_shared"))) {
+    change.drift = Drift::unchecked;
+    change.amount += ", on a shared GPU";
+  }
+  return change;
+}
+
+// Where L2 holds only part of the data, its hits depend on the data's physical addresses, which differ from run to run.
+// These are the widest spreads of benchmarks/placement.toml, rounded up. Within them a change cannot be judged.
+constexpr double widest_odds_ratio = 6;
+constexpr double widest_gap_near_an_end = 0.06;
+constexpr double widest_time_ratio = 1.25;
+
+bool wavers_at_edge_of_l2(const PointPair& pair) {
+  const Metric* old = pair.before->metrics.find("l2_hit_rate");
+  const Metric* now = pair.after->metrics.find("l2_hit_rate");
+  if (old == nullptr || now == nullptr || old->source == Source::model || now->source == Source::model) return false;
+  const auto [least, most] = std::minmax(old->value, now->value);
+  if (most < 0.01 || least > 0.99) return false;
+  if (most - least > widest_gap_near_an_end && most * (1 - least) > widest_odds_ratio * least * (1 - most))
+    return false;
+  if (pair.before->has_finding("placement_matters") || pair.after->has_finding("placement_matters")) return true;
+
+  // Points with several phases never have that finding, and stored results may lack it.
+  std::vector<double> sizes{0};  // Their sum comes first.
+  for (const auto& [key, value] : pair.before->params) {
+    if (const auto* bytes = std::get_if<std::uint64_t>(&value); bytes != nullptr && key.ends_with(".size")) {
+      sizes.push_back(static_cast<double>(*bytes));
+      sizes.front() += sizes.back();
+    }
+  }
+  const auto l2 = static_cast<double>(pair.l2_bytes);
+  return std::any_of(sizes.begin(), sizes.end(),
+                     [&](double bytes) { return l2 > 0 && bytes >= 0.5 * l2 && bytes <= 1.5 * l2; });
+}
+
+// Time comes from other launches than the hits, and need not follow them.
+bool placement_can_explain(const PointPair& pair, const Change& change, const std::string& name) {
+  if (change.drift != Drift::better && change.drift != Drift::worse) return false;
+  const auto& old = pair.before->metrics.values;
+  const auto& now = pair.after->metrics.values;
+  if (unit_of(name) == Unit::rate) return name.ends_with("l2_hit_rate");
+  const double gain = now.at("l2_hit_rate").value - old.at("l2_hit_rate").value;
+  if (unit_of(name) == Unit::bytes) return change.drift == Drift::better ? gain > 0 : gain < 0;
+  const auto [least, most] = std::minmax(old.at(name).value, now.at(name).value);
+  return most <= widest_time_ratio * least;
+}
+
+// Whether "fill" has come to another number of blocks.
+bool fills_with_other_blocks(const PointPair& pair) {
+  const Value* blocks = find_param(pair.before->params, "launch.blocks");
+  const Value* blocks_now = find_param(pair.after->params, "launch.blocks");
+  return fills_gpu(*pair.after) == true && blocks != nullptr && blocks_now != nullptr && *blocks != *blocks_now;
+}
+
+// Takes the blame off a change between two figures where something else accounts for it.
+void allow_for_causes(const PointPair& pair, const std::string& name, Change& change) {
+  const Metric* now = pair.after->metrics.find(name);
+  if (now == nullptr || change.drift == Drift::noise) return;
+  if ((now->source == Source::model) != (pair.before->metrics.values.at(name).source == Source::model)) return;
+  if (pair.before->has_finding("runs_in_waves") && fills_with_other_blocks(pair)) {
+    change.drift = Drift::changed;
+    change.amount += ", old ran in waves";
+  } else if (wavers_at_edge_of_l2(pair) && placement_can_explain(pair, change, name)) {
+    change.drift = Drift::unchecked;
+    change.amount += ", at L2's edge";
+  }
+}
+
+void add_metric_changes(const PointPair& pair, double tolerance, std::vector<Change>& changes) {
+  const PointResult& before = *pair.before;
+  const PointResult& after = *pair.after;
+  const Metric* bytes = before.metrics.find("requested_bytes");
+  const Metric* bytes_now = after.metrics.find("requested_bytes");
+  const bool same_work = bytes == nullptr || bytes_now == nullptr || bytes->value == bytes_now->value;
+  std::set<std::string> gained_in_l1;
+  bool compared = false;
+  for (const auto& [name, metric] : before.metrics.values) {
+    const std::string part = name.substr(0, name.find('.') + 1);
+    const bool is_of_a_stream = !part.empty() && !is_phase_name(part.substr(0, part.size() - 1));
+    const bool wanted = unit_of(name) == Unit::rate || name == "latency_cycles" ||
+                        (same_work && name == "dram_read_bytes") || name == (same_work ? "time_us" : "bandwidth_gbs");
+    if (!wanted || is_of_a_stream || find_metric(name) == nullptr) continue;
+    compared = true;
+    Change change = metric_change(name, before, after, tolerance);
+    allow_for_causes(pair, name, change);
+    // What L1 now keeps were L2's easiest hits.
+    if (name.ends_with("l1_hit_rate") && change.drift == Drift::better) gained_in_l1.insert(part);
+    if (name.ends_with("l2_hit_rate") && gained_in_l1.contains(part) && change.drift > Drift::better &&
+        change.amount != no_longer_checked)
+      change.drift = Drift::changed;
+    if (change.before != change.after || change.drift != Drift::noise) changes.push_back(std::move(change));
+  }
+  if (!compared && before.method != Method::audit_only)
+    changes.push_back({"metrics", "-", "-", Drift::unchecked, "none of ours"});
+}
+
+template <class Text>
+std::set<std::string> distinct_texts(const KernelAudit& audit, const Text& text_of_access) {
+  std::set<std::string> texts;
+  for (const AccessAudit& access : audit.accesses) texts.insert(text_of_access(access));
+  return texts;
+}
+
+std::string only_in(const std::set<std::string>& one, const std::set<std::string>& other) {
+  std::vector<std::string> own;
+  std::set_difference(one.begin(), one.end(), other.begin(), other.end(), std::back_inserter(own));
+  std::erase(own, "");
+  return joined(own, "\n");
+}
+
+void add_code_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes) {
+  // In the user's code, one access that is unchecked leaves the others known.
+  const auto is_unread = [](const KernelAudit& audit) {
+    return audit.verdict == Verdict::unchecked && (audit.accesses.empty() || !audit.accesses.front().facts);
+  };
+  if (is_unread(before.audit) != is_unread(after.audit)) return;
+  if (const std::vector<Change> losses = lost_hints(before, after); !losses.empty()) {
+    changes.insert(changes.end(), losses.begin(), losses.end());
+    return;
+  }
+  const auto form = [](const AccessAudit& access) {
+    return access.sass + (access.hint.empty() ? "" : " +" + access.hint) +
+           (access.facts && access.facts->in_loop ? " in a loop" : "");
+  };
+  const auto forms = distinct_texts(before.audit, form);
+  const auto forms_now = distinct_texts(after.audit, form);
+  if (forms != forms_now) {
+    changes.push_back({"SASS", only_in(forms, forms_now), only_in(forms_now, forms), Drift::changed});
+  } else if (before.code_digest != after.code_digest && !before.code_digest.empty() && !after.code_digest.empty()) {
+    changes.push_back({"SASS", "", "", Drift::changed, "other instructions"});
+  }
+}
+
+void add_parameter_changes(const PointPair& pair, std::vector<Change>& changes) {
+  const Value* name = find_param(pair.before->params, "kernel");
+  const Value* name_now = find_param(pair.after->params, "kernel");
+  if (name != nullptr && name_now != nullptr && *name != *name_now)
+    changes.push_back({.subject = "signature", .before = "", .after = "", .drift = Drift::changed});
+  if (!fills_with_other_blocks(pair)) return;
+  changes.push_back({.subject = "launch.blocks",
+                     .before = literal_text(*find_param(pair.before->params, "launch.blocks")),
+                     .after = literal_text(*find_param(pair.after->params, "launch.blocks")),
+                     .drift = Drift::changed,
+                     .amount = "by \"fill\""});
+}
+
+}  // namespace
+
+std::vector<Change> changes_in(const PointPair& pair, double tolerance) {
+  if (pair.before == nullptr || pair.after == nullptr) return {unpaired_change(pair)};
+  const Status old = pair.before->status;
+  const Status now = pair.after->status;
+  std::vector<Change> changes;
+  add_parameter_changes(pair, changes);
+  if (old != now || now == Status::error)
+    changes.push_back({"status", name_of(old), name_of(now), status_drift(*pair.before, *pair.after)});
+  const auto has_nothing = [](Status status) { return status == Status::error || status == Status::unsupported; };
+  if (has_nothing(old) || has_nothing(now)) return changes;
+  add_check_changes(*pair.before, *pair.after, changes);
+  add_code_changes(*pair.before, *pair.after, changes);
+  add_metric_changes(pair, tolerance, changes);
+  return changes;
+}
+
+}  // namespace cacheprobe::results

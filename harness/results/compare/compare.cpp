@@ -1,0 +1,71 @@
+#include "results/compare/compare.h"
+
+#include <utility>
+
+#include "core/support/text.h"
+#include "results/report/table.h"
+#include "results/report/terminal.h"
+
+namespace cacheprobe::results {
+namespace {
+
+Colour drift_colour(Drift drift) {
+  constexpr std::array colours{Colour::faint, Colour::plain, Colour::green, Colour::yellow, Colour::red};
+  return colours.at(static_cast<std::size_t>(drift));
+}
+
+// A point whose figures only differ by their noise gets no rows.
+std::string changes_text(const ExperimentPair& experiment, double tolerance, bool colour,
+                         std::map<Drift, std::size_t>& counts) {
+  std::vector<Column> columns{{"point"}, {"in"}, {"old", {}, true}, {"new", {}, true}, {"by", {}, true}, {"is"}};
+  for (const PointPair& pair : experiment.points) {
+    const std::vector<Change> changes = changes_in(pair, tolerance);
+    Drift worst = Drift::noise;
+    for (const Change& change : changes) worst = std::max(worst, change.drift);
+    ++counts[worst];
+    if (worst == Drift::noise) continue;
+    std::string label = pair.label;
+    for (const Change& change : changes) {
+      add_row(columns, {std::exchange(label, ""), change.subject, change.before, change.after, change.amount});
+      columns.back().cells.push_back({name_of(change.drift), drift_colour(change.drift)});
+    }
+  }
+  if (columns.front().cells.empty()) return "";
+  // Where the labels would split the table, it has only their numbers.
+  std::string labels;
+  if (!fits_page(columns)) {
+    for (Cell& cell : columns.front().cells) {
+      if (cell.text.find(' ') != std::string::npos) labels += wrapped("  " + cell.text, 4);
+      cell.text = cell.text.substr(0, cell.text.find(' '));
+    }
+  }
+  return "\n" + wrapped(experiment.title) + "\n" + render_table(columns, colour) +
+         (labels.empty() ? "" : "\n" + labels);
+}
+
+}  // namespace
+
+Comparison compare_results(const RunResult& before, const RunResult& after, double tolerance, bool colour) {
+  const std::vector<ExperimentPair> experiments = pair_points(before, after);
+  const auto has_a_pair = [](const ExperimentPair& experiment) {
+    return std::any_of(experiment.points.begin(), experiment.points.end(),
+                       [](const PointPair& p) { return p.before != nullptr && p.after != nullptr; });
+  };
+  if (std::none_of(experiments.begin(), experiments.end(), has_a_pair))
+    throw InputError("no point of the one result has the parameters of a point of the other");
+
+  std::string text = wrapped("old: " + opening_text(before), 5) + wrapped("new: " + opening_text(after), 5);
+  std::map<Drift, std::size_t> counts;
+  for (const ExperimentPair& experiment : experiments) text += changes_text(experiment, tolerance, colour, counts);
+  std::vector<std::string> parts;
+  std::size_t points = 0;
+  for (const auto& [drift, count] : counts) {
+    points += count;
+    parts.push_back(
+        coloured(formatted("{} {}", count, drift == Drift::noise ? "the same within noise" : name_of(drift)),
+                 drift_colour(drift), colour));
+  }
+  return {text + formatted("\n{}: {}\n", counted(points, "point"), joined(parts, ", ")), counts.rbegin()->first};
+}
+
+}  // namespace cacheprobe::results

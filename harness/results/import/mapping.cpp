@@ -1,0 +1,217 @@
+#include "results/import/mapping.h"
+
+#include "core/result/metric_kinds.h"
+#include "core/result/readings.h"
+#include "core/support/sizes.h"
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "results/import/chips.h"
+#include "results/import/rates.h"
+
+namespace cacheprobe::results {
+namespace {
+
+Metric scaled_metric(const ProfiledValue& figure, double times = 1, double over = 1) {
+  Metric metric{figure.value * times / over, Source::counter};
+  if (figure.min) metric.min = *figure.min * times / over;
+  if (figure.max) metric.max = *figure.max * times / over;
+  return metric;
+}
+
+// For each of our metrics, the first value holds, and failing that the first reason.
+class Mapper {
+ public:
+  explicit Mapper(const ProfiledKernel& profiled) : kernel(profiled) {}
+
+  void refuse(const std::string& ours, const std::string& reason) {
+    if (!mapped.metrics.values.contains(ours)) mapped.metrics.absent.emplace(ours, reason);
+  }
+
+  // For a figure that is easily taken for ours.
+  void differs(const std::string& ours, const std::string& theirs, const std::string& how) {
+    if (kernel.lists(theirs)) refuse(ours, formatted("{} is not the same: it {}", theirs, how));
+  }
+
+  void set(const std::string& ours, const Metric& metric, const std::vector<std::string>& origins) {
+    if (!mapped.metrics.values.emplace(ours, metric).second) return;
+    mapped.metrics.absent.erase(ours);
+    mapped.origins[ours] = origins;
+  }
+
+  // Null if the file lacks it, or has it in a form that is of no use; the latter becomes the reason for `ours`.
+  const ProfiledValue* usable(const std::string& ours, const std::string& theirs,
+                              const std::vector<std::string>& units = {"", "sector", "request"}) {
+    if (kernel.absent.contains(theirs))
+      refuse(ours, formatted("it needs {}, and {}", theirs, kernel.absent.at(theirs)));
+    const ProfiledValue* figure = kernel.find(theirs);
+    if (figure == nullptr || (figure->value >= 0 && contains(units, figure->unit))) return figure;
+    refuse(ours, figure->value < 0
+                     ? theirs + " is negative"
+                     : formatted("the unit of {} is `{}` and not `{}`", theirs, figure->unit, units.back()));
+    return nullptr;
+  }
+
+  void count(const std::string& ours, const std::string& theirs, double scale = 1) {
+    if (const ProfiledValue* figure = usable(ours, theirs)) set(ours, scaled_metric(*figure, scale), {theirs});
+  }
+
+  void bytes(const std::string& ours, const std::string& theirs, const std::string& unit) {
+    if (const ProfiledValue* figure = usable(ours, theirs, {unit})) set(ours, scaled_metric(*figure), {theirs});
+  }
+
+  // nvprof prints 0% for a rate of nothing, which `traffic` can show.
+  void percentage(const std::string& ours, const std::string& theirs, const std::vector<std::string>& traffic) {
+    const ProfiledValue* figure = usable(ours, theirs, {"%"});
+    if (figure == nullptr) return;
+    for (const std::string& name : traffic) {
+      if (kernel.is_zero(name)) return refuse(ours, formatted("{} is a rate of nothing, as {} is 0", theirs, name));
+    }
+    if (exceeds_100_percent(*figure))
+      return refuse(ours,
+                    formatted("{} reaches {:.5g}%, which is impossible", theirs, figure->max.value_or(figure->value)));
+    if (judge_mean_of_rates(kernel, theirs) == MeanOfRates::of_unequal_sizes) {
+      return refuse(
+          ours,
+          formatted("{} is a mean over launches of unequal size, and not the share of all sectors that hit", theirs));
+    }
+    set(ours, scaled_metric(*figure, 1, 100), {theirs});
+  }
+
+  // Whether there are more hits than sectors, which then becomes the reason for `ours`.
+  bool refuses_excess(const std::string& ours, double hits, double sectors) {
+    if (hits <= sectors) return false;
+    refuse(ours, formatted("{} hits among {} sectors are impossible", count_text(hits), count_text(sectors)));
+    mapped.impossible_rates[ours] = 100 * hits / sectors;
+    return true;
+  }
+
+  const ProfiledKernel& kernel;
+  MappedMetrics mapped;
+};
+
+// Before Maxwell, loads reach L2 through L1 or through the texture cache, and each way has its own metrics.
+void map_two_ways_to_l2(Mapper& map) {
+  const std::array texture{"l2_tex_read_transactions", "l2_texture_read_transactions", "l2_tex_read_throughput",
+                           "l2_texture_read_throughput"};
+  if (std::any_of(texture.begin(), texture.end(), [&](const char* name) { return map.kernel.is_zero(name); })) {
+    map.count("l2_read_sectors", "l2_l1_read_transactions");
+    map.percentage("l2_hit_rate", "l2_l1_read_hit_rate", {"l2_l1_read_transactions", "l2_l1_read_throughput"});
+  }
+  const std::string by_l1 =
+      "leaves out reads through the texture cache, and the file does not show that there were none";
+  const std::string by_texture = "has only the texture cache's reads before Maxwell, and this chip may be older";
+  map.differs("l2_read_sectors", "l2_l1_read_transactions", by_l1);
+  map.differs("l2_hit_rate", "l2_l1_read_hit_rate", by_l1);
+  map.differs("l2_read_sectors", "l2_tex_read_transactions", by_texture);
+  map.differs("l2_hit_rate", "l2_tex_read_hit_rate", by_texture);
+}
+
+void map_nvprof(Mapper& map) {
+  const ChipFamily family = chip_family(map.kernel);
+  map.percentage("l1_hit_rate", "l1_cache_global_hit_rate", {"gld_transactions", "gld_throughput"});
+  if (family == ChipFamily::volta) map.count("l1_sectors", "gld_transactions");
+  if (family >= ChipFamily::unified) {
+    map.count("l2_read_sectors", "l2_tex_read_transactions");
+    map.percentage("l2_hit_rate", "l2_tex_read_hit_rate", {"l2_tex_read_transactions", "l2_tex_read_throughput"});
+  } else {
+    map_two_ways_to_l2(map);
+  }
+  for (const std::string way : {"dram_read", "dram_write"}) {
+    map.bytes(way + "_bytes", way + "_bytes", "");
+    map.count(way + "_bytes", way + "_transactions", sector_bytes);
+    map.differs(way + "_bytes", way + "_throughput", "is over a time that the file does not give");
+  }
+  map.differs("l1_hit_rate", "global_hit_rate",
+              "includes stores on Volta, and on Maxwell and Pascal shows hits even where L2 supplies every byte");
+  map.differs("l1_sectors", "gld_transactions", "is known to count 32-byte sectors on Volta only");
+  map.differs("load_instructions", "global_load_requests", "can count several requests for one instruction");
+  map.differs("l2_read_sectors", "l2_read_transactions", "includes reads that are no loads, such as of instructions");
+  map.differs("l2_hit_rate", "l2_tex_hit_rate", "includes writes; ask for l2_tex_read_hit_rate");
+  map.differs("load_efficiency", "gld_efficiency", "counts a byte once for each thread that asks for it");
+  map.differs("store_efficiency", "gst_efficiency", "counts a byte once for each thread that writes it");
+}
+
+void map_ncu_l1_rate(Mapper& map) {
+  const ProfiledValue* hits = map.usable("l1_hit_rate", counters::l1_hits);
+  const ProfiledValue* sectors = map.usable("l1_hit_rate", counters::l1_sectors);
+  if (sectors != nullptr && sectors->value == 0) return map.refuse("l1_hit_rate", "no load reached L1");
+  if (hits != nullptr && sectors != nullptr) {
+    if (map.refuses_excess("l1_hit_rate", hits->value, sectors->value)) return;
+    map.set("l1_hit_rate", {hits->value / sectors->value, Source::counter}, {counters::l1_hits, counters::l1_sectors});
+  }
+  map.percentage("l1_hit_rate", "l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct", {});
+}
+
+void map_ncu_l2_rate(Mapper& map) {
+  const std::string ours = "l2_hit_rate";
+  const ProfiledValue* near = map.usable(ours, counters::l2_near_hits);
+  const ProfiledValue* sectors = map.usable(ours, counters::l2_sectors);
+  if (near == nullptr || sectors == nullptr) return;
+  if (sectors->value == 0) return map.refuse(ours, "no load reached L2");
+  if (map.refuses_excess(ours, near->value, sectors->value)) return;
+  const auto once = [](double value) { return Series{{value}, {0}}; };
+  Readings readings;
+  readings.hits = {
+      {counters::l1_sectors, once(0)}, {counters::l1_hits, once(0)}, {counters::l2_near_hits, once(near->value)}};
+  readings.totals = {{counters::load_requests, once(0)}, {counters::l2_sectors, once(sectors->value)}};
+  std::vector<std::string> origins{counters::l2_near_hits, counters::l2_sectors};
+
+  const int arch = profiled_arch(map.kernel.identity);
+  constexpr int newest_known_arch = 121;
+  const bool one_partition = arch != 0 && arch <= newest_known_arch && !has_split_l2(arch);
+  if (!one_partition && !map.kernel.is_zero(counters::l2_far_hits)) {
+    const ProfiledValue* far = map.usable(ours, counters::l2_far_hits);
+    const Metric* dram = map.mapped.metrics.find("dram_read_bytes");
+    if (far == nullptr || dram == nullptr) {
+      return map.refuse(ours, formatted("this chip may have a far L2 partition, whose hits take {} and {}",
+                                        counters::l2_far_hits, counters::dram_reads));
+    }
+    // A load that hits in the far partition counts there once or twice.
+    if (map.refuses_excess(ours, near->value + far->value / 2, sectors->value)) return;
+    readings.hits[counters::l2_far_hits] = once(far->value);
+    readings.hits[counters::dram_reads] = once(dram->value / sector_bytes);
+    origins.insert(origins.end(), {counters::l2_far_hits, map.mapped.origins.at("dram_read_bytes").front()});
+  }
+  const Metrics metrics = counter_metrics(readings, {});
+  if (const Metric* rate = metrics.find(ours)) return map.set(ours, *rate, origins);
+  map.refuse(ours, metrics.absent.at(ours));
+}
+
+void map_ncu(Mapper& map) {
+  map.count("load_instructions", counters::load_requests);
+  map.count("store_instructions", counters::store_requests);
+  map.count("l1_sectors", counters::l1_sectors);
+  map.count("l2_read_sectors", counters::l2_sectors);
+  for (const char* name : {counters::dram_reads, counters::dram_op_reads})
+    map.count("dram_read_bytes", name, sector_bytes);
+  for (const char* name : {counters::dram_writes, counters::dram_op_writes})
+    map.count("dram_write_bytes", name, sector_bytes);
+  for (const std::string way : {"read", "write"}) {
+    for (const char* stem : {"dram__bytes_", "dram__bytes_op_"})
+      map.bytes(formatted("dram_{}_bytes", way), formatted("{}{}.sum", stem, way), "byte");
+  }
+  map_ncu_l1_rate(map);
+  map_ncu_l2_rate(map);
+  const std::string l1_needs = formatted("{} and {}", counters::l1_sectors, counters::l1_hits);
+  const std::string l2_needs = formatted("{} and {}", counters::l2_sectors, counters::l2_near_hits);
+  map.refuse("l1_hit_rate", "it needs " + l1_needs);
+  map.refuse("l2_hit_rate", "it needs " + l2_needs);
+  for (const char* name : {"gpu__time_duration.sum", "Duration"})
+    map.differs("time_us", name, "is taken under the profiler, which by default fixes the clocks and flushes caches");
+}
+
+}  // namespace
+
+MappedMetrics map_metrics(const ProfiledKernel& kernel, ProfilerTool tool) {
+  Mapper map(kernel);
+  (tool == ProfilerTool::nvprof ? map_nvprof : map_ncu)(map);
+  for (const MetricKind& kind : metric_kinds) map.refuse(kind.name, "the file has no figure with this meaning");
+  // A figure that is spelled like one of ours has been mapped or refused above.
+  for (const auto& [name, figure] : kernel.values) {
+    if (find_metric(name) == nullptr) map.mapped.metrics.values[name] = scaled_metric(figure);
+  }
+  for (const auto& [name, reason] : kernel.absent) map.refuse(name, reason);
+  return map.mapped;
+}
+
+}  // namespace cacheprobe::results

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/support/error.h"
+#include "results/import/profile.h"
+
+namespace cacheprobe::results {
+
+constexpr std::size_t most_profiled_kernels = 100'000;
+constexpr std::size_t most_profiled_figures = 4'000'000;
+
+// A figure that is still text, since what "1.024" means depends on the rest of the file.
+struct PrintedFigure {
+  std::string name;
+  std::string unit;  // Empty from nvprof, which puts it in the value.
+  std::string value;
+  std::string min;  // Both empty where the table has no such columns.
+  std::string max;
+  Location where;
+};
+
+struct PrintedKernel {
+  KernelIdentity identity;
+  std::map<std::string, PrintedFigure> figures = {};
+
+  [[nodiscard]] const PrintedFigure* find(const std::string& name) const {
+    const auto found = figures.find(name);
+    return found != figures.end() ? &found->second : nullptr;
+  }
+};
+
+// What the tables of a file have said so far. Each function that adds to it throws InputError past a limit.
+struct Transcript {
+  std::vector<PrintedKernel> kernels;
+  std::string process;  // Of the last ==pid== line.
+  char separator = ',';
+  std::map<std::vector<std::string>, std::size_t> latest_places;
+  std::size_t figure_count = 0;
+
+  PrintedKernel& add_kernel(const KernelIdentity& identity, const Location& where);
+
+  // The last with that identity, whatever its invocations; null if there is none.
+  [[nodiscard]] PrintedKernel* latest(const KernelIdentity& identity);
+
+  void add_figure(PrintedKernel& kernel, PrintedFigure figure);
+
+  // Nsight Compute's sections repeat its counters and reuse its labels: "Memory Throughput" is a percentage in one and
+  // bytes a second in another.
+  void add_ncu_figure(PrintedKernel& kernel, PrintedFigure figure, const std::string& section);
+};
+
+}  // namespace cacheprobe::results

@@ -1,0 +1,233 @@
+#include "results/report/columns.h"
+
+#include <cmath>
+#include <set>
+
+#include "core/result/keys.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::results {
+namespace {
+
+template <class CellOf>
+Column column_of(const ExperimentResult& experiment, Column column, const CellOf& cell_of) {
+  for (const PointResult& point : experiment.points) column.cells.push_back(cell_of(point));
+  return column;
+}
+
+template <class Predicate>
+bool any_point(const ExperimentResult& experiment, const Predicate& predicate) {
+  return std::any_of(experiment.points.begin(), experiment.points.end(), predicate);
+}
+
+Column axis_column(const ExperimentResult& experiment, const std::string& axis) {
+  const Key* key = find_key(axis);
+  const bool says_enough = axis.starts_with("launch.") || experiment.streams.size() == 1;
+  const Column head{key != nullptr && says_enough ? key->name : axis, {}, key != nullptr && key->numeric()};
+  return column_of(experiment, head,
+                   [&](const PointResult& point) { return Cell{value_text(axis, *find_param(point.params, axis))}; });
+}
+
+Cell sass_cell(const ExperimentResult& experiment, const PointResult& point) {
+  std::vector<std::string> lines;
+  for (std::size_t i = 0; i < point.audit.accesses.size(); ++i) {
+    const std::string owner = experiment.streams.size() > 1 ? experiment.streams[i] + ": " : "";
+    const std::string& sass = point.audit.accesses[i].sass;
+    for (const std::string& mnemonic : split(sass.empty() ? "-" : sass, ' ')) lines.push_back(owner + mnemonic);
+    if (const std::string& hint = point.audit.accesses[i].hint; !hint.empty())
+      lines.push_back(formatted("{}+{}", owner, hint));
+  }
+  return {joined(lines, "\n")};
+}
+
+// A rate that is not good to about a point says so.
+std::string rate_text(const Metric& rate) {
+  if (rate.source == Source::latency && *rate.max - *rate.min > 0.02) {
+    return formatted("{:.0f}-{:.0f}%", std::floor(100 * *rate.min), std::ceil(100 * *rate.max));
+  }
+  const double doubt = 100 * rate.uncertainty;
+  if (doubt < 0.5) return formatted("{:.2f}%", 100 * rate.value);
+  return formatted("{:.0f}±{:.0f}%", 100 * rate.value, std::ceil(doubt));
+}
+
+// How readily a metric's column gives way to others; negative to leave it out.
+int dispensability(const ExperimentResult& experiment, const std::string& name) {
+  const auto any_value = [&](const std::string& metric, const auto& holds) {
+    return any_point(experiment, [&](const PointResult& point) {
+      const Metric* found = point.metrics.find(metric);
+      return found != nullptr && holds(found->value);
+    });
+  };
+  const auto positive = [](double value) { return value > 0; };
+  if (!any_value(name, [](double) { return true; })) return -1;
+  const bool compares =
+      any_point(experiment, [](const PointResult& point) { return !point.prediction.values.empty(); });
+  if (name == "bandwidth_gbs" && compares) return 1;
+  if (name == "l1_hit_rate" || name == "l2_hit_rate" || name == "bandwidth_gbs" || name == "latency_cycles") return 0;
+  if (name == "load_transactions" || name == "load_sectors") return 0;
+  const bool expected = any_point(experiment, [&](const PointResult& point) {
+    return std::any_of(point.expectations.begin(), point.expectations.end(),
+                       [&](const CheckedExpectation& checked) { return checked.expectation.metric == name; });
+  });
+  if (expected && (unit_of(name) == Unit::rate || name.starts_with("dram_"))) return 0;
+  if (name.ends_with("_efficiency") && any_value(name, [](double value) { return value < 1; })) {
+    return any_value("latency_cycles", positive) ? 5 : 1;
+  }
+  if (name == "dram_read_bytes" || name == "dram_bytes_estimate") return 2;
+  if (name == "dram_write_bytes" && any_value("store_instructions", positive)) return 2;
+  if (name == "time_us") return 3;
+  if (expected) return 6;
+  // Without counters, the planned counts are what there is to show.
+  const bool counted = any_value("l2_read_sectors", positive) || any_value("load_transactions", positive);
+  const bool is_count = name.ends_with("_instructions") || name == "l1_sectors" || name == "requested_bytes";
+  if (is_count && !counted && any_value(name, positive)) return name == "requested_bytes" ? 4 : 1;
+  return -1;
+}
+
+// A line for each stream or phase that has the metric.
+Cell parts_cell(const std::vector<std::string>& parts, const std::string& name, const Metrics& metrics) {
+  std::vector<std::string> lines;
+  for (const std::string& part : parts) {
+    const std::string own = formatted("{}.{}", part, name);
+    const std::string label = is_phase_name(part) ? part.substr(std::string_view("phase").size()) : part;
+    if (metrics.find(own) != nullptr) lines.push_back(formatted("{}: {}", label, metric_cell(own, metrics).text));
+  }
+  return {lines.empty() ? "-" : joined(lines, "\n")};
+}
+
+// The phases that the points have, if any has several.
+std::vector<std::string> phases_in(const ExperimentResult& experiment) {
+  std::vector<std::string> phases;
+  for (std::size_t number = 1; number <= most_streams; ++number) {
+    const std::string phase = formatted("phase{}", number);
+    const std::string metric = phase + ".requested_bytes";
+    if (any_point(experiment, [&](const PointResult& point) { return point.metrics.find(metric) != nullptr; }))
+      phases.push_back(phase);
+  }
+  return phases;
+}
+
+// Whether some point has more different rates among its streams than among its phases.
+bool streams_differ(const ExperimentResult& experiment, const std::vector<std::string>& phases,
+                    const std::string& name) {
+  return any_point(experiment, [&](const PointResult& point) {
+    const auto distinct = [&](const std::vector<std::string>& parts) {
+      std::set<std::string> rates;
+      for (const std::string& part : parts) {
+        const std::string own = formatted("{}.{}", part, name);
+        if (point.metrics.find(own) != nullptr) rates.insert(metric_cell(own, point.metrics).text);
+      }
+      return rates.size();
+    };
+    return distinct(experiment.streams) > std::max<std::size_t>(1, distinct(phases));
+  });
+}
+
+Cell expectations_cell(const PointResult& point) {
+  const auto count = [&](Outcome outcome) {
+    return std::count_if(point.expectations.begin(), point.expectations.end(),
+                         [&](const CheckedExpectation& checked) { return checked.outcome == outcome; });
+  };
+  const auto applicable = std::ssize(point.expectations) - count(Outcome::not_applicable);
+  return {applicable == 0 ? "-" : formatted("{}/{}", count(Outcome::pass), applicable)};
+}
+
+}  // namespace
+
+Cell metric_cell(const std::string& name, const Metrics& metrics) {
+  const Metric* metric = metrics.find(name);
+  if (metric == nullptr) return {"-", Colour::faint};
+  switch (unit_of(name)) {
+    case Unit::rate:
+      return {rate_text(*metric)};
+    case Unit::microseconds:
+    case Unit::gigabytes_per_second:
+    case Unit::cycles:
+      return {metric->value >= 1000 ? count_text(metric->value)
+                                    : formatted("{:.{}f}", metric->value, metric->value >= 10 ? 1 : 2)};
+    default:
+      return {metric_text(name, metric->value)};
+  }
+}
+
+std::string archs_text(const ExperimentResult& experiment) {
+  std::vector<std::string> names;
+  for (const PointResult& point : experiment.points) {
+    const int arch = point.named_target ? point.named_target->arch : experiment.target.arch;
+    if (arch != 0 && !contains(names, arch_name(arch))) names.push_back(arch_name(arch));
+  }
+  return joined(names, ", ");
+}
+
+std::string point_label(const ExperimentResult& experiment, const PointResult& point) {
+  std::vector<std::string> parts;
+  for (const std::string& axis : experiment.axes) {
+    const std::string value = value_text(axis, *find_param(point.params, axis));
+    parts.push_back(axis == "kernel" ? value : formatted("{}={}", axis, value));
+  }
+  return joined(parts, " ");
+}
+
+std::string metrics_text(const Metrics& metrics) {
+  std::string text;
+  for (const auto& [name, metric] : metrics.values)
+    text += formatted("  {:<20} {:>12}  {}\n", name, metric_cell(name, metrics).text, name_of(metric.source));
+  return text;
+}
+
+Cell verdict_cell(Verdict verdict) {
+  return {name_of(verdict),
+          verdict == Verdict::ok ? Colour::green : (verdict == Verdict::unchecked ? Colour::yellow : Colour::red)};
+}
+
+Colour status_colour(Status status) {
+  if (status == Status::pass) return Colour::green;
+  return status >= Status::fail ? Colour::red : Colour::yellow;
+}
+
+std::vector<Column> result_columns(const ExperimentResult& experiment) {
+  std::vector<Column> columns;
+  const auto add = [&](const Column& head, const auto& cell_of) {
+    columns.push_back(column_of(experiment, head, cell_of));
+  };
+  add({"#", {}, true}, [&](const PointResult& point) {
+    return Cell{std::to_string(&point - experiment.points.data() + 1), Colour::faint};
+  });
+  for (const std::string& axis : experiment.axes) columns.push_back(axis_column(experiment, axis));
+  add({"SASS"}, [&](const PointResult& point) { return sass_cell(experiment, point); });
+  add({"audit"}, [](const PointResult& point) {
+    return point.status == Status::unsupported ? Cell{"-", Colour::faint} : verdict_cell(point.audit.verdict);
+  });
+  const std::vector<std::string> phases = phases_in(experiment);
+  for (const MetricKind& kind : metric_kinds) {
+    const std::string name = kind.name;
+    const int dispensable = dispensability(experiment, name);
+    if (dispensable < 0) continue;
+    // A sum over phases says little, since each is there to do something else.
+    const auto cell_of = [&](const Metrics& metrics) {
+      const Cell by_phase = parts_cell(phases, name, metrics);
+      return by_phase.text == "-" ? metric_cell(name, metrics) : by_phase;
+    };
+    add({kind.heading, {}, true, dispensable}, [&](const PointResult& point) { return cell_of(point.metrics); });
+    if (!name.ends_with("_hit_rate")) continue;
+    if (any_point(experiment, [&](const PointResult& point) { return point.prediction.find(name) != nullptr; })) {
+      add({"model", {}, true}, [&](const PointResult& point) { return cell_of(point.prediction); });
+    }
+    if (streams_differ(experiment, phases, name)) {
+      add({"by stream", {}, true},
+          [&](const PointResult& point) { return parts_cell(experiment.streams, name, point.metrics); });
+    }
+  }
+  if (any_point(experiment, [](const PointResult& point) { return !point.expectations.empty(); })) {
+    add({"met", {}, true}, expectations_cell);
+  }
+  add({"status"}, [](const PointResult& point) { return Cell{name_of(point.status), status_colour(point.status)}; });
+  for (const std::string& counter : experiment.counters) {
+    if (!any_point(experiment, [&](const PointResult& point) { return point.metrics.find(counter) != nullptr; }))
+      continue;
+    add({counter, {}, true}, [&](const PointResult& point) { return metric_cell(counter, point.metrics); });
+  }
+  return columns;
+}
+
+}  // namespace cacheprobe::results

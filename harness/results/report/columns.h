@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "core/result/result.h"
+#include "results/report/table.h"
+
+namespace cacheprobe::results {
+
+// A row for each point: the axes that vary, the SASS and its verdict, the metrics worth showing, and the outcome.
+[[nodiscard]] std::vector<Column> result_columns(const ExperimentResult& experiment);
+
+// "a.policy=cg a.size=16 KiB"; empty if nothing is swept.
+[[nodiscard]] std::string point_label(const ExperimentResult& experiment, const PointResult& point);
+
+// Those of its points: "sm_75, sm_90".
+[[nodiscard]] std::string archs_text(const ExperimentResult& experiment);
+
+// A line for each metric that has a value, with its source.
+[[nodiscard]] std::string metrics_text(const Metrics& metrics);
+
+[[nodiscard]] Cell metric_cell(const std::string& name, const Metrics& metrics);
+[[nodiscard]] Cell verdict_cell(Verdict verdict);
+[[nodiscard]] Colour status_colour(Status status);
+
+}  // namespace cacheprobe::results

@@ -1,0 +1,94 @@
+#include "results/report/csv_report.h"
+
+#include "core/support/printable.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::results {
+namespace {
+
+// A spreadsheet takes text that starts with one of these for a formula, quoted or not. An apostrophe stops that.
+std::string csv_text(std::string text) {
+  text = printable(std::move(text));
+  if (const std::string_view bare = trimmed(text); !bare.empty() && bare.find_first_of("=+-@") == 0)
+    text.insert(0, "'");
+  if (text.find_first_of("\",;\t\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
+  return quoted + "\"";
+}
+
+// Cells by their columns' names. The columns come in the order in which they are first met, within their groups.
+class CsvSheet {
+ public:
+  enum class Group { identity, parameter, outcome, metric, remark };
+
+  void begin_row() { rows_.emplace_back(); }
+
+  void put(Group group, const std::string& name, std::string cell) {
+    const auto [place, is_new] = places_.emplace(name, places_.size());
+    if (is_new) order_.emplace(std::pair(group, place->second), name);
+    rows_.back().resize(std::max(rows_.back().size(), place->second + 1));
+    rows_.back()[place->second] = std::move(cell);
+  }
+
+  [[nodiscard]] std::string text() const {
+    std::string text;
+    for (const auto& [place, name] : order_) text += csv_text(name) + ",";
+    text.back() = '\n';
+    for (const std::vector<std::string>& row : rows_) {
+      for (const auto& [place, name] : order_) text += (place.second < row.size() ? row[place.second] : "") + ",";
+      text.back() = '\n';
+    }
+    return text;
+  }
+
+ private:
+  std::map<std::string, std::size_t> places_;
+  std::map<std::pair<Group, std::size_t>, std::string> order_;
+  std::vector<std::vector<std::string>> rows_;
+};
+
+void put_metrics(CsvSheet& sheet, const PointResult& point) {
+  constexpr auto group = CsvSheet::Group::metric;
+  for (const auto& [name, metric] : point.metrics.values) {
+    sheet.put(group, name, formatted("{}", metric.value));
+    sheet.put(group, name + "_source", name_of(metric.source));
+    if (unit_of(name) < Unit::rate) continue;
+    sheet.put(group, name + "_min", metric.min ? formatted("{}", *metric.min) : "");
+    sheet.put(group, name + "_max", metric.max ? formatted("{}", *metric.max) : "");
+  }
+  for (const auto& [name, metric] : point.prediction.values)
+    sheet.put(group, name + "_predicted", formatted("{}", metric.value));
+}
+
+}  // namespace
+
+std::string csv_report(const RunResult& run) {
+  using Group = CsvSheet::Group;
+  CsvSheet sheet;
+  for (const ExperimentResult& experiment : run.experiments) {
+    for (const PointResult& point : experiment.points) {
+      const Target& target = point.named_target ? *point.named_target : experiment.target;
+      sheet.begin_row();
+      sheet.put(Group::identity, "experiment", csv_text(experiment.name));
+      sheet.put(Group::identity, "point", std::to_string(&point - experiment.points.data() + 1));
+      sheet.put(Group::identity, "gpu", experiment.is_of_code() ? "" : csv_text(target.name));
+      sheet.put(Group::identity, "arch", target.arch != 0 ? arch_name(target.arch) : "");
+      for (const auto& [key, value] : point.params) sheet.put(Group::parameter, key, csv_text(literal_text(value)));
+
+      std::vector<std::string> mnemonics;
+      for (const AccessAudit& access : point.audit.accesses) mnemonics.push_back(access.sass);
+      std::vector<std::string> findings;
+      for (const Finding& finding : point.findings) findings.push_back(finding.id);
+      sheet.put(Group::outcome, "status", name_of(point.status));
+      sheet.put(Group::outcome, "verdict", name_of(point.audit.verdict));
+      sheet.put(Group::outcome, "sass", csv_text(joined(mnemonics, " ")));
+      put_metrics(sheet, point);
+      sheet.put(Group::remark, "findings", csv_text(joined(findings, " ")));
+      sheet.put(Group::remark, "reason", csv_text(joined(point.reasons, "; ")));
+    }
+  }
+  return sheet.text();
+}
+
+}  // namespace cacheprobe::results

@@ -1,0 +1,76 @@
+#include "results/report/imported.h"
+
+#include <cmath>
+
+#include "core/support/text.h"
+#include "results/report/columns.h"
+
+namespace cacheprobe::results {
+namespace {
+
+std::string imported_title(std::size_t row, const KernelIdentity& identity) {
+  std::string title = formatted("#{} {}", row, identity.name);
+  if (!identity.device.empty()) title += " on " + identity.device;
+  return title + ": " +
+         (identity.launch.empty() ? counted(identity.invocations, "invocation") : "launch " + identity.launch);
+}
+
+std::string printed_number(double value) {
+  return value == std::floor(value) || std::abs(value) >= 1e6 ? count_text(value) : formatted("{:.8g}", value);
+}
+
+std::string imported_table(const char* heading, const std::vector<std::vector<std::string>>& rows, bool colour) {
+  if (rows.empty()) return "";
+  std::vector<Column> columns{{heading}, {"value", {}, true}, {"min", {}, true}, {"max", {}, true}, {"unit"}};
+  for (const std::vector<std::string>& row : rows) add_row(columns, row);
+  std::erase_if(columns, [](const Column& column) {
+    return std::all_of(column.cells.begin(), column.cells.end(), [](const Cell& cell) { return cell.text.empty(); });
+  });
+  return render_table(columns, colour) + "\n";
+}
+
+std::string imported_tables(const ProfiledKernel& kernel, const Metrics& metrics, bool colour) {
+  std::vector<std::vector<std::string>> ours;
+  for (const MetricKind& kind : metric_kinds) {
+    const Metric* metric = metrics.find(kind.name);
+    if (metric == nullptr) continue;
+    const auto bound = [&](std::optional<double> value) { return value ? metric_text(kind.name, *value) : ""; };
+    ours.push_back({kind.name, metric_cell(kind.name, metrics).text, bound(metric->min), bound(metric->max), ""});
+  }
+  std::vector<std::vector<std::string>> theirs;
+  const auto bound = [](std::optional<double> value) { return value ? printed_number(*value) : ""; };
+  for (const auto& [name, figure] : kernel.values)
+    theirs.push_back({name, printed_number(figure.value), bound(figure.min), bound(figure.max), figure.unit});
+  return imported_table("metric", ours, colour) + imported_table("further counter", theirs, colour);
+}
+
+std::string imported_remarks(const ProfiledKernel& kernel, const PointResult& point) {
+  std::string text;
+  for (const Finding& finding : point.findings) text += wrapped("  note: " + finding.text, 4);
+  for (const auto& [name, reason] : point.metrics.absent) {
+    if (name == "l1_hit_rate" || name == "l2_hit_rate" || kernel.absent.contains(name))
+      text += wrapped(formatted("  no {}: {}", name, reason), 4);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string import_report(const ImportResult& result, bool colour) {
+  const std::vector<PointResult>& points = result.run.experiments.front().points;
+  std::string text = formatted("Figures from {}, imported. Nothing was measured or audited here.\n",
+                               result.profile.tool == ProfilerTool::nvprof ? "nvprof" : "Nsight Compute");
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const ProfiledKernel& kernel = result.profile.kernels[i];
+    if (!text.ends_with("\n\n")) text += "\n";
+    text += wrapped(imported_title(i + 1, kernel.identity), 4) + "\n" +
+            imported_tables(kernel, points[i].metrics, colour) + imported_remarks(kernel, points[i]);
+  }
+  if (!text.ends_with("\n\n")) text += "\n";
+  const Status status = points.front().status;
+  return text + formatted("{}: {}, as {}\n", counted(points.size(), "point"),
+                          coloured(formatted("{} {}", points.size(), name_of(status)), status_colour(status), colour),
+                          points.front().reasons.front());
+}
+
+}  // namespace cacheprobe::results

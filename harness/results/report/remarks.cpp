@@ -1,0 +1,90 @@
+#include "results/report/remarks.h"
+
+#include <map>
+
+#include "core/support/text.h"
+#include "results/report/table.h"
+
+namespace cacheprobe::results {
+namespace {
+
+class Remarks {
+ public:
+  // Of those with one label and topic, the weightiest speaks for all.
+  void add(std::size_t row, const std::string& label, const std::string& text, const std::string& topic = "",
+           double weight = 0) {
+    const auto [place, is_new] = index_.emplace(std::pair(label, topic.empty() ? text : topic), remarks_.size());
+    if (is_new) remarks_.push_back({label, text, row, weight});
+    Remark& remark = remarks_[place->second];
+    remark.varies = remark.varies || text != remark.text;
+    if (weight > remark.weight) remark = {label, text, row, weight, remark.varies, std::move(remark.rows)};
+    if (remark.rows.empty() || remark.rows.back() != row) remark.rows.push_back(row);
+  }
+
+  [[nodiscard]] std::vector<RemarkLine> lines() const {
+    std::vector<RemarkLine> result;
+    for (const Remark& remark : remarks_) {
+      const bool names_its_rows = remark.text.find('#') != std::string::npos;
+      const std::string example = names_its_rows ? ", for example" : formatted(", for example #{}", remark.example);
+      result.push_back({remark.label,
+                        formatted("#{}{}: {}", rows_text(remark.rows), remark.varies ? example : "", remark.text),
+                        remark.example});
+    }
+    return result;
+  }
+
+ private:
+  struct Remark {
+    std::string label;
+    std::string text;
+    std::size_t example = 0;
+    double weight = 0;
+    bool varies = false;
+    std::vector<std::size_t> rows = {};
+  };
+  std::vector<Remark> remarks_;
+  std::map<std::pair<std::string, std::string>, std::size_t> index_;
+};
+
+// Of the metrics whose absence nothing else explains.
+void add_absences(Remarks& remarks, std::size_t row, const PointResult& point, std::vector<std::string> names) {
+  const std::map<std::string, std::string>& absent = point.metrics.absent;
+  const bool neither = absent.contains("l1_hit_rate") && absent.contains("l2_hit_rate");
+  if (point.method != Method::timing_only) {
+    if (neither) remarks.add(row, "no hit rates", absent.at("l1_hit_rate"));
+    if (!neither) names.insert(names.begin(), {"l1_hit_rate", "l2_hit_rate"});
+  }
+  for (const std::string& name : names) {
+    if (const auto reason = absent.find(name); reason != absent.end()) remarks.add(row, "no " + name, reason->second);
+  }
+}
+
+}  // namespace
+
+std::vector<RemarkLine> remarks_on(const ExperimentResult& experiment) {
+  Remarks remarks;
+  std::size_t row = 0;
+  for (const PointResult& point : experiment.points) {
+    ++row;
+    for (const std::string& reason : point.reasons) remarks.add(row, name_of(point.status), reason);
+    for (const CheckedExpectation& checked : point.expectations) {
+      if (checked.outcome == Outcome::not_applicable && point.status != Status::unsupported)
+        remarks.add(row, "not applicable",
+                    formatted("the expectation on {}, as {}", checked.expectation.metric, checked.reason));
+    }
+    if (point.status < Status::unsupported && point.audit.verdict > Verdict::unchecked)
+      remarks.add(row, "as expected", point.audit.reason);
+    for (const Finding& finding : point.findings) remarks.add(row, "note", finding.text, finding.topic, finding.weight);
+
+    if (point.status != Status::error) add_absences(remarks, row, point, experiment.counters);
+  }
+  return remarks.lines();
+}
+
+std::string remarks_text(const ExperimentResult& experiment) {
+  std::string text;
+  for (const RemarkLine& line : remarks_on(experiment)) text += wrapped(formatted("  {} {}", line.label, line.text), 4);
+  return text;
+}
+
+}  // namespace cacheprobe::results

@@ -1,0 +1,142 @@
+#include "results/report/table.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/support/printable.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::results {
+namespace {
+
+constexpr std::size_t gap = 2;
+
+// In characters, not UTF-8 bytes.
+std::size_t text_width(std::string_view text) {
+  return static_cast<std::size_t>(
+      std::count_if(text.begin(), text.end(), [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) != 0x80U; }));
+}
+
+std::string printable_line(std::string_view text) {
+  std::string line = printable(std::string(text));
+  std::replace_if(
+      line.begin(), line.end(), [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  return line;
+}
+
+std::vector<std::string> printable_lines(std::string_view text) {
+  std::vector<std::string> lines = split(text, '\n');
+  for (std::string& line : lines) line = printable_line(line);
+  return lines;
+}
+
+std::size_t column_width(const Column& column) {
+  std::size_t width = text_width(printable_line(column.heading));
+  for (const Cell& cell : column.cells) {
+    for (const std::string& line : printable_lines(cell.text)) width = std::max(width, text_width(line));
+  }
+  return width;
+}
+
+struct SizedColumn {
+  const Column* column;
+  std::size_t width;
+};
+
+std::size_t total_width(const std::vector<SizedColumn>& columns) {
+  std::size_t width = 0;
+  for (const SizedColumn& column : columns) width += column.width + gap;
+  return width - gap;
+}
+
+std::string render_row(const std::vector<SizedColumn>& columns, const std::vector<Cell>& cells, bool colour) {
+  std::vector<std::vector<std::string>> lines;
+  std::size_t height = 0;
+  for (const Cell& cell : cells) height = std::max(height, lines.emplace_back(printable_lines(cell.text)).size());
+  std::string text;
+  for (std::size_t y = 0; y < height; ++y) {
+    for (std::size_t x = 0; x < cells.size(); ++x) {
+      const std::string content = y < lines[x].size() ? lines[x][y] : "";
+      const std::string padding(columns[x].width - text_width(content), ' ');
+      const std::string shown = coloured(content, cells[x].colour, colour);
+      text += columns[x].column->right_aligned ? padding + shown : shown + padding;
+      text.append(gap, ' ');
+    }
+    text.erase(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string render_panel(const std::vector<SizedColumn>& columns, bool colour) {
+  std::vector<Cell> cells(columns.size());
+  for (std::size_t x = 0; x < columns.size(); ++x) cells[x] = {columns[x].column->heading, Colour::bold};
+  std::string text = render_row(columns, cells, colour);
+  for (std::size_t row = 0; row < columns.front().column->cells.size(); ++row) {
+    for (std::size_t x = 0; x < columns.size(); ++x) cells[x] = columns[x].column->cells[row];
+    text += render_row(columns, cells, colour);
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string coloured(const std::string& text, Colour colour, bool enabled) {
+  constexpr std::array codes{0, 32, 33, 31, 2, 1};
+  if (!enabled || colour == Colour::plain || text.empty()) return text;
+  return formatted("\x1b[{}m{}\x1b[0m", codes.at(static_cast<std::size_t>(colour)), text);
+}
+
+void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts) {
+  for (std::size_t i = 0; i < texts.size(); ++i) columns.at(i).cells.push_back({texts[i]});
+}
+
+bool fits_page(const std::vector<Column>& columns) {
+  std::size_t width = 0;
+  for (const Column& column : columns) width += column_width(column) + gap;
+  return width <= page_width + gap;
+}
+
+std::string render_table(const std::vector<Column>& columns, bool colour) {
+  std::vector<SizedColumn> shown;
+  shown.reserve(columns.size());
+  for (const Column& column : columns) shown.push_back({&column, column_width(column)});
+  while (total_width(shown) > page_width) {
+    const auto least_needed = std::max_element(
+        shown.begin(), shown.end(),
+        [](const SizedColumn& a, const SizedColumn& b) { return a.column->dispensable < b.column->dispensable; });
+    if (least_needed->column->dispensable == 0) break;
+    shown.erase(least_needed);
+  }
+  std::string text;
+  std::vector<SizedColumn> panel;
+  for (const SizedColumn& column : shown) {
+    if (panel.size() > 1 && total_width(panel) + gap + column.width > page_width) {
+      text += render_panel(panel, colour) + "\n";
+      panel.erase(panel.begin() + 1, panel.end());
+    }
+    panel.push_back(column);
+  }
+  return text + render_panel(panel, colour);
+}
+
+std::string wrapped(std::string_view text, std::size_t indent) {
+  const std::size_t margin = std::min(text.find_first_not_of(' '), text.size());
+  std::string result(margin, ' ');
+  std::size_t used = margin;
+  bool line_is_empty = true;
+  for (const std::string& word : split(printable_line(text), ' ')) {
+    if (word.empty()) continue;
+    if (!line_is_empty) {
+      const bool fits = used + 1 + text_width(word) <= page_width;
+      result += fits ? " " : "\n" + std::string(indent, ' ');
+      used = fits ? used + 1 : indent;
+    }
+    result += word;
+    used += text_width(word);
+    line_is_empty = false;
+  }
+  return result + "\n";
+}
+
+}  // namespace cacheprobe::results

@@ -1,0 +1,104 @@
+#include "results/report/terminal.h"
+
+#include <functional>
+#include <map>
+
+#include "core/support/text.h"
+#include "results/report/code.h"
+#include "results/report/columns.h"
+#include "results/report/remarks.h"
+#include "results/report/tuning.h"
+
+namespace cacheprobe::results {
+namespace {
+
+std::string target_text(const Target& target) { return formatted("{} ({})", target.name, arch_name(target.arch)); }
+
+// Each once, and with `local_too` the local one among them.
+std::string gpus_text(const RunResult& run, bool local_too) {
+  std::vector<std::string> texts;
+  for (const ExperimentResult& experiment : run.experiments) {
+    for (const PointResult& point : experiment.points) {
+      if (!point.named_target && !local_too) continue;
+      const std::string text = target_text(point.named_target ? *point.named_target : experiment.target);
+      if (!contains(texts, text)) texts.push_back(text);
+    }
+  }
+  return joined(texts, ", ");
+}
+
+std::string headline(const RunResult& run) {
+  const std::string& cuda = run.conditions.cuda_version;
+  const std::string gpu = target_text(run.experiments.front().target);
+  switch (run.conditions.method) {
+    case Method::counters:
+      if (run.experiments.front().config_text.empty())
+        return formatted("Figures from {}, imported.", run.conditions.profiler);
+      return formatted("{}, CUDA {}: hit rates from hardware counters{}.", gpu, cuda,
+                       run.conditions.profiler.empty() ? "" : ", through Nsight Compute");
+    case Method::latency:
+      return formatted("{}, CUDA {}: hit rates from {}load latency.", gpu, cuda,
+                       run.conditions.profiler.empty() ? "" : "nvprof where it has them, and otherwise from ");
+    case Method::timing_only:
+      return formatted("{}, CUDA {}: times and planned counts, with no hit rates.", gpu, cuda);
+    case Method::model:
+      return formatted("Predictions of the cache model for {}. Nothing was measured.", gpus_text(run, true));
+    default:
+      if (run.experiments.front().is_of_code()) return "SASS audit. Nothing is run.";
+      return formatted("SASS audit{}. Nothing is run, so only `sass` expectations are checked.",
+                       cuda.empty() ? "" : " with CUDA " + cuda);
+  }
+}
+
+}  // namespace
+
+std::string summary_text(const RunResult& run, bool colour) {
+  std::map<Status, std::size_t> counts;
+  std::size_t points = 0;
+  for (const ExperimentResult& experiment : run.experiments) {
+    points += experiment.points.size();
+    for (const PointResult& point : experiment.points) ++counts[point.status];
+  }
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [status, count] : counts) {
+    parts.push_back(coloured(formatted("{} {}", count, name_of(status)), status_colour(status), colour));
+  }
+  if (const std::size_t unchecked = run.count_points(std::mem_fn(&PointResult::lacks_a_check)); unchecked > 0)
+    parts.back() += formatted("; for {} a check that was asked for could not be made", unchecked);
+  return formatted("{}: {}\n", counted(points, run.experiments.front().is_of_code() ? "function" : "point"),
+                   joined(parts, ", "));
+}
+
+std::string opening_text(const RunResult& run) {
+  const Conditions& conditions = run.conditions;
+  const bool measured = on_gpu(conditions.method);
+  std::string text = wrapped(headline(run));
+  if (!conditions.cause.empty())
+    text += wrapped(formatted("{}: {}.", measured ? "No counters" : "Cannot measure here", conditions.cause));
+  if (const std::string named = gpus_text(run, false); measured && !named.empty()) {
+    text += wrapped(formatted("The rows for {} are the model's predictions.", named));
+  }
+  return text;
+}
+
+std::string terminal_report(const RunResult& run, bool colour) {
+  std::string text = opening_text(run);
+  for (const ExperimentResult& experiment : run.experiments) {
+    std::string title = experiment.name;
+    if (run.conditions.method == Method::audit_only) title += " on " + archs_text(experiment);
+    if (!experiment.description.empty()) title += ": " + experiment.description;
+    text += "\n" + wrapped(title) + "\n";
+    if (experiment.is_of_code()) {
+      text += code_report(experiment, colour);
+      continue;
+    }
+    if (experiment.tuning) text += search_text(experiment, colour) + "\n";
+    text += render_table(result_columns(experiment), colour);
+    if (const std::string remarks = remarks_text(experiment); !remarks.empty()) text += "\n" + remarks;
+    if (experiment.tuning) text += "\n" + advice_text(experiment);
+  }
+  return text + "\n" + summary_text(run, colour);
+}
+
+}  // namespace cacheprobe::results

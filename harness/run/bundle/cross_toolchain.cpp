@@ -1,0 +1,176 @@
+#include "run/bundle/cross_toolchain.h"
+
+#include <system_error>
+
+#include "core/support/files.h"
+#include "core/support/process.h"
+#include "core/support/text.h"
+#include "cuda/disassemble.h"
+#include "cuda/toolkit.h"
+
+namespace cacheprobe::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+// NVRTC writes only its own version of PTX, which is at least this.
+constexpr int nvrtc_least_ptx = 87;
+
+// The first that clang 14 knows is sm_20, and the last sm_86, whose PTX any later GPU runs.
+constexpr int newest_clang_arch = 86;
+
+std::optional<fs::path> toolkits_ptxas() try {
+  return cuda::find_toolkit_file("CACHEPROBE_PTXAS", {"ptxas"}, cuda::cuda_package("cuda-nvcc-tools"));
+} catch (const Unavailable&) {
+  return std::nullopt;
+}
+
+// tegra/tools.sh puts the older assemblers under the build's prefixes.
+std::vector<fs::path> known_assemblers() {
+  std::vector<fs::path> found;
+  for (const std::string& folder : split(environment_variable("CACHEPROBE_ASSEMBLERS"), ':')) {
+    if (!folder.empty()) found.push_back(fs::path(folder) / "ptxas");
+  }
+  if (const std::optional<fs::path> own = toolkits_ptxas()) found.push_back(*own);
+  for (const std::string& prefix : split(CACHEPROBE_BUILD_PREFIXES, ':')) {
+    for (const char* toolkit : {"tegra/cuda-12", "tegra/cuda-11"})
+      found.push_back(fs::path(prefix) / toolkit / "bin/ptxas");
+  }
+  std::error_code ignored;
+  std::erase_if(found, [&](const fs::path& path) { return !fs::is_regular_file(path, ignored); });
+  return found;
+}
+
+std::string word_after(const std::string& text, std::string_view marker) {
+  const std::size_t at = text.find(marker);
+  if (at == std::string::npos) return "";
+  const std::string_view rest = trimmed(std::string_view(text).substr(at + marker.size(), 32));
+  return std::string(rest.substr(0, rest.find_first_of(", \r\n")));
+}
+
+// Clang 14 tells the assembler to leave a loop alone only for this spelling, which NVRTC does not know.
+std::string in_clangs_words(std::string source) {
+  const std::string_view nvrtcs = "#pragma unroll 1\n";
+  for (std::size_t at = 0; (at = source.find(nvrtcs, at)) != std::string::npos;)
+    source.replace(at, nvrtcs.size(), "#pragma nounroll\n");
+  return source;
+}
+
+std::string output_of(const std::vector<std::string>& command, const fs::path& output) {
+  const ProcessResult result = run_process(command);
+  if (result.exit_code != 0)
+    throw cuda::CompileError(formatted("{} failed: {}", command.front(), trimmed(result.errors).substr(0, 2000)));
+  return read_file(output);
+}
+
+}  // namespace
+
+int ptx_version_of(const std::string& ptx) {
+  const std::string version = word_after(ptx, "\n.version");
+  return version.size() >= 3 && version.find_first_not_of("0123456789.") == std::string::npos ? parse_arch(version) : 0;
+}
+
+CrossToolchain::CrossToolchain(Target board, cuda::DiskCache cache)
+    : board_(std::move(board)), cache_(std::move(cache)), assembler_(find_assembler(board_)) {}
+
+// No packaged assembler knows sm_32, and sm_35 is the nearest Kepler.
+std::optional<CrossToolchain::Assembler> CrossToolchain::find_assembler(const Target& board) {
+  const int stand_in = board.arch == 32 ? 35 : board.arch;
+  std::optional<Assembler> nearest;
+  for (const fs::path& ptxas : known_assemblers()) {
+    const std::string help = run_process({ptxas, "--help"}).output;
+    const auto knows = [&](int which) { return help.find("'" + arch_name(which) + "'") != std::string::npos; };
+    const auto version = [&] { return word_after(run_process({ptxas, "--version"}).output, "release"); };
+    if (knows(board.arch)) return Assembler{ptxas, version(), board.arch};
+    if (!nearest && knows(stand_in)) nearest = Assembler{ptxas, version(), stand_in};
+  }
+  return nearest;
+}
+
+std::string CrossToolchain::by_clang(const std::string& source) const {
+  const fs::path clang = cuda::find_toolkit_file("CACHEPROBE_CLANG", {"clang-14"}, "clang 14 (tegra/tools.sh does)");
+  const std::string arch = arch_name(std::min(board_.arch, newest_clang_arch));
+  std::vector<std::string> command{
+      clang,
+      "-x",
+      "cuda",
+      "--cuda-device-only",
+      "-nocudainc",
+      "-nocudalib",
+      "--cuda-path=/nonexistent",
+      "--cuda-gpu-arch=" + arch,
+      board_.address_bits == 32 ? "--target=armv7-linux-gnueabihf" : "--target=aarch64-linux-gnu",
+      "-std=c++17",
+      "-O2",
+      "-S",
+      "-w"};
+  // Before sm_70 the least version will do. It has the votes and shuffles that those GPUs have.
+  if (board_.arch >= 70)
+    command.insert(command.end(), {"-Xclang", "-target-feature", "-Xclang", formatted("+ptx{}", board_.newest_ptx)});
+  std::string key = formatted("{} {}\n", file_identity(clang), joined(command, " "));
+  for (const EmbeddedFile& header : device_sources()) key += in_clangs_words(std::string(header.text));
+  if (std::optional<std::string> ptx = cache_.find(key + source)) return std::move(*ptx);
+
+  const TemporaryFolder folder;
+  for (const EmbeddedFile& header : device_sources())
+    replace_file(folder.path() / header.name, in_clangs_words(std::string(header.text)));
+  replace_file(folder.path() / "probe.cu", in_clangs_words(source));
+  command.insert(command.end(), {folder.path() / "probe.cu", "-o", folder.path() / "probe.ptx"});
+  std::string ptx = output_of(command, command.back());
+  cache_.store(key + source, ptx);
+  return ptx;
+}
+
+std::string CrossToolchain::ptx_of(const std::string& source) const {
+  std::string ptx = board_.newest_ptx >= nvrtc_least_ptx ? experiment::compile_source(source, board_.arch, cache_).ptx
+                                                         : by_clang(source);
+  if (const int version = ptx_version_of(ptx); version == 0 || version > board_.newest_ptx) {
+    throw Unavailable(formatted("the compiler wrote PTX {}, and the driver of {} reads {} at most",
+                                ptx_version_text(version), board_.name, ptx_version_text(board_.newest_ptx)));
+  }
+  return ptx;
+}
+
+std::string CrossToolchain::assembled(const std::string& ptx, bool l1_opt_in) const {
+  const TemporaryFolder folder;
+  replace_file(folder.path() / "probe.ptx", ptx);
+  std::vector<std::string> command{assembler_->ptxas, "-w", "-arch", arch_name(assembler_->arch),
+                                   folder.path() / "probe.ptx"};
+  if (board_.address_bits == 32) command.emplace_back("-m32");
+  if (l1_opt_in) command.emplace_back("-dlcm=ca");
+  command.insert(command.end(), {"-o", folder.path() / "probe.cubin"});
+  return output_of(command, command.back());
+}
+
+std::vector<experiment::Program> CrossToolchain::compile(const std::vector<const experiment::Kernel*>& kernels,
+                                                         int /*arch*/) const {
+  return experiment::compile_in_batches(kernels, assembler_ ? assembler_->arch : board_.arch,
+                                        [&](const std::string& source, bool l1_opt_in) {
+                                          cuda::Binary binary{ptx_of(source), ""};
+                                          if (assembler_) binary.cubin = assembled(binary.ptx, l1_opt_in);
+                                          return binary;
+                                        });
+}
+
+std::string CrossToolchain::support_module(int /*arch*/) const {
+  std::string ptx = ptx_of(experiment::support_source());
+  if (assembler_) static_cast<void>(assembled(ptx, false));  // So that a fault shows here and not on the board.
+  return ptx;
+}
+
+std::vector<AuditedKernel> CrossToolchain::audit(const experiment::Program& program) const try {
+  if (!assembler_)
+    throw Unavailable(formatted("no ptxas here knows {}; tegra/tools.sh gets one", arch_name(board_.arch)));
+  const fs::path beside = assembler_->ptxas.parent_path() / "nvdisasm";
+  std::vector<AuditedKernel> audited = audit_listing(
+      program, cuda::disassemble(program.binary.cubin, program.arch, cache_, fs::exists(beside) ? beside : fs::path()));
+  for (AuditedKernel& kernel : audited) {
+    kernel.audit.stand_in = formatted("ptxas {} for {}", assembler_->version, arch_name(program.arch));
+    if (program.arch != board_.arch) kernel.audit.stand_in += formatted(", a stand-in for {}", arch_name(board_.arch));
+  }
+  return audited;
+} catch (const Unavailable& error) {
+  return left_unchecked(program, error.what());
+}
+
+}  // namespace cacheprobe::run

@@ -1,0 +1,157 @@
+#include "run/bundle/make.h"
+
+#include <deque>
+#include <set>
+
+#include "core/support/files.h"
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "experiment/streams/latency/shape.h"
+#include "experiment/sweep/named_files.h"
+#include "run/bundle/cross_toolchain.h"
+#include "run/bundle/manifest.h"
+#include "run/bundle/writer.h"
+#include "run/pipeline/kernel_set.h"
+#include "run/pipeline/run.h"
+#include "run/pipeline/verdicts.h"
+
+namespace cacheprobe::run {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct ConfigSource {
+  fs::path file;
+  experiment::Config config;
+  std::vector<std::string> overrides;
+};
+
+struct Inputs {
+  std::vector<ConfigSource> sources;
+  Target board;
+};
+
+Inputs read_inputs(const BundleRequest& request) {
+  std::vector<ConfigSource> sources;
+  std::optional<Target> board;
+  if (!request.target.empty()) board = load_target(request.target);
+  for (const fs::path& input : request.inputs) {
+    if (!fs::is_directory(input)) {
+      sources.push_back({.file = input, .config = experiment::load_config(input), .overrides = {}});
+      continue;
+    }
+    const Manifest older = load_manifest(input);
+    std::vector<experiment::Config> configs = configs_of(older, input);
+    for (std::size_t i = 0; i < configs.size(); ++i) {
+      const Manifest::ConfigEntry& entry = older.configs[i];
+      sources.push_back({.file = input / entry.file, .config = std::move(configs[i]), .overrides = entry.overrides});
+    }
+    if (!board) board = older.target;
+  }
+  if (sources.size() > most_bundled_configs)
+    throw InputError(formatted("a bundle holds {} at most", counted(most_bundled_configs, "config")));
+  for (ConfigSource& source : sources) {
+    for (const std::string& argument : request.overrides) {
+      add_bundled_override(source.config, argument);
+      source.overrides.push_back(argument);
+    }
+  }
+  if (board && board->is_board()) return {sources, *board};
+  std::vector<std::string> boards;
+  for (const auto& [name, target] : known_targets()) {
+    if (target.is_board()) boards.push_back(name);
+  }
+  throw InputError(
+      formatted("--target must name a board ({}), or a target file that has newest_ptx", joined(boards, ", ")));
+}
+
+// The path is from the config's folder.
+void check_under_config(const fs::path& path, const ConfigSource& source) {
+  if (path.is_relative() && *path.begin() != "..") return;
+  throw InputError(
+      {source.file.string()},
+      formatted("a bundle takes only files in or under the config's folder, and {} is not", path.string()));
+}
+
+// The files that a config names go beside it, so that its text can stay as it is.
+void add_named_files(const experiment::Plan& plan, const ConfigSource& source, const fs::path& home,
+                     BundleWriter& writer) {
+  // A bundle that names a file outside it is refused on the board, even if no point uses that file.
+  for (const fs::path& file : experiment::files_named_by(source.config)) {
+    const fs::path path = file.lexically_normal().lexically_proximate(source.file.parent_path().lexically_normal());
+    check_under_config(path, source);
+  }
+  std::set<fs::path> paths;
+  for (const experiment::PlannedPoint& planned : plan.points) {
+    for (const auto& [key, value] : planned.point.params) {
+      const std::string name = literal_text(value);
+      const bool is_file =
+          key == "target" ? name.find_first_of("/.") != std::string::npos : key.ends_with(".file") && !name.empty();
+      if (!is_file) continue;
+      const fs::path path = fs::path(name).lexically_normal();
+      check_under_config(path, source);
+      paths.insert(path);
+    }
+  }
+  for (const fs::path& path : paths) {
+    const fs::path original = source.file.parent_path() / path;
+    writer.add_copy(home / path, read_file(original), original);
+  }
+}
+
+void add_kernels(const KernelSet& kernels, Manifest& manifest, BundleWriter& writer) {
+  for (const experiment::Kernel* kernel : kernels.kernels()) {
+    const KernelSet::Entry& entry = kernels.of(*kernel);
+    if (!entry.program->error.empty()) throw cuda::CompileError(entry.program->error);
+    const std::string file = kernel_file(entry.program->binary.ptx);
+    writer.add_ptx(file, entry.program->binary.ptx);
+    manifest.kernels[kernel->name] = {file, entry.audit};
+  }
+}
+
+}  // namespace
+
+MadeBundle make_bundle(const BundleRequest& request, const cuda::DiskCache& cache) {
+  const auto [sources, board] = read_inputs(request);
+  BundleWriter writer(request.folder, request.force);
+  Manifest manifest{device_code_digest(), board, {}, "kernels/support.ptx", {}};
+  std::vector<experiment::Plan> plans;
+  for (const ConfigSource& source : sources) {
+    const fs::path home = fs::path("configs") / std::to_string(plans.size() + 1);
+    add_named_files(plans.emplace_back(experiment::make_plan(source.config, board)), source, home, writer);
+    manifest.configs.push_back({home / source.file.filename(), source.overrides});
+    writer.add_copy(manifest.configs.back().file, source.config.text, source.file);
+    std::erase_if(plans.back().points, [](const experiment::PlannedPoint& planned) { return !planned.point.local; });
+    if (plans.back().points.empty())
+      throw InputError({source.file.string()}, "every point names a target of its own, so none would run on the board");
+  }
+  writer.check_copies();
+
+  std::deque<experiment::CalibrationPoints> calibrations;
+  std::vector<const experiment::Point*> timed;
+  for (const experiment::Point* point : experiment::points_of(plans)) {
+    if (!point->loads() || !experiment::unsupported_reason(*point, board.arch).empty()) continue;
+    timed.push_back(point);
+    for (const experiment::Stream& stream : point->streams) {
+      if (!stream.loads()) continue;
+      const experiment::CalibrationPoints& known =
+          calibrations.emplace_back(experiment::calibration_points(stream, *point));
+      timed.insert(timed.end(), {&known.l1, &known.beyond_l1});
+    }
+  }
+  const CrossToolchain toolchain(board, cache);
+  KernelSet kernels(experiment::points_of(plans));
+  KernelSet probes(timed, true);
+  for (KernelSet* set : {&kernels, &probes}) {
+    set->compile(toolchain);
+    set->audit(toolchain);
+    add_kernels(*set, manifest, writer);
+  }
+  writer.add_ptx(manifest.support, toolchain.support_module(board.arch));
+  MadeBundle made{.audit = {}, .kept = writer.write(std::move(manifest))};
+  made.audit.conditions.cuda_version = toolchain.version();
+  judge_audits(plans, kernels, made.audit);
+  return made;
+}
+
+}  // namespace cacheprobe::run

@@ -1,0 +1,99 @@
+#include "run/pipeline/kernel_set.h"
+
+#include <utility>
+
+#include "core/support/parallel.h"
+#include "cuda/cubin.h"
+#include "experiment/streams/expected.h"
+
+namespace cacheprobe::run {
+
+KernelSet::KernelSet(const std::vector<const experiment::Point*>& points, bool timed) : timed_(timed) { add(points); }
+
+KernelSet::Entry& KernelSet::entry_for(const experiment::Point& point) {
+  const int arch = point.target->code_arch();
+  if (point.local) local_archs_.insert(arch);
+  experiment::Kernel kernel = experiment::generate_kernel(point, timed_);
+  std::string obstacle = experiment::unsupported_reason(point, arch);
+  if (obstacle.empty() && !point.target->has_caches())
+    obstacle = "no assembler exists for " + arch_name(arch) + " any more";
+  const auto [place, is_new] = entries_.try_emplace({arch, kernel.name + obstacle});
+  Entry& entry = place->second;
+  if (!is_new) return entry;
+  entry.kernel = std::move(kernel);
+  entry.arch = arch;
+  entry.audit = code::unchecked_audit(experiment::expected_of(entry.kernel), obstacle);
+  by_kernel_[&entry.kernel] = &entry;
+  entry.is_supported = obstacle.empty();
+  if (entry.is_supported) uncompiled_.push_back(&entry.kernel);
+  if (!point.target->has_caches()) entry.lack = experiment::Lack::any_assembler;
+  return entry;
+}
+
+void KernelSet::add(const std::vector<const experiment::Point*>& points) {
+  std::set<const experiment::Kernel*> listed(kernels_.begin(), kernels_.end());
+  for (const experiment::Point* point : points) {
+    const Entry& entry = entry_for(*point);
+    by_point_[point] = &entry;
+    if (entry.is_supported && listed.insert(&entry.kernel).second) kernels_.push_back(&entry.kernel);
+  }
+}
+
+std::optional<measuring::Job> KernelSet::job(const experiment::Point& point) const {
+  const Entry& entry = of(point);
+  if (entry.program == nullptr || !entry.program->error.empty()) return std::nullopt;
+  return measuring::Job{&point, &entry.kernel, &entry.program->binary.cubin};
+}
+
+bool KernelSet::compile_new(const Toolchain& toolchain) {
+  std::map<int, std::vector<const experiment::Kernel*>> by_arch;
+  for (const experiment::Kernel* kernel : std::exchange(uncompiled_, {})) by_arch[of(*kernel).arch].push_back(kernel);
+  for (const auto& [arch, kernels] : by_arch) {
+    try {
+      for (experiment::Program& program : toolchain.compile(kernels, arch)) keep(std::move(program));
+    } catch (const Unavailable& error) {
+      no_compiler_[arch] = error.what();
+      for (const experiment::Kernel* kernel : kernels) {
+        Entry& entry = *by_kernel_.at(kernel);
+        entry.audit = code::unchecked_audit(experiment::expected_of(*kernel), error.what());
+        entry.lack = experiment::Lack::compiler;
+      }
+    }
+  }
+  return !by_arch.empty();
+}
+
+void KernelSet::keep(experiment::Program compiled) {
+  const experiment::Program& program = programs_.emplace_back(std::move(compiled));
+  const std::map<std::string, std::uint64_t> registers =
+      cuda::read_cubin(program.binary.cubin).value_or(cuda::CubinFacts()).registers;
+  for (const experiment::Kernel* kernel : program.kernels) {
+    Entry& entry = *by_kernel_.at(kernel);
+    entry.program = &program;
+    if (registers.contains(kernel->name)) entry.registers = registers.at(kernel->name);
+  }
+}
+
+void KernelSet::compile(const Toolchain& toolchain) {
+  compile_new(toolchain);
+  for (const auto& [arch, reason] : no_compiler_) {
+    if (local_archs_.contains(arch)) throw Unavailable(reason);
+  }
+}
+
+void KernelSet::audit(const Toolchain& toolchain) {
+  parallel_for(programs_.size(), [&](std::size_t i) {
+    const experiment::Program& program = programs_[i];
+    std::vector<AuditedKernel> audited =
+        program.error.empty() ? toolchain.audit(program)
+                              : left_unchecked(program, "the kernel did not compile", experiment::Lack::nothing);
+    for (std::size_t k = 0; k < audited.size(); ++k) {
+      Entry& entry = *by_kernel_.at(program.kernels[k]);
+      entry.audit = std::move(audited[k].audit);
+      entry.sass = std::move(audited[k].sass);
+      entry.lack = audited[k].lack;
+    }
+  });
+}
+
+}  // namespace cacheprobe::run

@@ -1,0 +1,29 @@
+#include "run/pipeline/planning.h"
+
+namespace cacheprobe::run {
+
+std::vector<experiment::Plan> plan_and_compile(const std::vector<experiment::Config>& configs, const Target& local,
+                                               const Toolchain& toolchain, KernelSet& kernels) {
+  const experiment::RegistersOf registers_of = [&](const experiment::Point& point) {
+    return kernels.registers_of(point);
+  };
+  // The first expansion finds the kernels. Expectations wait for the second, as they can pick points by their blocks.
+  for (const experiment::Config& config : configs)
+    static_cast<void>(experiment::expand_sweep(config, local, registers_of));
+  kernels.compile_new(toolchain);
+  std::vector<experiment::Plan> plans;
+  do {
+    plans.clear();
+    for (const experiment::Config& config : configs)
+      plans.push_back(experiment::make_plan(config, local, registers_of));
+  } while (kernels.compile_new(toolchain));
+  kernels.add(experiment::points_of(plans));
+  return plans;
+}
+
+experiment::Plan compiled_plan(const experiment::Config& config, const Target& local, const Toolchain& toolchain) {
+  KernelSet kernels;
+  return std::move(plan_and_compile({config}, local, toolchain, kernels).front());
+}
+
+}  // namespace cacheprobe::run

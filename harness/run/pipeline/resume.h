@@ -1,0 +1,22 @@
+#pragma once
+
+#include "core/result/result.h"
+#include "experiment/judge/evidence.h"
+#include "experiment/sweep/plan.h"
+
+namespace cacheprobe::run {
+
+// The result of a run that was cut short.
+struct Earlier {
+  RunResult run;
+  bool keeps_failures = false;  // Otherwise a point that ended in an error, or beside another process, is tried again.
+};
+
+// Gives each point of `plans` what the earlier run found for it, if it got that far with the same kernel. Throws
+// InputError if that run was of another version, on another GPU or measured in another way, or has results that this
+// one would not.
+void take_over(const Earlier& earlier, const Conditions& now, const std::vector<experiment::Plan>& plans,
+               const std::function<std::string(const experiment::Point&)>& kernel_of,
+               std::vector<std::vector<experiment::Evidence>>& evidence);
+
+}  // namespace cacheprobe::run

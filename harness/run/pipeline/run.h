@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "core/result/result.h"
+#include "core/support/progress.h"
+#include "cuda/disk_cache.h"
+#include "experiment/config/config.h"
+#include "experiment/sweep/plan.h"
+#include "run/pipeline/kernel_set.h"
+#include "run/pipeline/resume.h"
+
+namespace cacheprobe::run {
+
+enum class Backend { automatic, gpu, model };
+constexpr auto spellings(Backend /*unused*/) { return std::array{"auto", "gpu", "model"}; }
+
+enum class Counters { automatic, cupti, latency, none, ncu, nvprof };
+constexpr auto spellings(Counters /*unused*/) {
+  return std::array{"auto", "cupti", "latency", "none", "ncu", "nvprof"};
+}
+
+struct RunOptions {
+  Backend backend = Backend::automatic;
+  Counters counters = Counters::automatic;
+  std::optional<int> device;
+  bool predict = false;  // Beside a measurement.
+  cuda::DiskCache cache = cuda::DiskCache::standard();
+  std::shared_ptr<const Toolchain> toolchain;  // Null for NVRTC.
+  Progress progress = [](std::string_view, std::size_t, std::size_t) {};
+
+  // What follows is for a process that is the run's own.
+  std::vector<std::string> own_command;  // Starts this run again, for a profiler that is a program of its own.
+  std::optional<Earlier> earlier;
+  std::optional<double> time_limit_s;  // For each launch, and each count on the host.
+  // Takes what there is of the run so far, every now and then, on any thread.
+  std::function<void(const RunResult&)> save;
+  // Takes what there is of a run that is cut short, and does not return. It may be called on any thread. Without it,
+  // interrupts and the time limit are not watched for.
+  std::function<void(const RunResult&)> cut_short;
+};
+
+// These throw InputError for a bad config, and Unavailable if the machine lacks what was asked for by name.
+
+// Plans, compiles, audits, measures or predicts, and judges, as far as the machine allows.
+[[nodiscard]] RunResult run_configs(const std::vector<experiment::Config>& configs, const RunOptions& options);
+
+// The part of a process that a profiler has started, in place of its run.
+void relaunch_configs(const std::vector<experiment::Config>& configs, const RunOptions& options,
+                      const std::string& launches);
+
+// The same as run_configs(), from plans that were made for the GPU that `options` picks.
+[[nodiscard]] RunResult run_plans(std::vector<experiment::Plan> plans, const RunOptions& options);
+
+// Stops after the audit, and needs no GPU. With no architectures, it takes that of local_target().
+[[nodiscard]] RunResult verify_configs(const std::vector<experiment::Config>& configs, const std::vector<int>& archs,
+                                       const cuda::DiskCache& cache);
+
+// The first GPU, or the reference one if there is none.
+[[nodiscard]] Target local_target();
+
+}  // namespace cacheprobe::run

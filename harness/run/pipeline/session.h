@@ -1,0 +1,35 @@
+#pragma once
+
+#include <future>
+#include <memory>
+#include <string>
+
+#include "cuda/gpu.h"
+#include "measuring/gpu_executor.h"
+#include "run/pipeline/toolchain.h"
+
+namespace cacheprobe::run {
+
+// A GPU made ready to measure on. That takes about a second, which passes on other threads until executor() is called.
+class GpuSession {
+ public:
+  // The toolchain must outlive it.
+  GpuSession(const cuda::Gpu& gpu, bool with_counters, const Toolchain& toolchain);
+  ~GpuSession();
+  GpuSession(const GpuSession&) = delete;
+  GpuSession& operator=(const GpuSession&) = delete;
+
+  // For the calling thread. Throws Unavailable if the GPU cannot be used.
+  [[nodiscard]] measuring::GpuExecutor& executor();
+
+  // After executor(): why counters cannot be read, or empty.
+  [[nodiscard]] const std::string& no_counters() const;
+
+ private:
+  struct Parts;
+
+  std::future<std::unique_ptr<Parts>> starting_;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace cacheprobe::run

@@ -1,0 +1,74 @@
+#include "run/pipeline/verdicts.h"
+
+#include "code/sass/listing.h"
+#include "core/support/memo.h"
+#include "core/support/text.h"
+#include "experiment/judge/judge.h"
+
+namespace cacheprobe::run {
+namespace {
+
+// A result has the code of this many kernels, at some 20 KB each.
+constexpr std::size_t most_listings = 256;
+
+std::string ptx_of(const KernelSet::Entry& entry) {
+  const std::string& ptx = entry.program->binary.ptx;
+  const std::size_t begin = ptx.find(".entry " + entry.kernel.name);
+  const std::size_t end = ptx.find("\n}\n", begin);
+  return end == std::string::npos ? "" : ptx.substr(begin, end + 3 - begin);
+}
+
+void add_code(const experiment::Plan& plan, const KernelSet& kernels, RunResult& run) {
+  std::map<std::string, std::string> digests;
+  for (std::size_t i = 0; i < plan.points.size(); ++i) {
+    const KernelSet::Entry& entry = kernels.of(plan.points[i].point);
+    PointResult& result = run.experiments.back().points[i];
+    result.kernel = kernel_key(kernels, plan.points[i].point);
+    if (entry.sass.empty()) continue;
+    result.code_digest = remembered(digests, result.kernel, [&] { return code::code_digest(entry.sass); });
+    if (run.listings.size() < most_listings && !run.listings.contains(result.kernel))
+      run.listings[result.kernel] = {ptx_of(entry), entry.sass};
+  }
+}
+
+}  // namespace
+
+Evidences empty_evidence(const std::vector<experiment::Plan>& plans) {
+  Evidences evidence;
+  evidence.reserve(plans.size());
+  for (const experiment::Plan& plan : plans) evidence.emplace_back(plan.points.size());
+  return evidence;
+}
+
+std::string kernel_key(const KernelSet& kernels, const experiment::Point& point) {
+  const KernelSet::Entry& entry = kernels.of(point);
+  return entry.program != nullptr ? entry.kernel.name + "." + arch_name(entry.arch) : "";
+}
+
+void judge_plans(const std::vector<experiment::Plan>& plans, const KernelSet& kernels, Evidences& evidence,
+                 RunResult& run) {
+  const bool has_local = experiment::any_local(plans);
+  for (std::size_t p = 0; p < plans.size(); ++p) {
+    const experiment::Plan& plan = plans[p];
+    for (std::size_t i = 0; i < plan.points.size(); ++i) {
+      const KernelSet::Entry& entry = kernels.of(plan.points[i].point);
+      evidence[p][i].audit = entry.audit;
+      evidence[p][i].lack = entry.lack;
+      if (entry.program != nullptr && !entry.program->error.empty())
+        evidence[p][i].measurement.error = entry.program->error;
+    }
+    const experiment::Point& first = plan.points.front().point;
+    run.experiments.push_back({plan.name, plan.description, plan.config_text, has_local ? plan.target : *first.target,
+                               names_in(first.streams), plan.axes, plan.counters,
+                               experiment::judge_plan(plan, evidence[p], run.conditions)});
+    add_code(plan, kernels, run);
+  }
+}
+
+void judge_audits(const std::vector<experiment::Plan>& plans, const KernelSet& kernels, RunResult& run) {
+  run.conditions.method = Method::audit_only;
+  Evidences evidence = empty_evidence(plans);
+  judge_plans(plans, kernels, evidence, run);
+}
+
+}  // namespace cacheprobe::run

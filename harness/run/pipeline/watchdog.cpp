@@ -1,0 +1,61 @@
+#include "run/pipeline/watchdog.h"
+
+#include "core/support/clock.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::run {
+namespace {
+
+constexpr double patience_s = 2;  // With any one launch, or piece of work on the host.
+
+}  // namespace
+
+Watchdog::Watchdog(std::optional<double> limit_s, GiveUp give_up) : limit_s_(limit_s), give_up_(std::move(give_up)) {
+  if (!give_up_) return;
+  interrupts_.emplace();
+  thread_ = std::thread([this] { keep_watch(); });
+}
+
+Watchdog::~Watchdog() { stop(); }
+
+void Watchdog::stop() {
+  if (!thread_.joinable()) return;
+  {
+    const auto held = lock();
+    ended_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void Watchdog::launching(const experiment::Point* point) {
+  const auto held = lock();
+  point_ = point;
+  since_ = std::chrono::steady_clock::now();
+}
+
+void Watchdog::be_patient(bool patient) {
+  const auto held = lock();
+  patient_ = patient;
+}
+
+Heartbeat Watchdog::host_work(const char* stage, const Progress& progress) {
+  return [this, stage, &progress, start = std::chrono::steady_clock::now()](std::uint64_t done, std::uint64_t total) {
+    const double passed_s = seconds_since(start);
+    if (passed_s > patience_s) be_patient(false);
+    if (limit_s_ && passed_s > *limit_s_)
+      throw std::runtime_error(formatted("{} on the host ran past the time limit of {:g} s", stage, *limit_s_));
+    progress(formatted("{}, in percent", stage), static_cast<std::size_t>(100 * done / total), 100);
+  };
+}
+
+void Watchdog::keep_watch() {
+  auto held = lock();
+  while (!wake_.wait_for(held, std::chrono::milliseconds(20), [this] { return ended_; })) {
+    const double running_s = point_ != nullptr ? seconds_since(since_) : 0;
+    if (Interrupts::count() > (patient_ && running_s < patience_s ? 1 : 0)) give_up_(Cut::interrupt, point_);
+    if (limit_s_ && running_s > *limit_s_) give_up_(Cut::time_limit, point_);
+  }
+}
+
+}  // namespace cacheprobe::run

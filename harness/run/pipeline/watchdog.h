@@ -1,0 +1,60 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "core/result/result.h"
+#include "core/support/interrupts.h"
+#include "core/support/parallel.h"
+#include "core/support/progress.h"
+#include "experiment/streams/point.h"
+
+namespace cacheprobe::run {
+
+// Ends a run that cannot end itself, because its thread is waiting for a kernel that nothing can stop.
+class Watchdog {
+ public:
+  // Is called on another thread, with lock() held, and does not return. `point` is on the GPU, or null.
+  using GiveUp = std::function<void(Cut cause, const experiment::Point* point)>;
+
+  // With no `give_up`, nothing is watched.
+  Watchdog(std::optional<double> limit_s, GiveUp give_up);
+  ~Watchdog();
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+
+  // To be held while writing what `give_up` reads.
+  [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
+  [[nodiscard]] bool interrupted() const { return interrupts_ && Interrupts::count() > 0; }
+
+  // A launch of this point begins, or with null has ended.
+  void launching(const experiment::Point* point);
+  // While this is set, the first interrupt is left to the run, which is about to finish several points.
+  void be_patient(bool patient);
+
+  // For one point's long work on the host, from now. It shows progress, and throws std::runtime_error past the limit.
+  [[nodiscard]] Heartbeat host_work(const char* stage, const Progress& progress);
+
+  // After this `give_up` is not called, so the run can conclude by itself. Interrupts are still counted.
+  void stop();
+
+ private:
+  void keep_watch();
+
+  std::optional<double> limit_s_;
+  GiveUp give_up_;
+  std::optional<Interrupts> interrupts_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  const experiment::Point* point_ = nullptr;
+  std::chrono::steady_clock::time_point since_;
+  bool patient_ = false;
+  bool ended_ = false;
+  std::thread thread_;
+};
+
+}  // namespace cacheprobe::run

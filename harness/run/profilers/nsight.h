@@ -1,0 +1,28 @@
+#pragma once
+
+#include <set>
+
+#include "run/profilers/relaunch.h"
+
+namespace cacheprobe::run {
+
+// The counters that CUPTI's range profiler would give, read through Nsight Compute.
+class NsightCounters final : public measuring::CounterSource {
+ public:
+  // Tries it on the job. Throws Unavailable if it is missing or may not read counters.
+  NsightCounters(const Relauncher& relauncher, int device_index, const measuring::Job& sample);
+
+  std::string missing_counter(const std::string& counter) override;
+  std::vector<measuring::CounterRows> count(const std::vector<measuring::CountRequest>& requests,
+                                            const Launched& launched) override;
+
+ private:
+  [[nodiscard]] measuring::CounterRows read(const std::vector<measuring::Trial>& trials,
+                                            const std::vector<std::string>& counters) const;
+
+  const Relauncher& relauncher_;
+  std::string program_;
+  std::set<std::string> known_;  // Without their endings, such as ".sum".
+};
+
+}  // namespace cacheprobe::run

@@ -1,0 +1,66 @@
+#include "run/profilers/relaunch.h"
+
+#include <sstream>
+
+#include "core/support/error.h"
+#include "core/support/files.h"
+#include "core/support/text.h"
+
+namespace cacheprobe::run {
+namespace {
+
+// The profilers mark their own lines with ==, and give the cause before its consequences.
+std::string complaint_in(const std::string& output) {
+  std::vector<std::string> lines = split(output, '\n');
+  std::erase_if(lines, [](const std::string& line) {
+    const std::string lower = lowercase(line);
+    return lower.find("error") == std::string::npos && lower.find("privileges") == std::string::npos &&
+           !lower.starts_with("cacheprobe:");
+  });
+  return lines.empty() ? "it gave no reason" : lines.front();
+}
+
+}  // namespace
+
+Relauncher::Relauncher(std::vector<std::string> command, const std::vector<const experiment::Point*>& points)
+    : command_(std::move(command)) {
+  for (const experiment::Point* point : points) numbers_.emplace(point, numbers_.size());
+}
+
+std::string Relauncher::profile(std::vector<std::string> profiler, const std::vector<measuring::Trial>& trials) const
+    try {
+  const TemporaryFolder folder;
+  const std::filesystem::path list = folder.path() / "launches";
+  const std::filesystem::path log = folder.path() / "log";
+  std::string lines;
+  for (const auto& [job, extent] : trials)
+    lines += formatted("{} {} {:d} {}\n", numbers_.at(job->point), extent.phases, extent.idle, job->kernel->name);
+  replace_file(list, lines);
+  profiler.insert(profiler.end(), {"--profile-from-start", "off", "--csv", "--log-file", log});
+  profiler.insert(profiler.end(), command_.begin(), command_.end());
+
+  const ProcessResult result =
+      run_process(profiler, {formatted("{}={}", launches_variable, list.string()), "LC_ALL=C"});
+  std::string text = std::filesystem::exists(log) ? read_file(log) : "";
+  if (result.exit_code != 0) {
+    throw Unavailable(formatted("{} failed with exit code {}, and on a board it needs root: {}", profiler.front(),
+                                result.exit_code, complaint_in(result.errors + text + result.output)));
+  }
+  return text;
+} catch (const std::system_error& error) {
+  throw Unavailable(error.what());
+}
+
+void make_listed_launches(const std::string& list, const std::vector<const experiment::Point*>& points,
+                          const KernelSet& kernels, measuring::GpuExecutor& executor) {
+  std::istringstream lines(list);
+  std::size_t number = 0;
+  experiment::Extent extent;
+  for (std::string name; lines >> number >> extent.phases >> extent.idle >> name;) {
+    const std::optional<measuring::Job> job = number < points.size() ? kernels.job(*points[number]) : std::nullopt;
+    if (!job || job->kernel->name != name) throw std::runtime_error("a config has changed since the run began");
+    executor.launch_for_profiler({&*job, extent});
+  }
+}
+
+}  // namespace cacheprobe::run

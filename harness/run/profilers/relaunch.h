@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/support/process.h"
+#include "measuring/gpu_executor.h"
+#include "run/pipeline/kernel_set.h"
+
+namespace cacheprobe::run {
+
+// A profiler that is a program of its own cannot join a process that is running. So it starts this run again, with a
+// list of launches in this variable, and that process makes those launches and nothing else.
+constexpr const char* launches_variable = "CACHEPROBE_LAUNCHES";
+
+class Relauncher {
+ public:
+  // `command` starts a process that plans the same `points`.
+  Relauncher(std::vector<std::string> command, const std::vector<const experiment::Point*>& points);
+
+  // The log of `profiler`, which is a command line that takes --log-file. Throws Unavailable if it fails.
+  [[nodiscard]] std::string profile(std::vector<std::string> profiler,
+                                    const std::vector<measuring::Trial>& trials) const;
+
+ private:
+  std::vector<std::string> command_;
+  std::map<const experiment::Point*, std::size_t> numbers_;
+};
+
+// The other process's part.
+void make_listed_launches(const std::string& list, const std::vector<const experiment::Point*>& points,
+                          const KernelSet& kernels, measuring::GpuExecutor& executor);
+
+}  // namespace cacheprobe::run

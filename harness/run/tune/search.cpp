@@ -1,0 +1,183 @@
+#include "run/tune/search.h"
+
+#include <cmath>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+#include "core/support/statistics.h"
+#include "core/support/text.h"
+#include "measuring/timing.h"
+
+namespace cacheprobe::run {
+namespace {
+
+// A change must save this share of the time, and more than the timer resolves, to be worth making.
+constexpr double least_saving = 0.01;
+
+constexpr std::size_t heat_laps = 3;
+constexpr std::size_t final_laps = 31;
+constexpr std::size_t most_finalists = 5;
+
+std::string key_of(const Assignment& policies) {
+  std::vector<std::string> names;
+  for (const Policy& policy : policies) names.push_back(policy.name());
+  return joined(names, " ");
+}
+
+std::size_t length_of(const Assignment& policies) {
+  std::size_t modifiers = 0;
+  for (const Policy& policy : policies) modifiers += policy.modifiers.size();
+  return modifiers;
+}
+
+// Climbs from the baseline. Each round times every move from the best so far, and then the good moves together.
+class Search {
+ public:
+  Search(const experiment::Point& point, CandidateTimer& timer)
+      : timer_(timer), moves_(possible_moves(point)), best_(assignment_of(point)) {
+    time({best_});
+    if (!times_.contains(key_of(best_))) throw std::runtime_error("the baseline cannot be timed");
+  }
+
+  // Returns whether it found a better assignment.
+  bool climb() {
+    const Assignment start = best_;
+    std::vector<Assignment> neighbours;
+    for (const Move& move : moves_) neighbours.push_back(after(move, start).value_or(start));
+    time(neighbours);
+
+    std::multimap<double, const Move*> good;
+    for (std::size_t i = 0; i < moves_.size(); ++i) {
+      if (beats(neighbours[i], start)) good.emplace(score(neighbours[i]), &moves_[i]);
+    }
+    std::vector<Assignment> combined{start};
+    std::set<std::pair<std::size_t, Part>> settled;
+    for (const auto& entry : good) {
+      const Move& move = *entry.second;
+      const auto is_settled = [&](std::size_t stream) { return settled.contains({stream, move.part}); };
+      if (std::any_of(move.streams.begin(), move.streams.end(), is_settled)) continue;
+      for (const std::size_t stream : move.streams) settled.emplace(stream, move.part);
+      combined.push_back(after(move, combined.back()).value_or(combined.back()));
+    }
+    time(combined);
+    for (const Assignment& policies : combined) {
+      if (beats(policies, best_)) best_ = policies;
+    }
+    return !good.empty();
+  }
+
+  // The best, and then the fastest of the others.
+  [[nodiscard]] std::vector<Assignment> leaders(const Assignment& baseline) const {
+    std::multimap<double, Assignment> ranked;
+    for (const auto& [key, timed] : times_) {
+      if (key != key_of(baseline)) ranked.emplace(key == key_of(best_) ? 0 : score(timed.policies), timed.policies);
+    }
+    std::vector<Assignment> chosen;
+    for (auto next = ranked.begin(); next != ranked.end() && chosen.size() < most_finalists; ++next)
+      chosen.push_back(next->second);
+    return chosen;
+  }
+
+  [[nodiscard]] std::size_t kernels() const { return times_.size(); }
+
+ private:
+  struct Timed {
+    Assignment policies;
+    double microseconds;
+  };
+
+  // In heats, so that a slow kernel cannot take the search far past its time.
+  void time(const std::vector<Assignment>& wanted) {
+    constexpr double heat_us = 2e6;
+    const double candidate_us = times_.empty() ? heat_us : heat_laps * score(best_);
+    const auto heat_size = static_cast<std::size_t>(std::clamp(heat_us / candidate_us, 1.0, 256.0));
+    std::vector<Assignment> heat;
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (tried_.insert(key_of(wanted[i])).second) heat.push_back(wanted[i]);
+      if (heat.empty() || (heat.size() < heat_size && i + 1 < wanted.size())) continue;
+      if (!times_.empty() && timer_.out_of_time()) return;
+      const std::vector<std::vector<double>> repeats = timer_.time(heat, heat_laps);
+      for (std::size_t k = 0; k < heat.size(); ++k) {
+        if (!repeats[k].empty()) times_.emplace(key_of(heat[k]), Timed{heat[k], median(repeats[k])});
+      }
+      heat.clear();
+    }
+  }
+
+  // The time, with a little on top for each modifier, so that of two that tie the simpler comes first.
+  [[nodiscard]] double score(const Assignment& policies) const {
+    const auto found = times_.find(key_of(policies));
+    if (found == times_.end()) return HUGE_VAL;
+    return found->second.microseconds * (1 + least_saving / 5 * static_cast<double>(length_of(policies)));
+  }
+
+  [[nodiscard]] bool beats(const Assignment& a, const Assignment& b) const {
+    return score(a) < score(b) * (1 - least_saving) - timer_resolution_us;
+  }
+
+  CandidateTimer& timer_;
+  std::vector<Move> moves_;
+  Assignment best_;
+  std::set<std::string> tried_;
+  std::map<std::string, Timed> times_;
+};
+
+// The simplest of those that surely beat the baseline and that the fastest does not surely beat.
+std::optional<std::size_t> winner_of(const SearchResult& result) {
+  std::optional<std::size_t> winner;
+  for (std::size_t i = 0; i < result.finalists.size(); ++i) {
+    const Finalist& finalist = result.finalists[i];
+    if (finalist.gain.low < 1 + least_saving || result.baseline_us - finalist.time_us <= timer_resolution_us) continue;
+    const bool ties = finalist.gain.high >= result.finalists.front().gain.low;
+    if (!winner || (ties && length_of(finalist.policies) < length_of(result.finalists[*winner].policies))) winner = i;
+  }
+  return winner;
+}
+
+}  // namespace
+
+// The median lies outside the k-th least and k-th greatest of n samples only if fewer than k fell on one side of it.
+Gain gain_between(const std::vector<double>& baseline, const std::vector<double>& other) {
+  constexpr double one_tail = 0.005;
+  std::vector<double> ratios;
+  for (std::size_t repeat = 0; repeat < baseline.size(); ++repeat)
+    ratios.push_back(baseline[repeat] / other.at(repeat));
+  std::sort(ratios.begin(), ratios.end());
+  const auto n = static_cast<double>(ratios.size());
+  std::size_t left_out = 0;
+  double exactly = std::exp2(-n);
+  for (double at_most = exactly;; ++left_out) {
+    exactly *= (n - static_cast<double>(left_out)) / static_cast<double>(left_out + 1);
+    at_most += exactly;
+    if (at_most > one_tail) break;
+  }
+  return {ratios.at(left_out), median(ratios), ratios.at(ratios.size() - 1 - left_out)};
+}
+
+SearchResult search_policies(const experiment::Point& point, CandidateTimer& timer) {
+  Search search(point, timer);
+  bool improved = true;
+  while (improved && !timer.out_of_time()) improved = search.climb();
+
+  // The leaders were picked for being fast, in part by luck. So their gain comes from new repeats alone.
+  std::vector<Assignment> candidates = search.leaders(assignment_of(point));
+  candidates.push_back(assignment_of(point));
+  SearchResult result{.kernels = search.kernels(),
+                      .repeats = final_laps,
+                      .finished = !improved && !timer.out_of_time(),
+                      .finalists = {},
+                      .winner = {}};
+  const std::vector<std::vector<double>> repeats = timer.time(candidates, final_laps);
+  result.baseline_us = median(repeats.back());
+  for (std::size_t i = 0; i + 1 < candidates.size(); ++i) {
+    if (!repeats[i].empty())
+      result.finalists.push_back({candidates[i], median(repeats[i]), gain_between(repeats.back(), repeats[i])});
+  }
+  std::stable_sort(result.finalists.begin(), result.finalists.end(),
+                   [](const Finalist& a, const Finalist& b) { return a.gain.value > b.gain.value; });
+  result.winner = winner_of(result);
+  return result;
+}
+
+}  // namespace cacheprobe::run

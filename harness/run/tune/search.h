@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "core/result/tuning.h"
+#include "run/tune/candidates.h"
+
+namespace cacheprobe::run {
+
+// All that the search needs of a GPU.
+class CandidateTimer {
+ public:
+  CandidateTimer() = default;
+  virtual ~CandidateTimer() = default;
+  CandidateTimer(const CandidateTimer&) = delete;
+  CandidateTimer& operator=(const CandidateTimer&) = delete;
+
+  // Microseconds, a row for each candidate and a column for each repeat. In a repeat every candidate runs once, so that
+  // drift falls on all alike. The row is empty for a kernel that does not compile or that fails its audit.
+  [[nodiscard]] virtual std::vector<std::vector<double>> time(const std::vector<Assignment>& candidates,
+                                                              std::size_t repeats) = 0;
+
+  // Whether the search should stop looking and settle on what it has.
+  [[nodiscard]] virtual bool out_of_time() const = 0;
+};
+
+// `baseline` and `other` are the times of the same repeats.
+[[nodiscard]] Gain gain_between(const std::vector<double>& baseline, const std::vector<double>& other);
+
+struct Finalist {
+  Assignment policies;
+  double time_us = 0;
+  Gain gain;
+};
+
+struct SearchResult {
+  std::size_t kernels = 0;  // That were timed.
+  std::size_t repeats = 0;  // Of the final.
+  bool finished = true;     // Otherwise time ran out while there were still changes to try.
+  double baseline_us = 0;
+  std::vector<Finalist> finalists;    // The fastest first.
+  std::optional<std::size_t> winner;  // None unless one is surely faster than the baseline.
+};
+
+// Starts from the point's own policies. Throws std::runtime_error if those cannot be timed.
+[[nodiscard]] SearchResult search_policies(const experiment::Point& point, CandidateTimer& timer);
+
+}  // namespace cacheprobe::run

@@ -1,0 +1,115 @@
+#include "run/tune/tune.h"
+
+#include <set>
+
+#include "core/support/text.h"
+#include "core/target/catalogue.h"
+#include "cuda/handles.h"
+#include "run/pipeline/planning.h"
+#include "run/pipeline/session.h"
+#include "run/tune/gpu_timer.h"
+
+namespace cacheprobe::run {
+namespace {
+
+bool names_a_policy(const std::string& key) { return key == "case" || key.ends_with(".policy"); }
+
+std::string label_of(const experiment::Plan& plan, const std::vector<experiment::Point>& baselines,
+                     const experiment::Point& point) {
+  std::vector<std::string> parts;
+  for (const std::string& axis : plan.axes) {
+    const auto differs = [&](const experiment::Point& other) { return other.value_on(axis) != point.value_on(axis); };
+    if (std::any_of(baselines.begin(), baselines.end(), differs))
+      parts.push_back(formatted("{} = {}", axis, value_text(axis, *point.param(axis))));
+  }
+  return joined(parts, ", ");
+}
+
+// The config's expectations are about its own policies, so they are left out.
+experiment::Plan comparison_of(const experiment::Plan& plan, const std::string& label,
+                               const experiment::Point& baseline, const SearchResult& search,
+                               GpuCandidateTimer& timer) {
+  experiment::Plan comparison{
+      plan.name, label.empty() ? plan.description : label, plan.config_text, plan.target, {"case"}, plan.counters, {}};
+  const auto add = [&](const char* name, experiment::Point point) {
+    std::erase_if(point.params, [](const auto& param) { return param.first == "case"; });
+    point.params.emplace(point.params.begin(), "case", name);
+    comparison.points.push_back({std::move(point), {}, ""});
+  };
+  add("baseline", baseline);
+  if (search.winner) add("winner", timer.point_with(search.finalists[*search.winner].policies));
+  return comparison;
+}
+
+Tuning tuning_of(const experiment::Point& baseline, const SearchResult& search) {
+  Tuning tuning{.kernels = search.kernels,
+                .repeats = search.repeats,
+                .finished = search.finished,
+                .baseline_us = search.baseline_us};
+  for (const Finalist& finalist : search.finalists) {
+    std::map<std::string, std::string> policies;
+    for (const experiment::Stream& stream : baseline.streams)
+      policies[stream.name] = finalist.policies[stream.index].name();
+    const bool is_winner = search.winner == tuning.finalists.size();
+    tuning.finalists.push_back({std::move(policies), finalist.time_us, finalist.gain, is_winner});
+  }
+  return tuning;
+}
+
+cuda::Gpu gpu_for(const experiment::Config& config, int device) {
+  const cuda::GpuOrNone found = cuda::look_for_gpu(device);
+  if (found.gpu) return *found.gpu;
+  static_cast<void>(
+      baselines_of(experiment::make_plan(config, load_target(default_target))));  // A config error comes first.
+  throw Unavailable("tune compares times, which only a GPU gives: " + found.reason);
+}
+
+}  // namespace
+
+std::vector<experiment::Point> baselines_of(const experiment::Plan& plan) {
+  std::vector<experiment::Point> baselines;
+  std::set<Params> seen;
+  for (const experiment::PlannedPoint& planned : plan.points) {
+    if (!planned.point.local || !planned.unsupported.empty()) continue;
+    Params rest = planned.point.params;
+    // What "fill" stands for, and the keys that follow it by default, can differ by policy.
+    const auto follows_policy = [&](const std::string& key) {
+      const bool follows_fill = key == "launch.blocks" || key == "launch.carveout" || key.ends_with(".step_stride");
+      return follows_fill && planned.point.launch.fills && (key == "launch.blocks" || !contains(plan.axes, key));
+    };
+    std::erase_if(rest, [&](const auto& param) { return names_a_policy(param.first) || follows_policy(param.first); });
+    if (seen.insert(std::move(rest)).second) baselines.push_back(planned.point);
+  }
+  if (baselines.empty())
+    throw InputError(formatted("{} has no point that this GPU can run, so there is nothing to tune", plan.name));
+  constexpr std::size_t most_baselines = 16;
+  if (baselines.size() > most_baselines) {
+    throw InputError(formatted("{} has {} points to tune, and each is a search of its own; pick {} at most with --set",
+                               plan.name, baselines.size(), most_baselines));
+  }
+  return baselines;
+}
+
+RunResult tune_config(const experiment::Config& config, RunOptions options) {
+  const cuda::Gpu gpu = gpu_for(config, options.device.value_or(0));
+  const LocalToolchain toolchain(options.cache);
+  const experiment::Plan plan = compiled_plan(config, gpu.target, toolchain);
+  const std::vector<experiment::Point> baselines = baselines_of(plan);
+  const cuda::Context context(gpu.index);  // So that the searches and the last measurement share one start-up.
+  std::vector<Tuning> tunings;
+  std::vector<experiment::Plan> comparisons;
+  for (const experiment::Point& baseline : baselines) {
+    GpuSession session(gpu, false, toolchain);
+    GpuCandidateTimer timer(session.executor(), baseline, toolchain, options.progress);
+    const SearchResult search = search_policies(baseline, timer);
+    tunings.push_back(tuning_of(baseline, search));
+    comparisons.push_back(comparison_of(plan, label_of(plan, baselines, baseline), baseline, search, timer));
+  }
+  options.backend = Backend::gpu;
+  RunResult run = run_plans(std::move(comparisons), options);
+  run.kind = ResultKind::tuning;
+  for (std::size_t i = 0; i < tunings.size(); ++i) run.experiments.at(i).tuning = std::move(tunings[i]);
+  return run;
+}
+
+}  // namespace cacheprobe::run

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "run/pipeline/run.h"
+#include "run/tune/search.h"
+
+namespace cacheprobe::run {
+
+// The points of a plan to tune: of those that differ in their policies alone, the first. Throws InputError.
+[[nodiscard]] std::vector<experiment::Point> baselines_of(const experiment::Plan& plan);
+
+// An experiment for each search, with its baseline and any winner measured in full. Throws InputError, and Unavailable
+// without a GPU.
+[[nodiscard]] RunResult tune_config(const experiment::Config& config, RunOptions options);
+
+}  // namespace cacheprobe::run

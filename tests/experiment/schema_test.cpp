@@ -1,0 +1,28 @@
+#include <nlohmann/json.hpp>
+
+#include "core/result/metric_kinds.h"
+#include "experiment/config/keys.h"
+#include "helpers.h"
+
+namespace cacheprobe::test {
+namespace {
+
+TEST(ConfigSchema, HasEveryKeyWordPolicyAndMetric) {
+  const auto schema = nlohmann::json::parse(read_file(source_file("docs/config.schema.json")));
+  for (const auto& [table, keys] : {std::pair("launch", launch_keys()), std::pair("stream", stream_keys())}) {
+    nlohmann::json offered = schema["definitions"][table]["properties"];
+    offered.erase("name");
+    EXPECT_EQ(offered.size(), keys.size());
+    for (const Key& key : keys) {
+      ASSERT_TRUE(offered.contains(key.name)) << key.name;
+      const std::vector<std::string> words = key.kind == Key::Kind::policy ? names_in(policy_table()) : key.words;
+      if (words.empty() || words.front() == "false") continue;
+      EXPECT_THAT(offered[key.name]["anyOf"][0]["enum"].get<std::vector<std::string>>(), testing::IsSupersetOf(words));
+    }
+  }
+  for (const MetricKind& kind : metric_kinds)
+    EXPECT_TRUE(schema["properties"]["expect"]["items"]["properties"].contains(kind.name)) << kind.name;
+}
+
+}  // namespace
+}  // namespace cacheprobe::test

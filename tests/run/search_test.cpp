@@ -1,0 +1,184 @@
+#include "run/tune/search.h"
+
+#include <numeric>
+#include <random>
+
+#include "core/policy/snippet.h"
+#include "core/support/text.h"
+#include "experiment/streams/compile.h"
+#include "gpu.h"
+#include "results/report/terminal.h"
+#include "run/tune/tune.h"
+
+namespace cacheprobe::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::Not;
+
+std::vector<std::string> names_of(const std::vector<Policy>& policies) {
+  std::vector<std::string> names;
+  names.reserve(policies.size());
+  for (const Policy& policy : policies) names.push_back(policy.name());
+  return names;
+}
+
+std::vector<std::string> candidates_for(const std::string& text) {
+  const Point point = plan_of(text).points.at(0).point;
+  return names_of(candidate_policies(point, point.streams.front()));
+}
+
+TEST(Candidates, HaveOneOfEachSetThatCompilesAlike) {
+  const std::vector<std::string> names = candidates_for("stream = [{ size = 64 }]");
+  EXPECT_THAT(names, testing::IsSupersetOf({"default", "cg", "cs", "nc.L1::no_allocate.L2::evict_first.L2::128B"}));
+  for (const char* probe : {"L1::evict_first", "L1::evict_normal", "relaxed.gpu", "volatile", "ca.nc", "cg.nc", "wb"}) {
+    EXPECT_THAT(names, Not(Contains(probe)));
+  }
+  EXPECT_THAT(candidates_for("stream = [{ size = 64, op = 'prefetch' }]"),
+              ElementsAre("default", "L1", "L2::evict_last"));
+  EXPECT_THAT(candidates_for("target = 't4'\nstream = [{ size = 64 }]"), Not(Contains(HasSubstr("L2::evict"))));
+}
+
+TEST(Candidates, KeepWhatTheKernelComputes) {
+  EXPECT_THAT(candidates_for("stream = [{ size = 64 }, { op = 'store', buffer = 'a' }]"),
+              Not(Contains(HasSubstr("nc."))));
+  EXPECT_THAT(candidates_for("stream = [{ size = 64, policy = 'relaxed.gpu' }]"),
+              testing::Each(testing::StartsWith("relaxed.gpu")));
+}
+
+// Times follow a formula, with 0.3% of noise.
+class FakeTrack final : public CandidateTimer {
+ public:
+  explicit FakeTrack(std::function<double(const Assignment&)> time_us) : time_us_(std::move(time_us)) {}
+
+  std::vector<std::vector<double>> time(const std::vector<Assignment>& candidates, std::size_t repeats) override {
+    ++races;
+    std::vector<std::vector<double>> times;
+    for (const Assignment& policies : candidates) {
+      std::vector<double>& own = times.emplace_back();
+      for (std::size_t repeat = 0; repeat < repeats && time_us_(policies) > 0; ++repeat) {
+        own.push_back(time_us_(policies) * (1 + (static_cast<double>(random_() % 2001) - 1000) * noise / 1000));
+      }
+    }
+    return times;
+  }
+  [[nodiscard]] bool out_of_time() const override { return races >= most_races; }
+
+  int races = 0;
+  int most_races = 1000;
+  double noise = 0.003;
+
+ private:
+  std::function<double(const Assignment&)> time_us_;
+  std::mt19937 random_{1};
+};
+
+Point table_and_streams() {
+  return plan_of("stream = [{ size = '1MiB' }, { size = '64MiB' }, { size = '64MiB' }, { size = '64MiB' }]")
+      .points.at(0)
+      .point;
+}
+
+TEST(Search, FindsAGainThatNeedsSeveralStreamsAndSeveralParts) {
+  FakeTrack timer([](const Assignment& p) {
+    const bool all = std::all_of(p.begin() + 1, p.end(), [](const Policy& one) { return one.has("L1::no_allocate"); });
+    return 1000 * (all && stays_in_l1(p[0]) ? 0.8 : 1) * (p[0].has("L2::evict_last") ? 0.9 : 1);
+  });
+  const SearchResult result = search_policies(table_and_streams(), timer);
+  const Finalist& winner = result.finalists.at(result.winner.value());
+  EXPECT_THAT(names_of(winner.policies),
+              ElementsAre("L2::evict_last", "L1::no_allocate", "L1::no_allocate", "L1::no_allocate"));
+  EXPECT_LT(winner.gain.low, 1 / 0.72);
+  EXPECT_GT(winner.gain.high, 1 / 0.72);
+  EXPECT_LT(winner.gain.high - winner.gain.low, 0.02);
+  EXPECT_TRUE(result.finished);
+}
+
+TEST(Search, TakesNoLuckForAWin) {
+  for (const double noise : {0.003, 0.1}) {
+    FakeTrack timer([](const Assignment&) { return 1000; });
+    timer.noise = noise;
+    const SearchResult result = search_policies(table_and_streams(), timer);
+    EXPECT_FALSE(result.winner) << noise;
+    EXPECT_FALSE(result.finalists.empty());
+  }
+}
+
+TEST(Search, PassesOverKernelsThatFailTheirAudit) {
+  FakeTrack timer([](const Assignment& p) { return p[0].has("nc") ? 0 : (p[0].has("lu") ? 500 : 1000); });
+  const SearchResult result = search_policies(table_and_streams(), timer);
+  EXPECT_EQ(result.finalists.at(result.winner.value()).policies[0].name(), "lu");
+}
+
+TEST(Search, SaysWhenItsTimeRanOut) {
+  FakeTrack timer([](const Assignment& p) { return p[0].has("cs") ? 500 : 1000; });
+  timer.most_races = 2;
+  const SearchResult result = search_policies(table_and_streams(), timer);
+  EXPECT_FALSE(result.finished);
+  EXPECT_TRUE(result.winner);
+}
+
+TEST(Gain, HasTheIntervalOfTheSignTest) {
+  std::vector<double> baseline(31);
+  std::iota(baseline.begin(), baseline.end(), 1);
+  // Of 31 fair coins, 7 or fewer are heads with a chance of 0.0017, and 8 or fewer with 0.0053.
+  const Gain gain = gain_between(baseline, std::vector<double>(31, 1));
+  EXPECT_EQ(gain.low, 8);
+  EXPECT_EQ(gain.value, 16);
+  EXPECT_EQ(gain.high, 24);
+}
+
+TEST(Tune, SearchesOnceForPointsThatDifferInPoliciesAlone) {
+  const std::vector<Point> baselines = baselines_of(plan_of("stream = [{ policy = ['cg', 'ca'], size = [64, 128] }]"));
+  ASSERT_EQ(baselines.size(), 2U);
+  EXPECT_EQ(baselines[1].streams[0].access.policy.name(), "cg");
+  EXPECT_THAT(input_error([] { return baselines_of(plan_of("target = 't4'\nstream = [{ size = 64 }]")); }),
+              HasSubstr("nothing to tune"));
+}
+
+TEST(Snippet, CompilesAsItIsPrinted) {
+  SKIP_IF_EMULATED();
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"uint4", "type = 'uint4'\npolicy = 'nc.L1::no_allocate.L2::evict_first.L2::128B'"},
+      {"float", "type = 'float'\npolicy = 'cs'"},
+      {"unsigned short", "type = 'u8'"},
+      {"double2", "type = 'double2'\nop = 'store'\npolicy = 'L2::evict_last'\nfraction = 0.5"},
+      {"uint4", "type = 'uint4'\nop = 'cp.async'\npolicy = 'cg.L2::evict_first'"},
+      {"unsigned", "op = 'prefetch'"}};
+  for (const auto& [type, keys] : cases) {
+    const Access access = point_of("", "size = 64\n" + keys).streams[0].access;
+    const std::string source = formatted(
+        "__global__ void k({0}* p) {{ __shared__ {0} s[1]; {0} v = p[1];\n{1}p[2] = v; }}", type, inline_ptx(access));
+    EXPECT_THAT(compile_source(source, 90, kernel_cache()).ptx, HasSubstr(ptx_instruction(access)));
+  }
+}
+
+class GpuTune : public GpuTest {
+ protected:
+  static RunResult tuned(const Config& config) {
+    RunOptions options;
+    options.cache = kernel_cache();
+    return tune_config(config, options);
+  }
+};
+
+TEST_F(GpuTune, KeepsTheHotTableCached) {
+  if (gpu().arch != 90) GTEST_SKIP() << "the table is sized for the L1s of a Hopper card";
+  const RunResult result = tuned(load_config(source_file("configs/hot-table.toml")));
+  ASSERT_EQ(result.experiments.at(0).points.size(), 2U) << terminal_report(result, false);
+  const std::vector<PointResult>& points = result.experiments.at(0).points;
+  EXPECT_EQ(points.at(1).status, Status::pass);
+  EXPECT_GT(value(points[1], "l1_hit_rate"), value(points[0], "l1_hit_rate") + 0.1);
+  EXPECT_THAT(terminal_report(result, false), HasSubstr("asm volatile("));
+}
+
+TEST_F(GpuTune, SaysSoWhereNothingWins) {
+  const RunResult result =
+      tuned(config_of("launch.passes = 64\nstream = [{ size = '16KiB', pattern = 'chase' }]\nlaunch.warmup = 1"));
+  EXPECT_THAT(terminal_report(result, false), HasSubstr("Nothing wins"));
+}
+
+}  // namespace
+}  // namespace cacheprobe::test
