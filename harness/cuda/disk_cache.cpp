@@ -6,6 +6,7 @@
 #include <mutex>
 #include <system_error>
 
+#include "core/support/digest.h"
 #include "core/support/files.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"

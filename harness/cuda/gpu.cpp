@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/support/error.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "cuda/handles.h"

@@ -5,6 +5,7 @@
 
 #include "core/support/error.h"
 #include "core/support/memo.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "cuda/cupti.h"
 

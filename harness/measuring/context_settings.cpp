@@ -1,5 +1,6 @@
 #include "measuring/context_settings.h"
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/streams/window.h"
 #include "measuring/l2_state.h"

@@ -4,7 +4,6 @@
 
 #include "core/support/memo.h"
 #include "core/support/statistics.h"
-#include "core/support/text.h"
 #include "experiment/streams/walk.h"
 
 namespace cacheprobe::measuring {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "model/coalescer.h"
 

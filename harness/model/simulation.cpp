@@ -5,6 +5,7 @@
 #include <deque>
 #include <queue>
 
+#include "core/support/number_text.h"
 #include "experiment/streams/occupancy.h"
 #include "experiment/streams/traffic.h"
 #include "model/coverage.h"

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "code_helpers.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::test {

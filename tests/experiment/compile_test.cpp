@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "core/support/digest.h"
 #include "core/support/files.h"
 #include "core/support/parallel.h"
 #include "core/support/text.h"

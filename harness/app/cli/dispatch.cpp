@@ -11,6 +11,7 @@
 #include "core/support/paths.h"
 #include "core/support/printable.h"
 #include "core/support/process.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/streams/export/export.h"

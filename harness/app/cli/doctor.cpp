@@ -3,6 +3,7 @@
 
 #include "app/cli/commands.h"
 #include "core/support/files.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "cuda/cupti.h"
 #include "cuda/disassemble.h"
@@ -29,7 +30,7 @@ std::string doctor_text(int device, bool colour) {
     text += formatted("{:<10}{}", part,
                       results::coloured(works ? "ok       " : "missing  ",
                                         works ? results::Colour::green : results::Colour::red, colour));
-    text += results::wrapped(std::string(margin, ' ') + detail, margin).substr(margin);
+    text += wrapped(std::string(margin, ' ') + detail, margin).substr(margin);
     return works;
   };
 
@@ -73,7 +74,7 @@ std::string doctor_text(int device, bool colour) {
   if (runs && compiles) given.emplace_back("checksums and times");
   if (runs && compiles && audits) given.emplace_back("hit rates by latency");
   if (has_cupti && counts) given.emplace_back("hit rates by counters");
-  return text + "\n" + results::wrapped(formatted("On this machine `cacheprobe run` gives: {}.", joined(given, ", ")));
+  return text + "\n" + wrapped(formatted("On this machine `cacheprobe run` gives: {}.", joined(given, ", ")));
 }
 
 }  // namespace cacheprobe::app

@@ -2,6 +2,7 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/outputs.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/streams/traffic.h"
@@ -24,7 +25,7 @@ std::string params_text(const experiment::Point& point, const experiment::Stream
     if (key.starts_with(owner + ".") && !idle)
       parts.push_back(formatted("{} {}", key.substr(owner.size() + 1), value_text(key, value)));
   }
-  return results::wrapped(formatted("  {}: {}", owner, joined(parts, ", ")), 6);
+  return wrapped(formatted("  {}: {}", owner, joined(parts, ", ")), 6);
 }
 
 std::string planned_label(const experiment::Plan& plan, std::size_t index) {
@@ -41,21 +42,21 @@ std::string plan_text(const experiment::Plan& plan, const run::KernelSet& kernel
     if (!contains(targets, name)) targets.push_back(name);
   }
   std::string text =
-      results::wrapped(formatted("{} for {}: {}, {}", plan.name, joined(targets, ", "),
-                                 counted(plan.points.size(), "point"), counted(kernels.kernels().size(), "kernel")));
+      wrapped(formatted("{} for {}: {}, {}", plan.name, joined(targets, ", "), counted(plan.points.size(), "point"),
+                        counted(kernels.kernels().size(), "kernel")));
   experiment::TrafficCounter counter;
   const Progress progress = progress_on_standard_error();
   run::Watchdog unlimited({}, {});
   for (std::size_t i = 0; i < plan.points.size(); ++i) {
     const experiment::PlannedPoint& planned = plan.points[i];
     const experiment::Point& point = planned.point;
-    text += "\n" + results::wrapped(planned_label(plan, i), 4) + params_text(point, nullptr);
+    text += "\n" + wrapped(planned_label(plan, i), 4) + params_text(point, nullptr);
     const std::vector<experiment::Traffic> traffic =
         counter.count(point, unlimited.host_work("counting sectors", progress));
     for (std::size_t s = 0; s < traffic.size(); ++s) {
       text += params_text(point, &point.streams[s]);
       if (const auto& table = point.streams[s].addresses.indices; table && !table->doubt.empty())
-        text += results::wrapped("      note: " + table->doubt, 8);
+        text += wrapped("      note: " + table->doubt, 8);
       text += formatted("      {}: {}, {}, {}\n", ptx_instruction(point.streams[s].access),
                         counted(traffic[s].instructions, "instruction"), counted(traffic[s].sectors, "sector"),
                         counted(traffic[s].requested_bytes, "byte"));
@@ -70,7 +71,7 @@ std::string legend(const experiment::Plan& plan, const run::KernelSet& kernels, 
   std::size_t first = 0;
   while (&kernels.of(plan.points[first].point).kernel != &kernel) ++first;
   return formatted("// {}, first used by {}\n", kernel.name,
-                   trimmed(results::wrapped(planned_label(plan, first))).substr(0, results::page_width));
+                   trimmed(wrapped(planned_label(plan, first))).substr(0, page_width));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/outputs.h"
 #include "core/support/printable.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "run/pipeline/run.h"
 

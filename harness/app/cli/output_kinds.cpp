@@ -1,5 +1,6 @@
 #include "app/cli/output_kinds.h"
 
+#include "core/support/digest.h"
 #include "core/support/encoding.h"
 #include "core/support/files.h"
 #include "core/support/paths.h"

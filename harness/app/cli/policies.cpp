@@ -24,7 +24,7 @@ std::string policies_text(int arch, bool colour) {
                                joined(row.intrinsics, " "), row.meaning});
   }
   return results::render_table(columns, colour) + "\n" +
-         results::wrapped(
+         wrapped(
              "pf is op = \"prefetch\", and cp is op = \"cp.async\". Join modifiers with dots, in any order and letter "
              "case: nc.L1::no_allocate.L2::128B. PTX allows a cache "
              "operator (ca to wt) or an L1:: priority but not both, and nc with neither lu nor cv. volatile takes only "

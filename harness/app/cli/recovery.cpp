@@ -9,6 +9,7 @@
 #include "app/cli/saved_progress.h"
 #include "core/support/files.h"
 #include "core/support/interrupts.h"
+#include "core/support/number_text.h"
 #include "core/support/paths.h"
 #include "core/support/process.h"
 #include "core/support/text.h"

@@ -1,4 +1,5 @@
 #include "app/cli/commands.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "core/target/target_file.h"
@@ -21,7 +22,7 @@ std::string targets_text(bool colour) {
                   cached(std::to_string(target.l2_partitions)), target.measured.empty() ? "documented" : "measured"});
   }
   return results::render_table(columns, colour) + "\n" +
-         results::wrapped(formatted(
+         wrapped(formatted(
              "Pick one with `run --target NAME`; without a GPU the default is {}. `cacheprobe characterize -o "
              "FILE` describes the GPU in front of it, and --target takes that file too.",
              default_target));

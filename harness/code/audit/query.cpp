@@ -1,6 +1,7 @@
 #include "code/audit/query.h"
 
 #include "core/support/error.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

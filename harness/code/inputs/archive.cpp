@@ -4,6 +4,7 @@
 
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

@@ -5,6 +5,7 @@
 #include "code/inputs/assemble.h"
 #include "code/inputs/unpack.h"
 #include "core/support/error.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "run/pipeline/run.h"
 

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "code/sass/flow.h"
+#include "core/support/digest.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

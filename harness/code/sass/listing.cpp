@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "core/support/digest.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/support/error.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {

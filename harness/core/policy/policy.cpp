@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/support/error.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {

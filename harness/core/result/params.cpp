@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "core/result/keys.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/quantity.h"
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "core/support/number_text.h"
 #include "core/support/sizes.h"
 #include "core/support/statistics.h"
 #include "core/support/text.h"

@@ -9,6 +9,7 @@
 #include <memory>
 #include <system_error>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {

@@ -86,4 +86,8 @@ std::optional<std::uint64_t> whole_number(std::string_view text) {
   return std::nullopt;
 }
 
+bool is_padded_group(std::string_view word) {
+  return word.starts_with('0') && std::min(word.find_first_not_of("0123456789"), word.size()) == 3;
+}
+
 }  // namespace cacheprobe::inline core

@@ -22,4 +22,7 @@ struct Numeral {
 // A whole number, with or without its thousands parted.
 [[nodiscard]] std::optional<std::uint64_t> whole_number(std::string_view text);
 
+// Whether a word after a comma is like the 024 of 1,024, which no list of numbers would have.
+[[nodiscard]] bool is_padded_group(std::string_view word);
+
 }  // namespace cacheprobe::inline core

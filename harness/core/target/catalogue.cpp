@@ -7,6 +7,7 @@
 #include "core/support/embedded.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/target_file.h"
 

@@ -7,6 +7,7 @@
 
 #include "core/support/encoding.h"
 #include "core/support/names.h"
+#include "core/support/number_text.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "core/target/quantity.h"

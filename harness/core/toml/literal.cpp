@@ -1,5 +1,6 @@
 #include "core/toml/literal.h"
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {

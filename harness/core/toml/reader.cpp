@@ -4,6 +4,7 @@
 
 #include "core/result/keys.h"
 #include "core/support/names.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/toml/depth.h"
 

@@ -6,6 +6,7 @@
 
 #include "core/support/encoding.h"
 #include "core/support/files.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/toml/reader.h"
 #include "experiment/config/keys.h"

@@ -3,6 +3,10 @@
 #include <cmath>
 
 #include "core/policy/access.h"
+#include "core/support/digest.h"
+#include "core/support/number_text.h"
+#include "core/support/numerals.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "core/target/quantity.h"

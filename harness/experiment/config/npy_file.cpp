@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "core/support/error.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::experiment {

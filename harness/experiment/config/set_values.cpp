@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/support/decimal.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::experiment {

@@ -1,4 +1,5 @@
 // Why a bandwidth is above DRAM's peak, or far below it.
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
 

@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
 #include "experiment/streams/footprint.h"

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "core/result/readings.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
 #include "experiment/streams/walk.h"

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "core/result/metric_kinds.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
 #include "measuring/timing.h"

@@ -1,4 +1,5 @@
 // Bytes that are moved and that nobody asked for.
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
 

@@ -1,5 +1,6 @@
 #include "experiment/judge/cross_checks.h"
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/judge/gather.h"
 #include "experiment/streams/checksum.h"

@@ -1,6 +1,5 @@
 #include "experiment/judge/gather.h"
 
-#include "core/support/text.h"
 #include "experiment/judge/prediction.h"
 
 namespace cacheprobe::experiment {

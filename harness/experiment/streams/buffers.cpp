@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/support/number_text.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "experiment/streams/checksum.h"

@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "core/support/digest.h"
 #include "core/support/text.h"
 #include "experiment/streams/occupancy.h"
 #include "experiment/streams/pacing.h"

@@ -1,5 +1,6 @@
 #include "experiment/streams/window.h"
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::experiment {

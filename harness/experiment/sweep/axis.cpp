@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/policy/data_type.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/quantity.h"
 #include "experiment/config/keys.h"

@@ -2,6 +2,7 @@
 
 #include <tuple>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/streams/walk.h"
 

@@ -3,6 +3,8 @@
 #include <map>
 
 #include "core/support/memo.h"
+#include "core/support/number_text.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/quantity.h"
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/support/memo.h"
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "experiment/sweep/resolve.h"
 

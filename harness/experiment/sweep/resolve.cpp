@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/sweep/consistency.h"

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/sweep/idle_keys.h"

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "results/report/table.h"
 #include "results/report/terminal.h"

@@ -2,6 +2,7 @@
 
 #include "core/result/metric_kinds.h"
 #include "core/result/readings.h"
+#include "core/support/number_text.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"

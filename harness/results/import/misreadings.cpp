@@ -1,6 +1,7 @@
 #include "results/import/misreadings.h"
 
 #include "core/result/readings.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "results/import/chips.h"
 #include "results/import/rates.h"

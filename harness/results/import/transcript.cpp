@@ -1,5 +1,6 @@
 #include "results/import/transcript.h"
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::results {

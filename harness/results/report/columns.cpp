@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/result/keys.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::results {

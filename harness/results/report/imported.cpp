@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "results/report/columns.h"
 

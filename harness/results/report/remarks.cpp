@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "results/report/table.h"
 

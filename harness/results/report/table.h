@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace cacheprobe::results {
+#include "core/support/wrapping.h"
 
-constexpr std::size_t page_width = 100;
+namespace cacheprobe::results {
 
 enum class Colour { plain, green, yellow, red, faint, bold };
 
@@ -31,8 +31,5 @@ void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts
 
 // What does not fit the page goes on in a further table below, which repeats the first column.
 [[nodiscard]] std::string render_table(const std::vector<Column>& columns, bool colour);
-
-// Breaks lines at the page's width; those after the first get `indent` spaces. Control characters are escaped.
-[[nodiscard]] std::string wrapped(std::string_view text, std::size_t indent = 0);
 
 }  // namespace cacheprobe::results

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "results/report/code.h"
 #include "results/report/columns.h"

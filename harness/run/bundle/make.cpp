@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/support/files.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/streams/latency/shape.h"

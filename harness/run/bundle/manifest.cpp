@@ -5,10 +5,12 @@
 #include <set>
 #include <system_error>
 
+#include "core/support/digest.h"
 #include "core/support/embedded.h"
 #include "core/support/encoding.h"
 #include "core/support/files.h"
 #include "core/support/json_numbers.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/target_file.h"
 #include "experiment/sweep/named_files.h"

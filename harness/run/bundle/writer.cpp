@@ -3,7 +3,9 @@
 #include <system_error>
 
 #include "core/support/decimal.h"
+#include "core/support/digest.h"
 #include "core/support/files.h"
+#include "core/support/number_text.h"
 #include "core/support/paths.h"
 #include "core/support/replace.h"
 #include "core/support/text.h"

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "core/support/number_text.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "experiment/streams/latency/histogram.h"

@@ -1,5 +1,6 @@
 #include "run/pipeline/batches.h"
 
+#include "core/support/number_text.h"
 #include "experiment/streams/checksum.h"
 #include "experiment/streams/walk.h"
 

@@ -1,5 +1,6 @@
 #include "run/pipeline/latency_probes.h"
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::run {

@@ -1,5 +1,6 @@
 #include "run/pipeline/resume.h"
 
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 

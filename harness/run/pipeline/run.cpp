@@ -6,6 +6,7 @@
 #include "core/support/files.h"
 #include "core/support/parallel.h"
 #include "core/target/catalogue.h"
+#include "experiment/streams/predict.h"
 #include "experiment/sweep/sweep.h"
 #include "run/pipeline/batches.h"
 #include "run/pipeline/counter_choice.h"
@@ -210,7 +211,7 @@ class Run {
       std::optional<model::Prediction> prediction;
       std::string unpredictable;
       try {
-        prediction = model::predict(*point, evidence->traffic);
+        prediction = experiment::predict_point(*point, evidence->traffic);
       } catch (const Unavailable& error) {
         unpredictable = error.what();
       }

@@ -2,7 +2,6 @@
 
 #include "code/sass/listing.h"
 #include "core/support/memo.h"
-#include "core/support/text.h"
 #include "experiment/judge/judge.h"
 
 namespace cacheprobe::run {

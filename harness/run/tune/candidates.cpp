@@ -4,8 +4,6 @@
 #include <set>
 #include <tuple>
 
-#include "core/support/text.h"
-
 namespace cacheprobe::run {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "run/tune/gpu_timer.h"
 
 #include "core/support/statistics.h"
-#include "core/support/text.h"
 #include "measuring/timing.h"
 
 namespace cacheprobe::run {

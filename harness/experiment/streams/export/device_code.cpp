@@ -1,6 +1,7 @@
 #include "experiment/streams/export/device_code.h"
 
 #include "core/support/embedded.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/streams/occupancy.h"
 #include "experiment/streams/pacing.h"

@@ -1,11 +1,12 @@
 #include "experiment/streams/export/export.h"
 
 #include "core/result/readings.h"
+#include "core/support/number_text.h"
 #include "core/support/text.h"
+#include "core/support/wrapping.h"
 #include "experiment/streams/export/device_code.h"
 #include "experiment/streams/traffic.h"
 #include "experiment/streams/walk.h"
-#include "results/report/table.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 std::string as_comment(std::string text) {
   std::replace(text.begin(), text.end(), '\\', '/');
   std::string comment;
-  for (const std::string& line : split(trimmed(results::wrapped(text)), '\n')) comment += "// " + line + "\n";
+  for (const std::string& line : split(trimmed(wrapped(text)), '\n')) comment += "// " + line + "\n";
   return comment;
 }
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace cacheprobe::inline core {
+
+constexpr std::size_t page_width = 100;
+
+// In characters, not UTF-8 bytes.
+[[nodiscard]] std::size_t text_width(std::string_view text);
+
+// As printable(), with a blank for each tab and line feed.
+[[nodiscard]] std::string printable_line(std::string_view text);
+
+// Breaks lines at the page's width; those after the first get `indent` spaces. Control characters are escaped.
+[[nodiscard]] std::string wrapped(std::string_view text, std::size_t indent = 0);
+
+}  // namespace cacheprobe::inline core
