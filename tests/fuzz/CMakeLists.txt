@@ -1,3 +1,3 @@
 add_executable(cacheprobe_fuzz parsers.cpp)
-target_link_libraries(cacheprobe_fuzz PRIVATE cacheprobe_harness)
+target_link_libraries(cacheprobe_fuzz PRIVATE cacheprobe_app)
 target_link_options(cacheprobe_fuzz PRIVATE -fsanitize=fuzzer)

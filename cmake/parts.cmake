@@ -1,0 +1,35 @@
+# Compiles all the sources of a target as one file, since parsing headers takes most of a compiler's time. So names must
+# differ within a target, even in unnamed namespaces.
+function(cacheprobe_unify target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
+# cacheprobe_part(NAME [USES PART...]) makes the library cacheprobe_NAME of the folder NAME. scripts/check-parts.sh reads
+# these calls, and refuses an include that they do not allow.
+function(cacheprobe_part name)
+  cmake_parse_arguments(PARSE_ARGV 1 part "" "" USES)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(cacheprobe_${name} STATIC ${sources})
+  list(TRANSFORM part_USES PREPEND cacheprobe_)
+  target_link_libraries(cacheprobe_${name} PUBLIC ${part_USES})
+  set_target_properties(cacheprobe_${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  cacheprobe_unify(cacheprobe_${name})
+endfunction()
+
+# cacheprobe_embed(TARGET FUNCTION PATTERN...) builds files into the program; see harness/core/support/embedded.h.
+function(cacheprobe_embed target function)
+  list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE patterns)
+  file(GLOB files CONFIGURE_DEPENDS ${patterns})
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
+  set(script "${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake")
+  add_custom_command(
+    OUTPUT "${output}"
+    COMMAND "${CMAKE_COMMAND}" "-DFUNCTION=${function}" "-DOUTPUT=${output}" "-DFILES=${files}" -P "${script}"
+    DEPENDS ${files} "${script}"
+    VERBATIM)
+  target_sources(${target} PRIVATE "${output}")
+  # An edit of an embedded file then recompiles nothing else.
+  set_source_files_properties("${output}" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
