@@ -22,6 +22,8 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/parts.cmake)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${CACHEPROBE_WERROR}>:-Werror>)
+# An assertion in a library would put the path of its header into the program.
+add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}=.")
 # GCC 12 sees overlapping copies in std::string's operator+ that are not there (GCC bug 105329).
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
   add_compile_options(-Wno-restrict -Wno-stringop-overflow)

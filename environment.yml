@@ -13,6 +13,7 @@ dependencies:
   - tomlplusplus
   - cli11
   - nlohmann_json
+  - utfcpp
   - gtest
   - gmock
   - cuda-version=12.9

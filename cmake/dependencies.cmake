@@ -6,19 +6,26 @@ add_library(cacheprobe_dependencies INTERFACE)
 target_compile_definitions(cacheprobe_dependencies INTERFACE FMT_HEADER_ONLY=1 TOML_HEADER_ONLY=0)
 target_link_libraries(cacheprobe_dependencies INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
 
-# Where the running program looks for NVRTC, CUPTI and nvdisasm, before the usual places.
-set(CACHEPROBE_BUILD_PREFIXES ${CUDAToolkit_ROOT} ${CMAKE_PREFIX_PATH})
-
 function(cacheprobe_find_header variable header package)
   if(${variable} AND NOT EXISTS "${${variable}}/${header}")
     unset(${variable} CACHE)
   endif()
   find_path(${variable} "${header}" ${ARGN})
   if(NOT ${variable})
-    message(FATAL_ERROR "${header} was not found. Install ${package}, or run scripts/setup.sh. "
+    message(FATAL_ERROR "${header} was not found. Install ${package}, or run ${PROJECT_SOURCE_DIR}/scripts/setup.sh. "
                         "CMAKE_PREFIX_PATH and CUDAToolkit_ROOT name further places to look.")
   endif()
   target_include_directories(cacheprobe_dependencies SYSTEM INTERFACE "${${variable}}")
+endfunction()
+
+# Inside another project, as under FetchContent, nobody has run scripts/setup.sh. So the libraries are got as it would.
+function(cacheprobe_find_library variable header package)
+  set(search PATHS "${PROJECT_SOURCE_DIR}/.deps" ENV CONDA_PREFIX PATH_SUFFIXES include ${ARGN})
+  find_path(${variable} "${header}" ${search})
+  if(NOT ${variable} AND NOT PROJECT_IS_TOP_LEVEL)
+    execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/libraries.sh")
+  endif()
+  cacheprobe_find_header(${variable} "${header}" "${package}" ${search})
 endfunction()
 
 # FindCUDAToolkit is not used, as it insists on nvcc and libcudart.
@@ -29,7 +36,15 @@ set(cuda_search
 cacheprobe_find_header(CACHEPROBE_CUDA_INCLUDE cuda.h "the CUDA Toolkit, 12.8 or later" ${cuda_search})
 cacheprobe_find_header(CACHEPROBE_NVRTC_INCLUDE nvrtc.h "the CUDA Toolkit's NVRTC" ${cuda_search})
 cacheprobe_find_header(CACHEPROBE_CUPTI_INCLUDE cupti_range_profiler.h "the CUDA Toolkit's CUPTI, 12.8 or later" ${cuda_search})
-cacheprobe_find_header(CACHEPROBE_FMT_INCLUDE fmt/core.h "fmt")
-cacheprobe_find_header(CACHEPROBE_TOML_INCLUDE toml++/toml.h "toml++")
-cacheprobe_find_header(CACHEPROBE_CLI11_INCLUDE CLI/CLI.hpp "CLI11")
-cacheprobe_find_header(CACHEPROBE_JSON_INCLUDE nlohmann/json.hpp "nlohmann-json")
+cacheprobe_find_library(CACHEPROBE_FMT_INCLUDE fmt/core.h "fmt")
+cacheprobe_find_library(CACHEPROBE_TOML_INCLUDE toml++/toml.h "toml++")
+cacheprobe_find_library(CACHEPROBE_CLI11_INCLUDE CLI/CLI.hpp "CLI11")
+cacheprobe_find_library(CACHEPROBE_JSON_INCLUDE nlohmann/json.hpp "nlohmann-json")
+cacheprobe_find_library(CACHEPROBE_UTF8_INCLUDE utf8.h "utfcpp" utf8cpp include/utf8cpp)
+
+# Where the running program looks for NVRTC, CUPTI and the tools before the usual places. No such path is compiled in:
+# the list lies beside what is built, and cmake/install.cmake decides how much of it goes with an installed copy.
+set(toolkits ${CUDAToolkit_ROOT} ${CMAKE_PREFIX_PATH})
+list(REMOVE_DUPLICATES toolkits)
+list(JOIN toolkits "\n" lines)
+file(WRITE "${PROJECT_BINARY_DIR}/cacheprobe-toolkits.txt" "${lines}\n")

@@ -12,6 +12,20 @@ write_basic_package_version_file(cacheprobe-config-version.cmake COMPATIBILITY A
 install(FILES cmake/cacheprobe-config.cmake "${PROJECT_BINARY_DIR}/cacheprobe-config-version.cmake"
         DESTINATION "${package_folder}")
 
+# An installed copy outlives the checkout, so it keeps only the toolkits outside it. A package is for other machines,
+# and keeps none.
+set(lines "")
+foreach(toolkit IN LISTS toolkits)
+  cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${toolkit}" NORMALIZE in_checkout)
+  if(NOT in_checkout)
+    string(APPEND lines "${toolkit}\n")
+  endif()
+endforeach()
+file(WRITE "${PROJECT_BINARY_DIR}/installed/cacheprobe-toolkits.txt" "${lines}")
+install(FILES "${PROJECT_BINARY_DIR}/installed/cacheprobe-toolkits.txt"
+        DESTINATION "${CMAKE_INSTALL_DATADIR}/cacheprobe" COMPONENT this_machine)
+set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};cacheprobe;Unspecified;/")
+
 set(CPACK_GENERATOR TGZ DEB)
 set(CPACK_PACKAGE_CONTACT "The cacheprobe project")
 set(CPACK_PACKAGE_VENDOR cacheprobe)

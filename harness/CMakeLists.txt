@@ -17,10 +17,14 @@ cacheprobe_embed(cacheprobe_core device_sources ptx/*.h ptx/*.cuh)
 cacheprobe_embed(cacheprobe_core target_files configs/targets/*.toml)
 cacheprobe_embed(cacheprobe_results page_files harness/results/report/page/*)
 
-file(RELATIVE_PATH installed_configs "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cacheprobe/configs")
-target_compile_definitions(cacheprobe_app PRIVATE CACHEPROBE_INSTALLED_CONFIGS="${installed_configs}")
 target_include_directories(cacheprobe_app PUBLIC "${PROJECT_SOURCE_DIR}/include")
-target_compile_definitions(cacheprobe_core PUBLIC CACHEPROBE_BUILD_PREFIXES="/usr/local/cuda:/work/main/.deps")
+
+# The ways from the installed program and the installed library to their data, so that a prefix can be moved.
+file(RELATIVE_PATH from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cacheprobe")
+file(RELATIVE_PATH from_library "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cacheprobe")
+target_compile_definitions(cacheprobe_app PRIVATE CACHEPROBE_INSTALLED_CONFIGS="${from_program}/configs")
+target_compile_definitions(cacheprobe_cuda PRIVATE
+  CACHEPROBE_DATA_FROM_PROGRAM="${from_program}" CACHEPROBE_DATA_FROM_LIBRARY="${from_library}")
 
 add_executable(cacheprobe app/cli/main.cpp)
 target_link_libraries(cacheprobe PRIVATE cacheprobe_app)

@@ -18,7 +18,7 @@ provide survey_fuzzer || exit 3
 options=()
 for name in CMAKE_PREFIX_PATH CUDAToolkit_ROOT; do options+=("-D$name=$(build_setting "$name")"); done
 cmake -S "$root" -B "$build" -G "$(build_setting CMAKE_GENERATOR)" --log-level=WARNING "${options[@]}" -DCACHEPROBE_FUZZ=ON \
-  -DCACHEPROBE_ONE_UNIT=ON -DCMAKE_CXX_COMPILER=clang++-14 -DCMAKE_BUILD_TYPE=None \
+  -DCMAKE_CXX_COMPILER=clang++-14 -DCMAKE_BUILD_TYPE=None \
   "-DCMAKE_CXX_FLAGS=-w -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS" >/dev/null
 cmake --build "$build" --parallel "$(nproc)" --target cacheprobe_fuzz >&2
 
@@ -30,7 +30,7 @@ cp "$root"/configs/targets/{h200,tk1}.toml seeds/target
 cp "$data/code/indices.txt" seeds/indices
 cp "$data/formats/bundle-1/bundle.json" seeds/bundle
 cp "$data"/formats/result-*.json seeds/result
-awk '/R"\(/ { file = "seeds/profile/" ++n; sub(/.*R"\(/, "") } /^\)"/ { file = "" } file { print >file }' "$root/tests/import/samples.h"
+awk '/R"\(/ { file = "seeds/profile/" ++n; sub(/.*R"\(/, "") } /^\)"/ { file = "" } file { print >file }' "$root/tests/results/profile_samples.h"
 printf %s 'größe = 1' >seeds/config/letters
 printf %s '128-bit ld.global.nc.L1::no_allocate not-guarded' >seeds/words/query
 printf %s 'a.size={ from = "1KiB", to = "0.5*L2", factor = 2 }' >seeds/words/set

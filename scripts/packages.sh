@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 deps=$root/.deps
+prefixes=("$deps" ${CONDA_PREFIX:+"$CONDA_PREFIX"})
 PATH=$PATH:$deps/bin
 
 say() { printf 'cacheprobe: %s\n' "$*" >&2; }
@@ -90,4 +91,20 @@ provide() {
     say "${wanted_names[i]} is missing. To get it: ${wanted_conda[i]:+"conda install -c conda-forge ${wanted_conda[i]}${wanted_apt[i]:+, or }"}${wanted_apt[i]:+"apt-get install ${wanted_apt[i]}"}"
   done
   return 1
+}
+
+has_header() {
+  local prefix
+  for prefix in "${prefixes[@]}" /usr/local /usr; do
+    [[ -f $prefix/include/$1 ]] && return
+  done
+  return 1
+}
+
+survey_libraries() {
+  has_header fmt/core.h || want fmt fmt libfmt-dev fmt-devel
+  has_header toml++/toml.h || want toml++ tomlplusplus libtomlplusplus-dev tomlplusplus-devel
+  has_header CLI/CLI.hpp || want CLI11 cli11 libcli11-dev cli11-devel
+  has_header nlohmann/json.hpp || want nlohmann-json nlohmann_json nlohmann-json3-dev json-devel
+  has_header utf8.h || has_header utf8cpp/utf8.h || want utfcpp utfcpp libutfcpp-dev utf8cpp-devel
 }

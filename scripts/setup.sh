@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: scripts/setup.sh [--tests | --benchmarks] [CMAKE_OPTION...]
-# Gets what the build lacks, and builds build/cacheprobe. All that it prints goes to standard error.
+# Gets what the build lacks, and builds build/cacheprobe and the library. All that it prints goes to standard error.
 # With CACHEPROBE_NO_INSTALL=1 it only names what is missing.
 set -euo pipefail
 # shellcheck source=scripts/packages.sh
@@ -8,13 +8,12 @@ source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
 build=$root/build
 preset=default
-targets=(--target cacheprobe)
+targets=(--target cacheprobe cacheprobe_library)
 if [[ ${1:-} == --tests || ${1:-} == --benchmarks ]]; then
   preset=${1#--}
   targets=()
   shift
 fi
-prefixes=("$deps" ${CONDA_PREFIX:+"$CONDA_PREFIX"})
 
 find_compiler() {
   local compiler
@@ -35,14 +34,6 @@ find_cmake() {
       command -v "$cmake"
       return
     fi
-  done
-  return 1
-}
-
-has_header() {
-  local prefix
-  for prefix in "${prefixes[@]}" /usr/local /usr; do
-    [[ -f $prefix/include/$1 ]] && return
   done
   return 1
 }
@@ -74,10 +65,7 @@ survey_build() {
   find_compiler >/dev/null || want "a C++20 compiler (GCC 11, Clang 13 or later)" cxx-compiler g++ gcc-c++
   find_cmake >/dev/null || want "CMake 3.22 or later" "cmake>=3.22" cmake cmake
   has ninja || has make || want Ninja ninja ninja-build ninja-build
-  has_header fmt/core.h || want fmt fmt libfmt-dev fmt-devel
-  has_header toml++/toml.h || want toml++ tomlplusplus libtomlplusplus-dev tomlplusplus-devel
-  has_header CLI/CLI.hpp || want CLI11 cli11 libcli11-dev cli11-devel
-  has_header nlohmann/json.hpp || want nlohmann-json nlohmann_json nlohmann-json3-dev json-devel
+  survey_libraries
   if [[ $preset == tests ]]; then
     has_header gmock/gmock.h || want GoogleTest "gtest gmock" "libgtest-dev libgmock-dev" "gtest-devel gmock-devel"
   fi

@@ -25,9 +25,9 @@ fi
 
 # The libraries are headers alone, so the PC's will do. They are linked into a folder of their own, because
 # /usr/include must not come before the board's C library.
-options=(-DCACHEPROBE_ONE_UNIT=ON)
+options=()
 mkdir -p "$build/include"
-for library in FMT:fmt TOML:toml++ CLI11:CLI JSON:nlohmann; do
+for library in FMT:fmt TOML:toml++ CLI11:CLI JSON:nlohmann UTF8:utf8 UTF8:utf8.h; do
   ln -sfn "$(build_setting "CACHEPROBE_${library%:*}_INCLUDE")/${library#*:}" "$build/include/${library#*:}"
   options+=("-DCACHEPROBE_${library%:*}_INCLUDE=$build/include")
 done

@@ -3,11 +3,13 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <fstream>
 #include <optional>
 
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
+#include "core/support/process.h"
 
 namespace cacheprobe::cuda {
 namespace {
@@ -36,7 +38,7 @@ std::optional<fs::path> on_library_path(const std::string& library) {
 std::vector<fs::path> toolkit_folders() {
   // The toolkit of the build comes first, as the set-up may have passed over an older one in CUDA_HOME.
   std::vector<fs::path> folders{environment_variable("CACHEPROBE_CUDA")};
-  for (const std::string& folder : split(CACHEPROBE_BUILD_PREFIXES, ':')) folders.emplace_back(folder);
+  for (const fs::path& folder : toolkits_of_the_build()) folders.push_back(folder);
   folders.emplace_back(environment_variable("CUDA_HOME"));
   folders.emplace_back(environment_variable("CUDA_PATH"));
   folders.emplace_back(environment_variable("CONDA_PREFIX"));
@@ -49,6 +51,24 @@ std::vector<fs::path> toolkit_folders() {
 }
 
 }  // namespace
+
+std::vector<fs::path> toolkits_of_the_build() {
+  // This code is in libcacheprobe.so or else in the program, which has no name among the loaded files.
+  Dl_info unused{};
+  link_map* loaded = nullptr;
+  if (dladdr1(reinterpret_cast<void*>(&is_file), &unused, reinterpret_cast<void**>(&loaded), RTLD_DL_LINKMAP) == 0)
+    return {};
+  const bool is_program = *loaded->l_name == '\0';
+  const fs::path folder = (is_program ? own_program() : fs::path(loaded->l_name)).parent_path();
+  std::vector<fs::path> toolkits;
+  for (const char* data : {".", is_program ? CACHEPROBE_DATA_FROM_PROGRAM : CACHEPROBE_DATA_FROM_LIBRARY}) {
+    std::ifstream list(folder / data / "cacheprobe-toolkits.txt");
+    for (std::string line; std::getline(list, line);) {
+      if (!line.empty()) toolkits.emplace_back(line);
+    }
+  }
+  return toolkits;
+}
 
 fs::path find_toolkit_file(const char* variable, const std::vector<std::string>& names, const std::string& source) {
   if (const std::string chosen = environment_variable(variable); !chosen.empty()) {
@@ -69,7 +89,7 @@ fs::path find_toolkit_file(const char* variable, const std::vector<std::string>&
 }
 
 std::string cuda_package(const std::string& name) {
-  return formatted("the CUDA Toolkit or conda-forge's {} (`scripts/setup.sh --tests` does)", name);
+  return formatted("the CUDA Toolkit (12.8 or later), or run `conda install -c conda-forge {}` in the active environment", name);
 }
 
 SharedLibrary::SharedLibrary(const std::string& file) : file_(file), handle_(dlopen(file.c_str(), RTLD_LAZY)) {

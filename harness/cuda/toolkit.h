@@ -6,6 +6,10 @@
 
 namespace cacheprobe::cuda {
 
+// The folders that CMake was told of, from a list beside the program or the library. An installed copy has only those
+// outside the checkout, and one from a package has none.
+[[nodiscard]] std::vector<std::filesystem::path> toolkits_of_the_build();
+
 // Finds a part of the CUDA Toolkit, which need not be on PATH or on the library path. `variable`, if set, names the
 // file and nothing else is tried. Otherwise the first toolkit folder with one of `names` wins, then the system's
 // folders. Throws Unavailable, saying to install `source`.
