@@ -24,6 +24,11 @@ include(cmake/parts.cmake)
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${CACHEPROBE_WERROR}>:-Werror>)
 # An assertion in a library would put the path of its header into the program.
 add_compile_options("-fmacro-prefix-map=${PROJECT_SOURCE_DIR}=.")
+# A compiler that the set-up got into .deps has a newer C++ runtime than the system, and it goes with the checkout.
+cmake_path(IS_PREFIX PROJECT_SOURCE_DIR "${CMAKE_CXX_COMPILER}" NORMALIZE compiler_in_checkout)
+if(compiler_in_checkout AND NOT CMAKE_CROSSCOMPILING)
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
 # GCC 12 sees overlapping copies in std::string's operator+ that are not there (GCC bug 105329).
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION MATCHES "^12\\.")
   add_compile_options(-Wno-restrict -Wno-stringop-overflow)
