@@ -36,6 +36,15 @@ find_conda() {
   return 1
 }
 
+# alone NAME COMMAND... Scripts may run side by side, and an installer must not.
+alone() {
+  mkdir -p "$root/build"
+  (
+    if has flock; then flock 8; fi
+    "${@:2}"
+  ) 8>"$root/build/.lock-$1"
+}
+
 # conda_install PREFIX PACKAGE...
 conda_install() {
   local tool verb=create prefix=$1
@@ -43,7 +52,7 @@ conda_install() {
   [[ -z ${CACHEPROBE_NO_INSTALL:-} ]] && tool=$(find_conda) || return
   [[ -d $prefix/conda-meta ]] && verb=install
   say "installing $* from conda-forge into $prefix, with $tool"
-  "$tool" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  alone conda "$tool" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
 }
 
 install_with_conda() {
@@ -81,11 +90,15 @@ install_with_system() {
 # no root and changes nothing outside the checkout. Fails, naming them, if some are still missing.
 provide() {
   local survey=$1 installer i
-  for installer in install_with_conda install_with_system true; do
+  for installer in conda system none; do
     wanted_names=() wanted_conda=() wanted_apt=() wanted_dnf=()
     "$survey"
     ((${#wanted_names[@]} > 0)) || return 0
-    [[ -n ${CACHEPROBE_NO_INSTALL:-} ]] || "$installer" || true
+    [[ -z ${CACHEPROBE_NO_INSTALL:-} ]] || continue
+    case $installer in
+      conda) install_with_conda || true ;;
+      system) alone system install_with_system || true ;;
+    esac
   done
   for i in "${!wanted_names[@]}"; do
     say "${wanted_names[i]} is missing. To get it: ${wanted_conda[i]:+"conda install -c conda-forge ${wanted_conda[i]}${wanted_apt[i]:+, or }"}${wanted_apt[i]:+"apt-get install ${wanted_apt[i]}"}"
