@@ -9,26 +9,26 @@
 
 namespace cacheprobe::cuda {
 
-// Of a kernel, in constant bank 0.
+// Where a kernel's parameters lie in constant bank 0.
 struct ParameterLayout {
   std::size_t start = 0;
-  std::vector<std::size_t> offsets = {};  // Of each parameter from the start, in rising order.
+  std::vector<std::size_t> offsets = {};  // Each is counted from `start`. They are in rising order.
 };
 
 struct CubinFacts {
   int arch = 0;
   std::vector<std::string> functions;                      // Mangled.
-  std::uint64_t bytes = 0;                                 // To the end of its tables, which is its own end.
+  std::uint64_t bytes = 0;                                 // The cubin's size, as its tables come last.
   std::set<std::string> kernels = {};                      // Those of the functions that a host can launch.
   std::map<std::string, ParameterLayout> parameters = {};  // By kernel.
   std::map<std::size_t, std::string> addresses = {};    // The symbols whose addresses constant bank 4 holds, by offset.
-  std::map<std::string, std::uint64_t> registers = {};  // Of a thread, by function.
+  std::map<std::string, std::uint64_t> registers = {};  // A thread's registers, by function.
 };
 
 // None unless the bytes are an ELF file for a GPU.
 [[nodiscard]] std::optional<CubinFacts> read_cubin(std::string_view bytes);
 
-// As C++ writes it; the name itself if it is not mangled.
+// The name as C++ writes it. One that is not mangled stays as it is.
 [[nodiscard]] std::string demangled(const std::string& name);
 
 }  // namespace cacheprobe::cuda

@@ -23,6 +23,13 @@ class DiskCache {
   // A folder that cannot be written costs only time, so that is no error.
   void store(std::string_view key, std::string_view value) const;
 
+  template <class Make>
+  [[nodiscard]] std::string find_or_make(std::string_view key, const Make& make) const {
+    std::optional<std::string> value = find(key);
+    if (!value) store(key, value.emplace(make()));
+    return std::move(*value);
+  }
+
   // Removes the oldest entries beyond that size, and no other file.
   void prune(std::uint64_t most_bytes) const;
 

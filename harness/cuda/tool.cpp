@@ -4,7 +4,6 @@
 
 #include "core/support/error.h"
 #include "core/support/text.h"
-#include "cuda/disassemble.h"
 #include "cuda/toolkit.h"
 
 namespace cacheprobe::cuda {
@@ -22,7 +21,9 @@ ToolkitProgram ToolkitProgram::cuobjdump() {
                            find_toolkit_file("CACHEPROBE_CUOBJDUMP", {"cuobjdump"}, cuda_package("cuda-cuobjdump")))};
 }
 
-ToolkitProgram ToolkitProgram::nvdisasm() { return {"nvdisasm", find_nvdisasm()}; }
+ToolkitProgram ToolkitProgram::nvdisasm() {
+  return {"nvdisasm", find_toolkit_file("CACHEPROBE_NVDISASM", {"nvdisasm"}, cuda_package("cuda-nvdisasm"))};
+}
 
 ProcessResult ToolkitProgram::run(const std::vector<std::string>& arguments) const {
   ProcessResult result = started_with(arguments);

@@ -25,7 +25,7 @@ class ToolkitProgram {
   // A result that is a failure is the program's answer to these arguments. Throws Unavailable if it does not work.
   [[nodiscard]] ProcessResult run(const std::vector<std::string>& arguments) const;
 
-  // Throws Unavailable unless it can say what it is.
+  // Throws Unavailable unless its --version is that of one of NVIDIA's programs.
   void check_identity() const;
 
   // Throws Unavailable.

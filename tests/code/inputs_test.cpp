@@ -3,9 +3,9 @@
 
 #include <sys/stat.h>
 
+#include "code/inputs/nvcc_flags.h"
 #include "code_helpers.h"
 #include "core/support/number_text.h"
-#include "core/support/text.h"
 
 namespace cacheprobe::test {
 namespace {

@@ -1,9 +1,4 @@
-#include "code/audit/inspect.h"
-
-#include "code/ptx/module.h"
-#include "code/sass/machine_access.h"
 #include "code_helpers.h"
-#include "core/support/text.h"
 #include "cuda/cubin.h"
 #include "results/report/json.h"
 #include "results/report/json_reader.h"
@@ -126,23 +121,6 @@ TEST(Demangled, LeavesOutTheNamespaceThatNvccMakesUp) {
   EXPECT_EQ(demangled("_ZN13my_INTERNAL_x3getEv"), "my_INTERNAL_x::get()");
 }
 
-TEST(MachineAccess, OfABulkCopyHasItsHintAndNoLoopOverLanes) {
-  const SassFunction function = parse_listing(R"(.section .text.k,"ax"
-    /*00*/ UMOV UR5, 0x12f00000 ;
-.L_x_0:
-    /*10*/ UBLKCP.G.S [UR6], [UR8], UR9, desc[UR4] ;
-    /*20*/ @P0 BRA.U.ANY `(.L_x_0) ;
-    /*30*/ UBLKCP.S.S [UR6], [UR8], UR9 ;
-    /*40*/ CCTL.E.C.LDCU.IV.DEEP [UR6] ;
-    /*50*/ NEWLOAD.E R0, [R2.64] ;
-    /*60*/ EXIT ;)")
-                                    .at("k");
-  const std::vector<MachineAccess> accesses = machine_accesses(function, {.arch = 90, .functions = {}}, "");
-  ASSERT_EQ(accesses.size(), 2U);
-  EXPECT_EQ(AccessQuery("bulk L2::evict_first not-in-loop").matches_in({{}, "", {accesses[0].audit}}).count, 1);
-  EXPECT_EQ(accesses[1].audit.verdict, Verdict::unchecked);
-}
-
 constexpr const char* handwritten_ptx = R"(.version 8.0
 .target sm_75
 .address_size 64
@@ -173,27 +151,6 @@ TEST_F(InspectBinary, GivesAShellNothingOfTheUsersToRun) {
   EXPECT_EQ(result.exit_code, 0) << result.errors;
   EXPECT_FALSE(std::filesystem::exists(path("ran")));
   EXPECT_EQ(cacheprobe({"verify", source, "-DN=$(true)"}).exit_code, 2);
-}
-
-TEST(PtxText, FindsLabelsWithinTheirBracesAndBranchTables) {
-  const PtxModule module = parse_ptx(R"(.global .u32 t[2] = {1, 2};
-.func (.param .b32 r) f(.param .b32 x) {
-  { L: bra L; }
-  { L: @p bra L; bra end; }
-  table: .branchtargets end, other;
-  brx.idx i, table;
-other: ld.v2.u32 {a, b}, [c+8];
-end: ret;
-})",
-                                     "f.ptx");
-  const std::vector<PtxInstruction>& code = module.functions.at("f");
-  ASSERT_EQ(code.size(), 6U);
-  EXPECT_THAT(code[0].targets, ElementsAre(0));
-  EXPECT_THAT(code[1].targets, ElementsAre(1));
-  EXPECT_THAT(code[2].targets, ElementsAre(5));
-  EXPECT_THAT(code[3].targets, ElementsAre(5, 4));
-  EXPECT_THAT(code[4].operands, ElementsAre("{a,b}", "[c+8]"));
-  EXPECT_EQ(code[4].place.text(), "f.ptx:7");
 }
 
 TEST(AccessQuery, RefusesWordsThatCouldMatchNothing) {

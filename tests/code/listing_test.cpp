@@ -1,9 +1,8 @@
 // The audit on made-up listings, for shapes that a compiler does not emit on request.
 #include "code/audit/audit.h"
-#include "code/sass/graph.h"
-#include "core/support/text.h"
+#include "code/sass/machine_access.h"
+#include "code_helpers.h"
 #include "cuda/disassemble.h"
-#include "helpers.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -11,14 +10,10 @@ namespace {
 using testing::HasSubstr;
 
 // The stream's pointer is in R2. The argument at 0x218 is a bound, and the one at 0x21c is not.
-KernelAudit audit_of(const std::vector<std::string>& lines, std::vector<int> count_by_depth = {1}, bool timed = false) {
-  std::string listing =
-      ".section .nv.info.k,\"\"\n//----- nvinfo : EIATTR_PARAM_CBANK\n/*0*/ .short (.L_1 - .L_0)\n/*0*/ .short 0x0210\n"
-      "/*0*/ .short 0x0010\n.section .text.k,\"ax\"\n/*0*/ LDC.64 R2, c[0x0][0x210] ;\n"
-      "/*0*/ ULDC.64 UR4, c[0x0][0x208] ;\n";
-  for (const std::string& line : lines) listing += line.ends_with(':') ? line + "\n" : formatted("/*0*/ {} ;\n", line);
+KernelAudit audit_of(std::vector<std::string> lines, std::vector<int> count_by_depth = {1}, bool timed = false) {
+  lines.insert(lines.begin(), {"LDC.64 R2, c[0x0][0x210]", "ULDC.64 UR4, c[0x0][0x208]"});
   const Access access{Op::load, Addressing::global, {}, parse_data_type("u32")};
-  return audit_kernel(parse_listing(listing).at("k"), {{{access, 0, std::move(count_by_depth)}}, {{8, 12}}, timed}, 90);
+  return audit_kernel(listed_kernel(lines), {{{access, 0, std::move(count_by_depth)}}, {{8, 12}}, timed}, 90);
 }
 
 constexpr const char* load = "LDG.E R0, desc[UR4][R2.64]";
@@ -77,6 +72,7 @@ TEST(Listing, WhatCannotBeFollowedIsUncheckedWithTheReason) {
     return audit.verdict == Verdict::unchecked ? audit.reason : "";
   };
   EXPECT_THAT(reason({load, "BRX R4 -0x10", "EXIT"}), HasSubstr("BRX"));
+  EXPECT_THAT(reason({load, "BRA `(.L_nowhere)", "EXIT"}), HasSubstr("which is no label"));
   EXPECT_THAT(reason({load, "STL [R1], R0", "EXIT"}), HasSubstr("spills"));
   EXPECT_THAT(reason({load, "LDG.E R0, [R8.64]", "EXIT"}), HasSubstr("no stream"));
   EXPECT_THAT(reason({load, load, "EXIT"}), HasSubstr("cannot be matched"));
@@ -95,6 +91,39 @@ TEST(Listing, CountsTheLoadsInFlight) {
   const std::string other = "LDG.E R1, desc[UR4][R2.64+0x4]";
   EXPECT_EQ(audit_of({load, other, "IADD3 R5, R0, R1, RZ", "EXIT"}, {2}).accesses[0].in_flight, 2);
   EXPECT_EQ(audit_of({load, "IADD3 R5, R0, RZ, RZ", other, "EXIT"}, {2}).accesses[0].in_flight, 1);
+}
+
+std::vector<MachineAccess> accesses_of(const std::vector<std::string>& lines) {
+  return machine_accesses(listed_kernel(lines), {.arch = 90, .functions = {}}, "");
+}
+
+// The copy is as ptxas 13.0 writes it once it has dropped a createpolicy.
+TEST(MachineAccess, FailsADescriptorThatNothingWrites) {
+  const auto verdict = [](const std::vector<std::string>& lines) { return accesses_of(lines).at(0).audit.verdict; };
+  const std::string drivers = "ULDC.64 UR4, c[0x0][0x208]";
+  const std::string reading = "LDG.E R0, desc[UR4][R2.64]";
+  EXPECT_EQ(verdict({drivers, "LDGSTS.E.BYPASS.128 [R2+UR0], desc[UR1][R14.64]", "EXIT"}), Verdict::invalid_hint);
+  EXPECT_EQ(verdict({reading, drivers, "EXIT"}), Verdict::invalid_hint);
+  EXPECT_EQ(verdict({drivers, reading, "EXIT"}), Verdict::ok);
+  EXPECT_EQ(verdict({"@P0 BRA `(.L_x_0)", drivers, ".L_x_0:", "@!P0 " + reading, "EXIT"}), Verdict::ok);
+}
+
+TEST(MachineAccess, IsNotReachedPastATrapOrACallThatNeverReturns) {
+  const std::string store = "STG.E [R2.64], R0";
+  EXPECT_EQ(accesses_of({"BPT.TRAP 0x1", store, "EXIT"}).size(), 0U);
+  EXPECT_EQ(accesses_of({"@P0 BPT.TRAP 0x1", store, "EXIT"}).size(), 1U);
+  const std::string call = "CALL.REL.NOINC `($k$f)";
+  EXPECT_EQ(accesses_of({call, store, "EXIT", "$k$f:", "EXIT"}).size(), 0U);
+  EXPECT_EQ(accesses_of({call, store, "EXIT", "$k$f:", "RET.REL.NODEC R2 `(k)"}).size(), 1U);
+}
+
+TEST(MachineAccess, OfABulkCopyHasItsHintAndNoLoopOverLanes) {
+  const std::vector<MachineAccess> accesses = accesses_of(
+      {"UMOV UR5, 0x12f00000", ".L_x_0:", "UBLKCP.G.S [UR6], [UR8], UR9, desc[UR4]", "@P0 BRA.U.ANY `(.L_x_0)",
+       "UBLKCP.S.S [UR6], [UR8], UR9", "CCTL.E.C.LDCU.IV.DEEP [UR6]", "NEWLOAD.E R0, [R2.64]", "EXIT"});
+  ASSERT_EQ(accesses.size(), 2U);
+  EXPECT_EQ(AccessQuery("bulk L2::evict_first not-in-loop").matches_in({{}, "", {accesses[0].audit}}).count, 1);
+  EXPECT_EQ(accesses[1].audit.verdict, Verdict::unchecked);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 // What the rows of a user's kernel say, and which of them fail.
-#include "code/sass/machine_access.h"
 #include "code_helpers.h"
-#include "core/support/text.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -116,34 +114,6 @@ TEST_F(InspectBinary, FailsAHintThatIsNoCachePolicy) {
     EXPECT_EQ(kernel_in(code, "zero").status, Status::pass);
     EXPECT_EQ(kernel_in(code, "cutlass_normal").audit.accesses.at(0).hint, "L2::evict_normal");
   }
-}
-
-std::vector<MachineAccess> accesses_of_listed_kernel(const std::vector<std::string>& lines) {
-  std::string listing = ".section .text.k,\"ax\"\n.other k,@\"STO_CUDA_ENTRY STV_DEFAULT\"\n";
-  for (const std::string& line : lines) listing += line.ends_with(':') ? line + "\n" : formatted("/*0*/ {} ;\n", line);
-  return machine_accesses(parse_listing(listing).at("k"), {.arch = 90, .functions = {}}, "");
-}
-
-// The copy is as ptxas 13.0 writes it once it has dropped a createpolicy.
-TEST(MachineAccess, FailsADescriptorThatNothingWrites) {
-  const auto verdict = [](const std::vector<std::string>& lines) {
-    return accesses_of_listed_kernel(lines).at(0).audit.verdict;
-  };
-  const std::string drivers = "ULDC.64 UR4, c[0x0][0x208]";
-  const std::string reading = "LDG.E R0, desc[UR4][R2.64]";
-  EXPECT_EQ(verdict({drivers, "LDGSTS.E.BYPASS.128 [R2+UR0], desc[UR1][R14.64]", "EXIT"}), Verdict::invalid_hint);
-  EXPECT_EQ(verdict({reading, drivers, "EXIT"}), Verdict::invalid_hint);
-  EXPECT_EQ(verdict({drivers, reading, "EXIT"}), Verdict::ok);
-  EXPECT_EQ(verdict({"@P0 BRA `(.L_x_0)", drivers, ".L_x_0:", "@!P0 " + reading, "EXIT"}), Verdict::ok);
-}
-
-TEST(MachineAccess, IsNotReachedPastATrapOrACallThatNeverReturns) {
-  const std::string store = "STG.E [R2.64], R0";
-  EXPECT_EQ(accesses_of_listed_kernel({"BPT.TRAP 0x1", store, "EXIT"}).size(), 0U);
-  EXPECT_EQ(accesses_of_listed_kernel({"@P0 BPT.TRAP 0x1", store, "EXIT"}).size(), 1U);
-  const std::string call = "CALL.REL.NOINC `($k$f)";
-  EXPECT_EQ(accesses_of_listed_kernel({call, store, "EXIT", "$k$f:", "EXIT"}).size(), 0U);
-  EXPECT_EQ(accesses_of_listed_kernel({call, store, "EXIT", "$k$f:", "RET.REL.NODEC R2 `(k)"}).size(), 1U);
 }
 
 TEST(SourceLine, OfAnInlinedHelperIsItsCallersUnlessThatIsTheToolkits) {

@@ -3,8 +3,7 @@
 #include <bit>
 #include <numeric>
 
-#include "code/sass/data_flow.h"
-#include "core/result/keys.h"
+#include "code/audit/load_order.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {
@@ -12,14 +11,14 @@ namespace {
 
 using Sites = std::vector<const AccessSite*>;
 
-// Bit i of an origin is stream i's pointer.
-constexpr Origins any_stream = (Origins{1} << most_streams) - 1;
-constexpr Origins other_argument = Origins{1} << most_streams;
+// Bit i of an origin is stream i's pointer. The bit below from_memory is any argument that is no pointer and no bound.
+constexpr Origins other_argument = from_memory >> 1U;
+constexpr Origins any_stream = other_argument - 1;
 
 Origins argument_origins(const ExpectedKernel& expected, std::size_t offset) {
   for (std::size_t i = 0; i < expected.accesses.size(); ++i) {
     const std::size_t base = expected.accesses[i].base_argument;
-    if (offset >= base && offset < base + sizeof(ptx::u64)) return Origins{1} << i;
+    if (offset >= base && offset < base + sizeof(std::uint64_t)) return Origins{1} << i;
   }
   const auto holds = [&](const ArgumentRange& range) { return offset >= range.begin && offset < range.end; };
   return std::any_of(expected.bounds.begin(), expected.bounds.end(), holds) ? 0 : other_argument;
@@ -30,8 +29,6 @@ SassForm form_of(const SassFunction& function, const AccessSite& site) {
   if (site.descriptor.kind == Descriptor::Kind::hint) form.hint = site.descriptor.hint;
   return form;
 }
-
-bool loads(const AccessSite& site) { return site.access.op == Op::load || site.access.op == Op::cp_async; }
 
 std::pair<Verdict, std::string> judge_counts(const std::vector<int>& planned, const Sites& sites) {
   const int total = std::accumulate(planned.begin(), planned.end(), 0);
@@ -65,7 +62,7 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
     const char* cause = (site->conditions & from_memory) != 0 ? "a loaded value" : "a pointer or a flag";
     return {Verdict::guarded, formatted("it stands behind a test of {}, which can skip it", cause)};
   }
-  const int bytes = access.op == Op::prefetch ? sites.front()->access.bytes : access.type.bytes();
+  const int bytes = access.does().moves_data() ? access.type.bytes() : 0;
   for (const AccessSite* site : sites) {
     if (site->access.bytes >= bytes) continue;
     return {Verdict::narrowed, formatted("it moves {} of its {} bytes", site->access.bytes, bytes)};
@@ -88,51 +85,6 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
   return {Verdict::ok, ""};
 }
 
-bool reads_any(const Instruction& instruction, const std::set<Register>& registers) {
-  const std::vector<Write> writes = writes_of(instruction);
-  // Without a destination, as in a store, every operand is read.
-  const Inputs inputs = writes.empty() ? inputs_of(instruction) : writes.front().inputs;
-  return std::any_of(inputs.registers.begin(), inputs.registers.end(),
-                     [&](Register r) { return registers.contains(r); });
-}
-
-bool awaits_copies(const Instruction& instruction) { return instruction.opcode == "LDGDEPBAR"; }
-
-int loads_in_flight(const SassFunction& function, Sites sites) {
-  int depth = 0;
-  for (const AccessSite* site : sites) depth = std::max(depth, site->loop_depth);
-  std::erase_if(sites, [&](const AccessSite* site) { return site->loop_depth != depth || !loads(*site); });
-  std::set<Register> awaited;
-  std::size_t issued = 0;
-  for (std::size_t i = sites.empty() ? 0 : sites.front()->index; issued < sites.size(); ++i) {
-    if (reads_any(function.code[i], awaited) || awaits_copies(function.code[i])) break;
-    if (i != sites[issued]->index) continue;
-    ++issued;
-    for (const Write& write : writes_of(function.code[i])) awaited.insert(write.target);
-  }
-  return static_cast<int>(issued);
-}
-
-// Whether the load comes after a starting reading of the clock, and is waited for before the ending one. Readings in
-// an outer loop only watch for interruptions.
-bool is_timed(const SassFunction& function, const AccessSite& load) {
-  std::vector<std::size_t> readings;
-  for (const BasicBlock& block : analyse_control_flow(function)) {
-    for (std::size_t i = block.begin; i < block.end && block.loop_depth >= load.loop_depth; ++i) {
-      if (contains(function.code[i].operands, "SR_CLOCKLO")) readings.push_back(i);
-    }
-  }
-  const auto ending = std::upper_bound(readings.begin(), readings.end(), load.index);
-  if (ending == readings.end() || (ending - readings.begin()) % 2 == 0) return false;
-  std::set<Register> loaded;
-  for (const Write& write : writes_of(function.code[load.index])) loaded.insert(write.target);
-  for (std::size_t i = load.index + 1; i < *ending; ++i) {
-    if (load.access.op == Op::cp_async ? awaits_copies(function.code[i]) : reads_any(function.code[i], loaded))
-      return true;
-  }
-  return false;
-}
-
 AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& expected, const Sites& sites, int arch) {
   std::vector<std::string> mnemonics;
   for (const AccessSite* site : sites) {
@@ -141,28 +93,32 @@ AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& exp
   }
   auto [verdict, reason] = judge_sites(function, expected, sites, arch);
   const std::optional<Hint> hint = sites.empty() ? std::nullopt : form_of(function, *sites.front()).hint;
-  return {ptx_instruction(expected.access), joined(mnemonics, " "),  verdict, std::move(reason),
-          loads_in_flight(function, sites), hint ? hint->text() : ""};
+  return {.ptx = ptx_instruction(expected.access),
+          .sass = joined(mnemonics, " "),
+          .verdict = verdict,
+          .reason = std::move(reason),
+          .in_flight = loads_in_flight(function, sites),
+          .hint = hint ? hint->text() : ""};
 }
 
-// Why the counters would see more than the planned accesses; empty if they would not.
-std::string unplanned_traffic(const SassFunction& function, const std::vector<AccessSite>& sites) {
+// The counters would see more than the planned accesses.
+void check_for_unplanned_traffic(const SassFunction& function, const std::vector<AccessSite>& sites) {
   for (const Instruction& instruction : function.code) {
-    if (instruction.opcode == "LDL" || instruction.opcode == "STL") {
-      return "the kernel spills registers, which adds traffic of its own; lower in_flight or threads";
-    }
-    if (instruction.mnemonic == "CCTL.IVALL") return "the kernel empties L1 on its way";
+    if (instruction.opcode == "LDL" || instruction.opcode == "STL")
+      throw Unauditable("the kernel spills registers, which adds traffic of its own; lower in_flight or threads");
+    if (instruction.mnemonic == "CCTL.IVALL") throw Unauditable("the kernel empties L1 on its way");
   }
   for (const AccessSite& site : sites) {
-    if (loads(site) && (site.address & any_stream) == 0) return "the kernel has a load that belongs to no stream";
+    if (site.does().loads() && (site.address & any_stream) == 0)
+      throw Unauditable("the kernel has a load that belongs to no stream");
   }
-  return "";
 }
 
 }  // namespace
 
 KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& expected, int arch) try {
   if (arch < oldest_audited_arch) throw Unauditable(formatted("the audit knows sm_{} and later", oldest_audited_arch));
+  if (std::ssize(expected.accesses) > std::popcount(any_stream)) throw Unauditable("the kernel has too many streams");
   if (function.code.empty()) throw Unauditable("nvdisasm's output holds no code for the kernel");
   if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
   const std::vector<AccessSite> sites = trace_accesses(
@@ -174,15 +130,15 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
       throw Unauditable(formatted("the address of instruction {} ({}) cannot be traced to one stream", site.index + 1,
                                   function.code[site.index].mnemonic));
     if (streams == 0) continue;
-    if (expected.timed && loads(site) && !is_timed(function, site)) {
+    if (expected.timed && site.does().loads() && !is_timed(function, site)) {
       throw Unauditable("the compiler moved a load out from between its two readings of the clock");
     }
     const auto stream = static_cast<std::size_t>(std::countr_zero(streams));
     if (site.access.op == expected.accesses[stream].access.op) by_stream[stream].push_back(&site);
   }
 
-  KernelAudit audit{Verdict::ok, unplanned_traffic(function, sites), {}};
-  if (!audit.reason.empty()) return unchecked_audit(expected, audit.reason);
+  check_for_unplanned_traffic(function, sites);
+  KernelAudit audit{.verdict = Verdict::ok};
   for (std::size_t i = 0; i < by_stream.size(); ++i) {
     const AccessAudit& access =
         audit.accesses.emplace_back(audit_access(function, expected.accesses[i], by_stream[i], arch));
@@ -196,10 +152,9 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
 }
 
 KernelAudit unchecked_audit(const ExpectedKernel& expected, const std::string& reason) {
-  KernelAudit audit{Verdict::unchecked, reason, {}};
-  for (const ExpectedAccess& access : expected.accesses) {
-    audit.accesses.push_back({ptx_instruction(access.access), "", Verdict::unchecked, reason, 0});
-  }
+  KernelAudit audit{.reason = reason};
+  for (const ExpectedAccess& access : expected.accesses)
+    audit.accesses.push_back({.ptx = ptx_instruction(access.access), .reason = reason});
   return audit;
 }
 

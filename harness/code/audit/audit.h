@@ -1,10 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
-#include <string>
-#include <vector>
-
 #include "code/sass/listing.h"
 #include "core/policy/access.h"
 #include "core/result/audit.h"
@@ -24,13 +19,13 @@ struct ArgumentRange {
 };
 
 struct ExpectedKernel {
-  std::vector<ExpectedAccess> accesses;
-  std::vector<ArgumentRange> bounds;  // The arguments that may decide whether an access is made.
-  bool timed = false;                 // Whether each load must have returned between two readings of the clock.
+  std::vector<ExpectedAccess> accesses = {};
+  std::vector<ArgumentRange> bounds = {};  // The arguments that may decide whether an access is made.
+  bool timed = false;                      // Whether each load must have returned between two readings of the clock.
 };
 
-// Holds a kernel's machine code to what its source asked for. An instruction belongs to the stream whose pointer its
-// address was computed from.
+// Holds a generated kernel's machine code to what its source asked for. An instruction belongs to the stream whose
+// pointer its address was computed from.
 [[nodiscard]] KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& expected, int arch);
 
 [[nodiscard]] KernelAudit unchecked_audit(const ExpectedKernel& expected, const std::string& reason);

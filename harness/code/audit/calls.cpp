@@ -1,19 +1,16 @@
 #include "code/audit/calls.h"
 
-#include <map>
-
-#include "code/sass/flow.h"
+#include "code/sass/branches.h"
 #include "cuda/cubin.h"
 
 namespace cacheprobe::code {
 namespace {
 
 // printf, assert and malloc are called through the address that the driver puts in constant bank 4.
-bool calls_the_driver(const SassFunction& function, const Flow& flow, std::size_t call) {
-  const std::vector<std::string>& target = function.code[call].operands;
-  for (std::size_t i = call; !target.empty() && i-- > flow.blocks[flow.positions[call].block].begin;) {
+bool calls_the_driver(const SassFunction& function, std::size_t call) {
+  for (std::size_t i = call; i-- > function.flow.block_at(call).begin;) {
     const Instruction& before = function.code[i];
-    if (!before.operands.empty() && before.operands.front() == target.back())
+    if (!before.operands.empty() && before.operands.front() == function.code[call].last_operand())
       return before.opcode.starts_with("LDC") && before.operands.back().starts_with("c[0x4][");
   }
   return false;
@@ -22,23 +19,21 @@ bool calls_the_driver(const SassFunction& function, const Flow& flow, std::size_
 }  // namespace
 
 std::vector<FunctionCode::Call> calls_in(const SassFunction& function) {
-  const std::vector<Transfer> transfers = transfers_in(function);
-  const auto leaves = [](const Transfer& transfer) { return transfer.calls && transfer.targets.empty(); };
-  if (std::none_of(transfers.begin(), transfers.end(), leaves)) return {};
-  const Flow flow = survey_flow(transfers);
   std::vector<FunctionCode::Call> calls;
-  for (std::size_t i = 0; i < transfers.size(); ++i) {
+  for (std::size_t i = 0; i < function.code.size(); ++i) {
     const Instruction& call = function.code[i];
-    const Position& position = flow.positions[i];
-    if (!leaves(transfers[i]) || !position.reachable || calls_the_driver(function, flow, i)) continue;
-    const std::string operand = call.operands.empty() ? "" : call.operands.back();
-    calls.push_back({operand.starts_with("`(") ? operand.substr(2, operand.size() - 3) : "", position.loop_depth > 0,
-                     position.avoidable || !call.guard.empty()});
+    const BasicBlock& block = function.flow.block_at(i);
+    const bool has_callee_here = i + 1 == block.end && !function.flow.callees[function.flow.block_of[i]].empty();
+    if (!is_call(call) || has_callee_here || !block.reachable || calls_the_driver(function, i)) continue;
+    calls.push_back({.name = target_name(call),
+                     .in_loop = block.loop_depth > 0,
+                     .guarded = block.avoidable || !call.guard.empty()});
   }
   return calls;
 }
 
-Reach reach_of(const std::string& name, const std::function<const FunctionCode*(const std::string&)>& code_of) {
+KernelAudit accesses_with_callees(const std::string& name,
+                                  const std::function<const FunctionCode*(const std::string&)>& code_of) {
   // A function is in a loop if any call of it is, and guarded if every call is.
   std::map<std::string, FunctionCode::Call> reached;
   for (std::vector<FunctionCode::Call> pending{{name}}; !pending.empty();) {
@@ -46,7 +41,8 @@ Reach reach_of(const std::string& name, const std::function<const FunctionCode*(
     pending.pop_back();
     const auto [place, is_new] = reached.emplace(call.name, call);
     FunctionCode::Call& known = place->second;
-    if (!is_new && (known.in_loop || !call.in_loop) && (call.guarded || !known.guarded)) continue;
+    const bool changes_it = (call.in_loop && !known.in_loop) || (!call.guarded && known.guarded);
+    if (!is_new && !changes_it) continue;
     known = {call.name, known.in_loop || call.in_loop, known.guarded && call.guarded};
     const FunctionCode* code = code_of(call.name);
     for (std::size_t i = 0; code != nullptr && i < code->calls.size(); ++i) {
@@ -56,19 +52,19 @@ Reach reach_of(const std::string& name, const std::function<const FunctionCode*(
   }
 
   constexpr std::array drivers_own{"vprintf", "malloc", "free", "__assertfail"};
-  Reach reach;
+  KernelAudit all;
   for (const auto& [callee, call] : reached) {
     const FunctionCode* code = code_of(callee);
     if (code == nullptr && !contains(drivers_own, callee))
-      reach.unseen = callee.empty() ? "it calls a function through a pointer"
-                                    : "it calls " + cuda::demangled(callee) + ", whose code is elsewhere";
+      all.unseen = callee.empty() ? "it calls a function through a pointer"
+                                  : "it calls " + cuda::demangled(callee) + ", whose code is elsewhere";
     for (std::size_t i = 0; code != nullptr && i < code->accesses.size(); ++i) {
-      AccessFacts& facts = *reach.accesses.emplace_back(code->accesses[i]).facts;
+      AccessFacts& facts = *all.accesses.emplace_back(code->accesses[i]).facts;
       facts.in_loop = facts.in_loop || call.in_loop;
       facts.guarded = facts.guarded || call.guarded;
     }
   }
-  return reach;
+  return all;
 }
 
 }  // namespace cacheprobe::code

@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "code/audit/audit.h"
+#include "code/sass/listing.h"
+#include "core/result/audit.h"
 
 namespace cacheprobe::code {
 
@@ -19,13 +20,9 @@ struct FunctionCode {
 
 [[nodiscard]] std::vector<FunctionCode::Call> calls_in(const SassFunction& function);
 
-struct Reach {
-  std::vector<AccessAudit> accesses;
-  std::string unseen;  // Why there may be more; empty if there are not.
-};
-
-// The accesses of a function and of all that it calls. `code_of` gives null for a function that is not there.
-[[nodiscard]] Reach reach_of(const std::string& name,
-                             const std::function<const FunctionCode*(const std::string&)>& code_of);
+// The accesses of a function and of all that it calls, with no verdict yet. `code_of` gives null for a function that is
+// not there, which the result's `unseen` then names.
+[[nodiscard]] KernelAudit accesses_with_callees(const std::string& name,
+                                                const std::function<const FunctionCode*(const std::string&)>& code_of);
 
 }  // namespace cacheprobe::code

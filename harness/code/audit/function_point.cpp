@@ -6,11 +6,11 @@
 namespace cacheprobe::code {
 namespace {
 
-// Unrolling makes many that are alike.
-KernelAudit summed_up(std::vector<AccessAudit> accesses, const std::vector<Verdict>& allowed) {
-  KernelAudit audit{Verdict::ok, "", {}};
+// Makes one row of accesses that are alike, as unrolled ones are, and takes the worst verdict as the function's.
+KernelAudit summed_up(KernelAudit found, const std::vector<Verdict>& allowed) {
+  KernelAudit audit{.verdict = Verdict::ok, .unseen = found.unseen};
   std::map<std::string, std::size_t> places;
-  for (AccessAudit& access : accesses) {
+  for (AccessAudit& access : found.accesses) {
     const AccessFacts& facts = *access.facts;
     const std::string key =
         formatted("{} {} {} {} {} {} {} {} {} {} {}", access.ptx, access.sass, access.hint, access.reason, facts.source,
@@ -51,20 +51,24 @@ void check_query(const AccessQuery& query, bool required, PointResult& point) {
   point.expectations.push_back(std::move(checked));
 }
 
+PointResult point_of_code(const std::string& label, KernelAudit audit) {
+  PointResult point;
+  point.params = {{"kernel", label}};
+  point.method = Method::audit_only;
+  if (audit.verdict != Verdict::ok) point.reasons = {audit.reason};
+  point.audit = std::move(audit);
+  return point;
+}
+
 }  // namespace
 
-PointResult function_point(const std::string& name, const SassFunction& function, Reach reach,
+PointResult function_point(const std::string& name, const SassFunction& function, KernelAudit found,
                            const InspectRequest& request) {
-  PointResult point;
-  point.params = {{"kernel", cuda::demangled(name)}};
-  point.method = Method::audit_only;
-  point.audit = summed_up(std::move(reach.accesses), request.allowed);
-  point.audit.unseen = reach.unseen;
+  PointResult point = point_of_code(cuda::demangled(name), summed_up(std::move(found), request.allowed));
   point.code_digest = code_digest(function.text);
   const Verdict verdict = point.audit.verdict;
   point.status =
       verdict == Verdict::ok ? Status::pass : (verdict == Verdict::unchecked ? Status::skipped : Status::fail);
-  if (verdict != Verdict::ok) point.reasons = {point.audit.reason};
   if (function.is_kernel || !request.kernels.empty()) {
     for (const AccessQuery& query : request.required) check_query(query, true, point);
   }
@@ -73,12 +77,8 @@ PointResult function_point(const std::string& name, const SassFunction& function
 }
 
 PointResult unaudited_point(const std::string& label, const std::string& reason, Status status) {
-  PointResult point;
-  point.params = {{"kernel", label}};
-  point.method = Method::audit_only;
-  point.audit.reason = reason;
+  PointResult point = point_of_code(label, {.reason = reason});
   point.status = status;
-  point.reasons = {reason};
   return point;
 }
 

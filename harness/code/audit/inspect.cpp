@@ -2,17 +2,19 @@
 
 #include <mutex>
 
+#include "code/audit/calls.h"
 #include "code/audit/function_point.h"
-#include "code/audit/intent.h"
 #include "code/audit/omissions.h"
+#include "code/audit/ptx_audit.h"
 #include "code/inputs/inputs.h"
+#include "code/inputs/nvcc_flags.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/memo.h"
 #include "core/support/parallel.h"
 #include "core/support/text.h"
 #include "cuda/cubin.h"
-#include "cuda/tool.h"
+#include "cuda/disassemble.h"
 
 namespace cacheprobe::code {
 namespace {
@@ -26,10 +28,10 @@ bool is_picked(const InspectRequest& request, const std::string& mangled) {
 
 FunctionCode function_code(const std::string& name, const SassFunction& function, const PtxModule* ptx,
                            const cuda::CubinFacts& cubin) {
-  if (ptx != nullptr) return {audit_intent(*ptx, name, function, cubin), calls_in(function)};
-  FunctionCode code{{}, calls_in(function)};
-  for (MachineAccess& access : machine_accesses(function, cubin, name))
-    code.accesses.push_back(std::move(access.audit));
+  std::vector<MachineAccess> accesses = machine_accesses(function, cubin, name);
+  if (ptx != nullptr) audit_against_ptx(accesses, function, name, *ptx, cubin.arch);
+  FunctionCode code{.accesses = {}, .calls = calls_in(function)};
+  for (MachineAccess& access : accesses) code.accesses.push_back(std::move(access.audit));
   return code;
 }
 
@@ -50,12 +52,12 @@ std::vector<PointResult> points_of_unit(const CodeUnit& unit, const cuda::CubinF
   if (names.empty()) return {};
 
   const cuda::ToolkitProgram nvdisasm = cuda::ToolkitProgram::nvdisasm();
-  const ProcessResult listing = nvdisasm.run({"--print-code", "--print-line-info-inline", unit.cubin});
+  const ProcessResult listing = cuda::run_nvdisasm(nvdisasm, unit.cubin, cuda::ListingKind::source_lines);
   const std::map<std::string, SassFunction> functions = parse_listing(listing.output);
-  std::map<std::string, FunctionCode> surveyed;
+  std::map<std::string, FunctionCode> audited;
   const auto code_of = [&](const std::string& name) -> const FunctionCode* {
     if (!functions.contains(name)) return nullptr;
-    return &remembered(surveyed, name, [&] { return function_code(name, functions.at(name), unit.ptx.get(), facts); });
+    return &remembered(audited, name, [&] { return function_code(name, functions.at(name), unit.ptx.get(), facts); });
   };
   std::vector<PointResult> points;
   for (const std::string& name : names) {
@@ -65,7 +67,7 @@ std::vector<PointResult> points_of_unit(const CodeUnit& unit, const cuda::CubinF
           arch_name(facts.arch), cuda::with_file_renamed(listing.errors, unit.cubin, "its cubin"));
       points.push_back(unaudited_point(cuda::demangled(name), reason, Status::error));
     } else if (functions.contains(name) && !functions.at(name).code.empty()) {
-      points.push_back(function_point(name, functions.at(name), reach_of(name, code_of), request));
+      points.push_back(function_point(name, functions.at(name), accesses_with_callees(name, code_of), request));
     } else {
       nvdisasm.report_broken("it printed no machine code for " + cuda::demangled(name));
     }
@@ -97,31 +99,29 @@ InspectedFile inspect_file(const std::filesystem::path& file, const InspectReque
   }
   const TemporaryFolder scratch;
   request.progress("reading " + file.filename().string(), 0, 0);
-  std::vector<SurveyedPart> parts;
-  std::vector<std::pair<std::size_t, std::size_t>> units;  // Each is a part, and a unit of that.
-  for (const CodePart& code : code_parts(file, names, request.nvcc_flags, scratch.path())) {
-    for (std::size_t i = 0; i < code.units.size(); ++i) units.emplace_back(parts.size(), i);
-    parts.push_back({.code = code, .cubins = std::vector<CubinContents>(code.units.size())});
+  std::vector<CodePart> parts = code_parts(file, names, request.nvcc_flags, scratch.path());
+  std::vector<std::pair<const CodePart*, CodeUnit*>> units;
+  for (CodePart& part : parts) {
+    for (CodeUnit& unit : part.units) units.emplace_back(&part, &unit);
   }
 
   std::vector<std::vector<PointResult>> points(units.size());
   std::mutex mutex;
   std::size_t done = 0;
   parallel_for(units.size(), [&](std::size_t i) {
-    SurveyedPart& part = parts[units[i].first];
-    const CodeUnit& unit = part.code.units[units[i].second];
-    const cuda::CubinFacts facts = facts_of(unit, part.code.name);
-    part.cubins[units[i].second] = {
-        .arch = facts.arch, .kernels = facts.kernels, .has_functions = !facts.functions.empty()};
-    if (choice.archs.empty() || contains(choice.archs, facts.arch)) points[i] = points_of_unit(unit, facts, request);
+    const auto [part, unit] = units[i];
+    const cuda::CubinFacts facts = facts_of(*unit, part->name);
+    unit->arch = facts.arch;
+    unit->kernels = facts.kernels;
+    unit->has_functions = !facts.functions.empty();
+    if (choice.archs.empty() || contains(choice.archs, facts.arch)) points[i] = points_of_unit(*unit, facts, request);
     const std::lock_guard lock(mutex);
     request.progress("disassembling", ++done, units.size());
   });
 
   InspectedFile inspected{.points = {}, .omissions = omissions_in(file.filename(), parts, choice)};
   for (std::size_t i = 0; i < units.size(); ++i) {
-    const int arch = parts[units[i].first].cubins[units[i].second].arch;
-    for (PointResult& point : points[i]) inspected.points[arch].push_back(std::move(point));
+    for (PointResult& point : points[i]) inspected.points[units[i].second->arch].push_back(std::move(point));
   }
   return inspected;
 }
@@ -170,7 +170,7 @@ void add_omissions(InspectedFile& file, int usual_arch, const InspectRequest& re
   }
 }
 
-// Its own name, unless another of the files has that too.
+// A file goes by its name alone, unless another of the files has that too.
 std::string experiment_name(const std::filesystem::path& file, const InspectRequest& request) {
   const auto is_namesake = [&](const std::filesystem::path& other) {
     return other != file && other.filename() == file.filename();

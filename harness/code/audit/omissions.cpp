@@ -1,5 +1,7 @@
 #include "code/audit/omissions.h"
 
+#include <span>
+
 #include "core/support/names.h"
 #include "core/support/text.h"
 #include "core/target/target.h"
@@ -12,17 +14,13 @@ using KernelNames = std::set<std::string>;
 
 constexpr int any_arch = 0;
 
-KernelNames compiled_kernels(const SurveyedPart& part, int arch) {
+KernelNames compiled_kernels(std::span<const CodePart> parts, int arch) {
   KernelNames names;
-  for (const CubinContents& cubin : part.cubins) {
-    if (arch == any_arch || cubin.arch == arch) names.insert(cubin.kernels.begin(), cubin.kernels.end());
+  for (const CodePart& part : parts) {
+    for (const CodeUnit& unit : part.units) {
+      if (arch == any_arch || unit.arch == arch) names.insert(unit.kernels.begin(), unit.kernels.end());
+    }
   }
-  return names;
-}
-
-KernelNames compiled_kernels(const std::vector<SurveyedPart>& parts, int arch) {
-  KernelNames names;
-  for (const SurveyedPart& part : parts) names.merge(compiled_kernels(part, arch));
   return names;
 }
 
@@ -42,20 +40,20 @@ std::string missing_kernels(const KernelNames& wanted, const KernelNames& found,
   return joined(named, ", ") + (more > 0 ? formatted(" and {} more", more) : "");
 }
 
-bool has_any_code(const SurveyedPart& part) {
-  const auto has_functions = [](const CubinContents& cubin) { return cubin.has_functions; };
-  return !part.code.ptx_kernels.empty() || !part.code.unreadable.empty() ||
-         std::any_of(part.cubins.begin(), part.cubins.end(), has_functions);
+bool has_any_code(const CodePart& part) {
+  const auto has_functions = [](const CodeUnit& unit) { return unit.has_functions; };
+  return !part.ptx_kernels.empty() || !part.unreadable.empty() ||
+         std::any_of(part.units.begin(), part.units.end(), has_functions);
 }
 
 }  // namespace
 
-std::vector<Omission> omissions_in(const std::string& file, const std::vector<SurveyedPart>& parts,
+std::vector<Omission> omissions_in(const std::string& file, const std::vector<CodePart>& parts,
                                    const KernelChoice& choice) {
   std::vector<Omission> omissions;
   if (choice.picks_all && std::none_of(parts.begin(), parts.end(), has_any_code)) {
     const bool is_for_gpu =
-        std::any_of(parts.begin(), parts.end(), [](const SurveyedPart& part) { return !part.cubins.empty(); });
+        std::any_of(parts.begin(), parts.end(), [](const CodePart& part) { return !part.units.empty(); });
     omissions.push_back(
         {.part = file,
          .reason = is_for_gpu ? "it has no kernel; a template needs an instance" : "it holds no code for a GPU",
@@ -65,23 +63,22 @@ std::vector<Omission> omissions_in(const std::string& file, const std::vector<Su
   const KernelNames in_file = compiled_kernels(parts, any_arch);
   std::map<int, bool> file_has_arch;
   for (const int arch : choice.archs) file_has_arch[arch] = !compiled_kernels(parts, arch).empty();
-  for (const SurveyedPart& part : parts) {
-    const CodePart& code = part.code;
-    if (!code.unreadable.empty()) omissions.push_back({.part = code.name, .reason = code.unreadable});
+  for (const CodePart& part : parts) {
+    if (!part.unreadable.empty()) omissions.push_back({.part = part.name, .reason = part.unreadable});
 
-    const KernelNames in_part = compiled_kernels(part, any_arch);
-    if (const std::string names = missing_kernels(code.ptx_kernels, code.is_relocatable ? in_file : in_part, choice);
+    const KernelNames in_part = compiled_kernels({&part, 1}, any_arch);
+    if (const std::string names = missing_kernels(part.ptx_kernels, part.is_relocatable ? in_file : in_part, choice);
         !names.empty()) {
-      omissions.push_back({.part = code.name,
+      omissions.push_back({.part = part.name,
                            .reason = formatted("it holds PTX and no machine code for {}, which the driver will make; "
                                                "build it with -arch=sm_90 or the like, or verify the PTX that "
                                                "`cuobjdump -xptx all` writes",
                                                names)});
     }
     for (const auto& [arch, file_has_it] : file_has_arch) {
-      const std::string names = missing_kernels(in_part, compiled_kernels(part, arch), choice);
+      const std::string names = missing_kernels(in_part, compiled_kernels({&part, 1}, arch), choice);
       if (names.empty()) continue;
-      omissions.push_back({.part = code.name,
+      omissions.push_back({.part = part.name,
                            .arch = arch,
                            .reason = formatted("there is no machine code for {} of {}", arch_name(arch), names),
                            .is_ordinary = file_has_it});

@@ -6,18 +6,6 @@
 
 namespace cacheprobe::code {
 
-// What one cubin of a part has.
-struct CubinContents {
-  int arch = 0;
-  std::set<std::string> kernels = {};
-  bool has_functions = false;
-};
-
-struct SurveyedPart {
-  CodePart code;
-  std::vector<CubinContents> cubins = {};  // One for each of its units.
-};
-
 // Code of a file that is not audited, which no result may leave unmentioned.
 struct Omission {
   std::string part;
@@ -33,7 +21,7 @@ struct KernelChoice {
   bool picks_all = true;
 };
 
-[[nodiscard]] std::vector<Omission> omissions_in(const std::string& file, const std::vector<SurveyedPart>& parts,
+[[nodiscard]] std::vector<Omission> omissions_in(const std::string& file, const std::vector<CodePart>& parts,
                                                  const KernelChoice& choice);
 
 }  // namespace cacheprobe::code

@@ -1,5 +1,6 @@
 #include "code/audit/query.h"
 
+#include "core/policy/policy.h"
 #include "core/support/error.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
@@ -85,7 +86,7 @@ void AccessQuery::add(const std::string& word) {
 }
 
 Matches AccessQuery::matches_in(const KernelAudit& audit) const {
-  Matches found{0, nullptr, audit.unseen};
+  Matches found{.doubt = audit.unseen};
   for (const AccessAudit& access : audit.accesses) {
     const std::vector<AccessFacts> readings = readings_of(*access.facts);
     const auto holding =

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
-#include "code/audit/audit.h"
+#include "core/result/audit.h"
 
 namespace cacheprobe::code {
 
 struct Matches {
-  int count = 0;  // Of the instructions that are sure to match.
+  int count = 0;  // It counts the instructions that are sure to match.
   const AccessAudit* first = nullptr;
-  std::string doubt;  // Why there may be more; empty if there are not.
+  std::string doubt = {};  // Why there may be more; empty if there are not.
 };
 
 // Some words that pick accesses, as in "128-bit .nc load in-loop". All of them must hold.
@@ -28,8 +29,8 @@ class AccessQuery {
 
   std::string text_;
   std::vector<std::function<bool(const AccessFacts&)>> conditions_;
-  std::set<std::string> kinds_;  // Of the words so far.
-  std::string policies_;         // Those of them that are policies, as one. PTX must allow it.
+  std::set<std::string> kinds_;  // The kinds that its words have named so far.
+  std::string policies_;         // Its words that are policies, joined into one that PTX must allow.
 };
 
 }  // namespace cacheprobe::code

@@ -2,6 +2,7 @@
 
 #include <fstream>
 
+#include "core/support/decimal.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/number_text.h"
@@ -17,7 +18,7 @@ constexpr std::size_t most_member_bytes = std::size_t{1} << 30U;
 // A short name ends with a slash. A long one is a slash and its offset in the archive's table of names.
 std::string member_name(const std::string& field, const std::string& long_names) {
   if (!field.starts_with('/')) return field.substr(0, field.find('/'));
-  const std::size_t start = std::min<std::size_t>(std::strtoul(&field[1], nullptr, 10), long_names.size());
+  const std::size_t start = std::min(leading_integer<std::size_t>(field.substr(1)).value_or(0), long_names.size());
   return long_names.substr(start, long_names.find("/\n", start) - start);
 }
 
@@ -54,7 +55,7 @@ void for_each_member(const std::filesystem::path& archive, const std::string& la
       visit(name, read_file(std::filesystem::canonical(archive).parent_path() / name, most_member_bytes));
       continue;
     }
-    std::string content = take(std::strtoull(header.substr(48, 10).c_str(), nullptr, 10));
+    std::string content = take(leading_integer<std::uint64_t>(trimmed(header.substr(48, 10))).value_or(0));
     if (content.size() % 2 != 0 && left > 0) take(1);
     if (!is_table) visit(member_name(field, long_names), content);
     if (field == "//") long_names = std::move(content);

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <set>
 
 #include "code/ptx/module.h"
 
@@ -18,13 +17,16 @@ constexpr std::uint64_t most_binary_bytes = std::uint64_t{4} << 30U;
 struct CodeUnit {
   std::filesystem::path cubin;
   std::shared_ptr<const PtxModule> ptx = {};
+  int arch = 0;  // This and what follows are set once the cubin has been read.
+  std::set<std::string> kernels = {};
+  bool has_functions = false;
 };
 
 // All the GPU code of a file, or of one member of an archive.
 struct CodePart {
   std::string name;  // "both.a(plain.o)".
   std::vector<CodeUnit> units = {};
-  std::set<std::string> ptx_kernels = {};  // Those of the PTX that a binary holds for the driver.
+  std::set<std::string> ptx_kernels = {};  // The kernels of the PTX that a binary holds for the driver.
   bool is_relocatable = false;             // Another part may hold the machine code that linking made of that PTX.
   std::string unreadable = {};             // Why there is code in it that cannot even be listed.
 };

@@ -4,11 +4,11 @@
 
 namespace cacheprobe::code {
 
-// Whether it is source, PTX or a binary, as opposed to a config. Its ending says so, or else how it starts.
-[[nodiscard]] bool is_code(const std::filesystem::path& file);
+enum class CodeKind { none, source, ptx, binary };
 
-// Throws InputError for a flag that these files would leave unused, as a check of that build would be none.
-void check_flags_are_used(const std::vector<std::filesystem::path>& files, const std::vector<std::string>& nvcc_flags);
+// A file's ending tells its kind, or else how it starts. A config is `none`.
+[[nodiscard]] CodeKind code_kind_of(const std::filesystem::path& file);
+[[nodiscard]] inline bool is_code(const std::filesystem::path& file) { return code_kind_of(file) != CodeKind::none; }
 
 // Compiles, assembles or unpacks the file into `scratch`. Source is compiled for each of `archs`, or else for the local
 // GPU; a binary gives all that it has. Throws InputError, and Unavailable if a tool is missing or broken.

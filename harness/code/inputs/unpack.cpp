@@ -2,9 +2,6 @@
 
 #include <elf.h>
 
-#include <fstream>
-#include <map>
-
 #include "code/inputs/archive.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
@@ -59,12 +56,12 @@ class FatbinReader {
     throw InputError({label_}, "cuobjdump failed: " + cuda::with_file_renamed(result.errors, input_, label_));
   }
 
-  // In the folder, with cuobjdump as $1 and its choice of fatbins as $2.
+  // Runs the script in the folder, with cuobjdump as $1 and its choice of fatbins as $2.
   [[nodiscard]] ProcessResult in_shell(const std::string& script) const {
     return run_process({"/bin/sh", "-c", R"(cd "$0" && )" + script, folder_, cuobjdump_.path(), selection_});
   }
 
-  // The names under which cuobjdump would write them.
+  // The names under which cuobjdump would write the cubins.
   [[nodiscard]] std::vector<std::string> cubin_names() const {
     std::vector<std::string> arguments{"-lelf", input_};
     if (!selection_.empty()) arguments.push_back(selection_);
@@ -136,13 +133,10 @@ bool is_binary_code(std::string_view first_bytes) {
   return first_bytes.starts_with(ELFMAG) || first_bytes.starts_with(fatbin_magic) || is_archive(first_bytes);
 }
 
-std::string first_bytes_of(const fs::path& file) {
-  if (std::error_code ignored; !fs::is_regular_file(file, ignored)) return "";
-  std::string head(65536, '\0');
-  std::ifstream stream(file, std::ios::binary);
-  stream.read(head.data(), static_cast<std::streamsize>(head.size()));
-  head.resize(static_cast<std::size_t>(stream.gcount()));
-  return head;
+std::string first_bytes_of(const fs::path& file) try {
+  return fs::is_regular_file(file) ? read_start(file, 65536) : "";
+} catch (const std::system_error&) {
+  return "";
 }
 
 // cuobjdump reads archives too, but passes over members that are cubins or archives themselves, and says nothing.

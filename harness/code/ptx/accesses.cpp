@@ -1,8 +1,5 @@
 #include "code/ptx/accesses.h"
 
-#include <set>
-
-#include "code/sass/flow.h"
 #include "core/support/digest.h"
 #include "core/support/text.h"
 
@@ -16,30 +13,35 @@ std::optional<Op> op_of(const std::vector<std::string>& words) {
   };
   if (words.front() == "cp") return has("global") && !has("bulk") ? std::optional(Op::cp_async) : std::nullopt;
   if (std::any_of(elsewhere.begin(), elsewhere.end(), has)) return std::nullopt;
-  if (words.front() == "ld" || words.front() == "ldu") return Op::load;
-  if (words.front() == "st") return Op::store;
-  return words.front() == "prefetch" ? std::optional(Op::prefetch) : std::nullopt;
+  for (const Operation& row : operations) {
+    if (row.ptx == (words.front() == "ldu" ? "ld" : words.front())) return named<Op>(row.name);
+  }
+  return std::nullopt;
 }
 
-Access asked_of(Op op, const std::vector<std::string>& words, const PtxInstruction& instruction) {
-  Access access{op, contains(words, "global") ? Addressing::global : Addressing::generic, {}, {}};
-  for (const Modifier& row : policy_table()) {
-    const bool named =
-        contains(words, row.name.starts_with("relaxed.") ? row.name.substr(row.name.find('.') + 1) : row.name);
-    if (named && (row.slot != Slot::l2_priority || op == Op::prefetch)) access.policy.modifiers.push_back(&row);
-  }
-  const auto number_in = [](const std::string& word, std::size_t at) {
-    return static_cast<int>(std::strtoul(word.c_str() + std::min(at, word.size()), nullptr, 0) % 1024);
-  };
+// `words` are those of the opcode.
+void read_modifiers(PtxAccess& found, const std::vector<std::string>& words) {
+  const std::vector<std::string>& operands = found.instruction->operands;
+  Access& access = found.access;
+  const auto count_in = [](std::string_view text) { return static_cast<int>(ptx_integer(text).value_or(0) % 1024); };
   for (const std::string& word : words) {
-    if (word.size() == 2 && word[0] == 'v') access.type.lanes = number_in(word, 1);
+    if (contains(std::array{"weak", "volatile", "mmio", "relaxed", "acquire", "release"}, word))
+      found.ordering += (found.ordering.empty() ? "" : ".") + word;
+    if (contains(std::array{"cta", "cluster", "gpu", "sys"}, word)) found.scope = word;
+    if (word == "L2::cache_hint") found.cache_hint = operands.back();
+    if (word.size() == 2 && word[0] == 'v') access.type.lanes = count_in(word.substr(1));
   }
-  access.type.lane_bytes = number_in(words.back(), 1) / 8;
-  if (op == Op::cp_async && instruction.operands.size() > 2)
-    access.type.lane_bytes = number_in(instruction.operands[2], 0);
-  return access;
+  for (const Modifier& row : policy_table()) {
+    if (contains(words, row.name) || row.name == found.ordering + "." + found.scope)
+      access.policy.modifiers.push_back(&row);
+  }
+  access.addressing = contains(words, "global") ? Addressing::global : Addressing::generic;
+  // The last word is the type, such as u32. A copy has its size as an operand instead.
+  if (!words.back().empty()) access.type.lane_bytes = count_in(words.back().substr(1)) / 8;
+  if (access.does().fills_shared() && operands.size() > 2) access.type.lane_bytes = count_in(operands[2]);
 }
 
+// The indices of the instructions that set each register.
 using Definitions = std::multimap<std::string, std::size_t>;
 
 Definitions definitions_in(const std::vector<PtxInstruction>& code) {
@@ -51,18 +53,22 @@ Definitions definitions_in(const std::vector<PtxInstruction>& code) {
   return definitions;
 }
 
+const PtxInstruction* only_definition(const std::string& name, const PtxFunction& function,
+                                      const Definitions& definitions) {
+  return definitions.count(name) == 1 ? &function.code[definitions.find(name)->second] : nullptr;
+}
+
 // What changes in a loop comes from memory, from a clock, or from a register that is set in several places.
-bool is_invariant(const AskedAccess& asked, const std::vector<PtxInstruction>& code, const Definitions& definitions,
-                  const Flow& flow) {
+bool is_invariant(const PtxAccess& access, const PtxFunction& function, const Definitions& definitions) {
   std::set<std::string> seen;
-  for (std::vector<std::string> pending{asked.base}; !pending.empty();) {
+  for (std::vector<std::string> pending{access.address.base}; !pending.empty();) {
     const std::string name = pending.back();
     pending.pop_back();
     if (name.starts_with("%clock") || name.starts_with("%globaltimer")) return false;
     if (!seen.insert(name).second) continue;
     for (auto [place, end] = definitions.equal_range(name); place != end; ++place) {
-      const PtxInstruction& definition = code[place->second];
-      if (flow.positions[place->second].loop_depth < asked.loop_depth) continue;
+      const PtxInstruction& definition = function.code[place->second];
+      if (function.flow.block_at(place->second).loop_depth < access.loop_depth) continue;
       if (definitions.count(name) > 1) return false;
       for (std::size_t i = 1; i < definition.operands.size(); ++i) {
         if (definition.operands[i].starts_with('[')) return false;
@@ -73,7 +79,7 @@ bool is_invariant(const AskedAccess& asked, const std::vector<PtxInstruction>& c
   return true;
 }
 
-// By register: what it was computed from, where that is arithmetic on registers that are set once.
+// Value numbering: two registers get the same digest if the same arithmetic makes them of registers that are set once.
 std::map<std::string, std::string> value_numbers(const std::vector<PtxInstruction>& code,
                                                  const Definitions& definitions) {
   std::map<std::string, std::string> numbers;
@@ -92,84 +98,54 @@ std::map<std::string, std::string> value_numbers(const std::vector<PtxInstructio
 }
 
 // Inline PTX gets each address in a register of its own, as the sum of another and a number.
-void fold_offset(AskedAccess& asked, const std::vector<PtxInstruction>& code, const Definitions& definitions) {
-  if (definitions.count(asked.base) != 1) return;
-  const PtxInstruction& sum = code[definitions.find(asked.base)->second];
-  if (!sum.opcode.starts_with("add.") || sum.operands.size() != 3 || sum.operands[2].empty()) return;
-  char* end = nullptr;
-  const long long number = std::strtoll(sum.operands[2].c_str(), &end, 0) % offset_span;
-  if (*end != '\0') return;
-  asked.base = sum.operands[1];
-  asked.offset += number;
+void fold_offset(PtxAddress& address, const PtxInstruction* sum) {
+  if (sum == nullptr || !sum->opcode.starts_with("add.") || sum->operands.size() != 3) return;
+  const std::string& addend = sum->operands[2];
+  const bool is_number =
+      addend.find("0x") != std::string::npos || addend.find_first_not_of("-0123456789") == std::string::npos;
+  if (const std::optional<long long> number = is_number ? ptx_integer(addend) : std::nullopt)
+    address = {.base = sum->operands[1], .offset = address.offset + *number};
 }
 
-bool is_constant_zero(const std::string& operand, const std::vector<PtxInstruction>& code,
-                      const Definitions& definitions) {
-  const PtxInstruction* only = definitions.count(operand) == 1 ? &code[definitions.find(operand)->second] : nullptr;
-  const std::string& value = only != nullptr && only->opcode.starts_with("mov.") ? only->operands.back() : operand;
-  return value.starts_with('0') && value.find_first_not_of("0xXU") == std::string::npos;
-}
-
-Flow flow_of(const std::vector<PtxInstruction>& code) {
-  std::vector<Transfer> transfers;
-  for (const PtxInstruction& instruction : code) {
-    const std::string name = instruction.opcode.substr(0, instruction.opcode.find('.'));
-    const bool ends = name == "ret" || name == "exit";
-    const bool leaves = ends || instruction.stops || !instruction.targets.empty();
-    transfers.push_back(
-        {.targets = instruction.targets, .goes_on = !instruction.guard.empty() || !leaves, .ends = ends});
-  }
-  return survey_flow(transfers);
-}
-
-std::size_t end_of_loop(const std::vector<PtxInstruction>& code, const Flow& flow, std::size_t within) {
-  const int depth = flow.positions[within].loop_depth;
-  for (std::size_t i = within; depth > 0 && i < code.size(); ++i) {
-    const bool goes_back = !code[i].targets.empty() && code[i].targets.front() <= within;
-    if (goes_back && flow.positions[i].loop_depth == depth) return code[i].number;
+InstructionId end_of_loop(const PtxFunction& function, std::size_t within) {
+  const int depth = function.flow.block_at(within).loop_depth;
+  for (std::size_t i = within; depth > 0 && i < function.code.size(); ++i) {
+    const std::vector<std::size_t>& targets = function.code[i].transfer.targets;
+    const bool goes_back = !targets.empty() && targets.front() <= within;
+    if (goes_back && function.flow.block_at(i).loop_depth == depth) return function.code[i].id;
   }
   return 0;
 }
 
 }  // namespace
 
-bool AskedAccess::has_cache_hint() const { return instruction->opcode.find("L2::cache_hint") != std::string::npos; }
-
-// A compiler adds `.nc` by itself wherever it can prove that nothing writes the data, whereas __ldg is inline PTX. The
-// ordering of a volatile or an atomic variable is no cache policy.
-bool AskedAccess::is_deliberate() const {
-  const auto is_policy = [](const Modifier* row) {
-    return row->slot != Slot::non_coherent && row->slot != Slot::ordering;
-  };
-  return instruction->author == PtxAuthor::user || has_cache_hint() ||
-         std::any_of(access.policy.modifiers.begin(), access.policy.modifiers.end(), is_policy);
+bool PtxAccess::has_zero_hint() const {
+  const bool is_moved = hint_source != nullptr && hint_source->opcode.starts_with("mov.");
+  const std::string& value = is_moved ? hint_source->operands.back() : cache_hint;
+  return value.starts_with('0') && value.find_first_not_of("0xXU") == std::string::npos;
 }
 
-std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code) {
-  const Flow flow = flow_of(code);
-  const Definitions definitions = definitions_in(code);
-  const std::map<std::string, std::string> numbers = value_numbers(code, definitions);
-  std::vector<AskedAccess> accesses;
-  for (std::size_t i = 0; i < code.size(); ++i) {
-    const std::vector<std::string> words = split(code[i].opcode, '.');
+std::vector<PtxAccess> ptx_accesses(const PtxFunction& function, const PtxBases& bases) {
+  const Definitions definitions = definitions_in(function.code);
+  const std::map<std::string, std::string> numbers = value_numbers(function.code, definitions);
+  std::vector<PtxAccess> accesses;
+  for (std::size_t i = 0; i < function.code.size(); ++i) {
+    const PtxInstruction& instruction = function.code[i];
+    const std::vector<std::string> words = split(instruction.opcode, '.');
     const std::optional<Op> op = op_of(words);
-    const std::optional<PtxAddress> address = op ? code[i].global_address() : std::nullopt;
-    if (!address || !flow.positions[i].reachable) continue;
+    const std::optional<PtxAddress> address = op ? instruction.global_address() : std::nullopt;
+    if (!address || !function.flow.block_at(i).reachable) continue;
 
-    AskedAccess asked{.instruction = &code[i],
-                      .access = asked_of(*op, words, code[i]),
-                      .base = address->base,
-                      .offset = address->offset,
-                      .block = flow.positions[i].block,
-                      .loop_depth = flow.positions[i].loop_depth};
-    asked.has_zero_policy = asked.has_cache_hint() && is_constant_zero(code[i].operands.back(), code, definitions);
-    asked.invariant = asked.loop_depth > 0 && is_invariant(asked, code, definitions, flow);
-    asked.loop_end = end_of_loop(code, flow, i);
-    fold_offset(asked, code, definitions);
-    if (numbers.contains(asked.base)) asked.base = numbers.at(asked.base);
-    for (asked.after = {asked.block}; asked.after.back() != 0;)
-      asked.after.push_back(flow.dominators[asked.after.back()]);
-    accesses.push_back(std::move(asked));
+    PtxAccess& found = accesses.emplace_back(PtxAccess{.instruction = &instruction, .index = i, .address = *address});
+    found.access.op = *op;
+    read_modifiers(found, words);
+    found.hint_source = only_definition(found.cache_hint, function, definitions);
+    if (bases.contains(instruction.id)) found.pointer = bases.at(instruction.id);
+    found.loop_depth = function.flow.block_at(i).loop_depth;
+    found.invariant = found.loop_depth > 0 && is_invariant(found, function, definitions);
+    found.loop_end = end_of_loop(function, i);
+    fold_offset(found.address, only_definition(address->base, function, definitions));
+    if (numbers.contains(found.address.base)) found.address.base = numbers.at(found.address.base);
   }
   return accesses;
 }

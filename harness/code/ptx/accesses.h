@@ -1,30 +1,34 @@
 #pragma once
 
-#include "code/ptx/module.h"
+#include "code/ptx/address_bases.h"
 #include "core/policy/access.h"
 
 namespace cacheprobe::code {
 
-// A load, a store, a prefetch or a cp.async that some PTX asks for.
-struct AskedAccess {
-  const PtxInstruction* instruction = nullptr;
-  Access access;     // Its policy has the modifiers that show in a mnemonic.
-  std::string base;  // Of its address. Two that are computed alike have the same.
-  long long offset = 0;
-  std::size_t block = 0;
+// A load, a store, a prefetch or a cp.async in PTX. It points into its function.
+struct PtxAccess {
+  const PtxInstruction* instruction = nullptr;  // It has the id and the source line.
+  std::size_t index = 0;                        // In the function's code.
+  Access access = {};                           // Its policy has the rows of the policy table that the opcode names.
+  std::string ordering = {};                    // "volatile", "acquire", "mmio.relaxed"; empty if it names none.
+  std::string scope = {};                       // "gpu"; empty if it names none.
+  std::string cache_hint = {};                  // The operand of its L2::cache_hint; empty if it has none.
+  const PtxInstruction* hint_source = nullptr;  // The createpolicy or the like, if one instruction alone sets that.
+  AddressBase pointer = {};                     // It has the kernel's argument that the address comes from.
+  PtxAddress address = {};                      // Two addresses that are computed alike have the same `base`.
   int loop_depth = 0;
-  bool invariant = false;               // Its address is sure not to change in its innermost loop.
-  std::size_t loop_end = 0;             // The number of the branch that closes that loop; 0 if none is found.
-  std::vector<std::size_t> after = {};  // The blocks that every way to it goes through, its own among them.
-  bool has_zero_policy = false;         // Its cache hint is the constant 0, of which ptxas makes a plain access.
+  bool invariant = false;      // Its address is sure not to change in its innermost loop.
+  InstructionId loop_end = 0;  // The branch that closes that loop; 0 if none is found.
 
-  [[nodiscard]] bool has_cache_hint() const;
-  // Whether someone asked for this very instruction. The compiler may do as it likes with a plain access in C++,
-  // and with an __ldg, whose data cannot change.
-  [[nodiscard]] bool is_deliberate() const;
+  // Whether its cache hint is the constant 0, of which ptxas makes a plain access.
+  [[nodiscard]] bool has_zero_hint() const;
 };
 
-// Those of global or generic memory that can be reached.
-[[nodiscard]] std::vector<AskedAccess> asked_accesses(const std::vector<PtxInstruction>& code);
+// The reachable accesses to global or generic memory.
+[[nodiscard]] std::vector<PtxAccess> ptx_accesses(const PtxFunction& function, const PtxBases& bases);
+
+[[nodiscard]] inline std::vector<PtxAccess> asked_accesses(const PtxFunction& function) {
+  return ptx_accesses(function, {});
+}
 
 }  // namespace cacheprobe::code

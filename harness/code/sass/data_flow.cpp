@@ -1,13 +1,19 @@
 #include "code/sass/data_flow.h"
 
-#include <array>
-#include <map>
-#include <set>
+#include "code/sass/branches.h"
+#include "core/support/text.h"
 
 namespace cacheprobe::code {
 namespace {
 
 using Registers = std::array<Origins, register_count + 8>;  // A wide operand can run past the last register.
+
+// The accesses that are traced are those of the policy table.
+std::optional<MemoryAccess> traced_access(const Instruction& instruction) {
+  std::optional<MemoryAccess> access = memory_access(instruction);
+  if (access && !access->op) access.reset();
+  return access;
+}
 
 // Runs one basic block over the origins of the registers.
 class BlockTracer {
@@ -34,7 +40,7 @@ class BlockTracer {
   }
 
   void execute(const Instruction& instruction, const std::vector<Write>& writes) {
-    const Origins extra = guard(instruction) | (memory_access(instruction) ? from_memory : 0);
+    const Origins extra = guard(instruction) | (traced_access(instruction) ? from_memory : 0);
     std::vector<Origins> results;
     results.reserve(writes.size());
     for (const Write& write : writes) results.push_back(read(instruction, write.inputs) | extra);
@@ -92,14 +98,42 @@ bool merge_into(Registers& into, const Registers& from) {
   return into != before;
 }
 
+std::size_t only_target(const SassFunction& function, const Instruction& branch) {
+  const std::string name = target_name(branch);
+  if (function.labels.contains(name)) return function.labels.at(name);
+  const std::string operand = name.empty() ? std::string(branch.last_operand()) : "`(" + name + ")";
+  throw Unauditable(formatted("a branch goes to `{}`, which is no label", operand));
+}
+
+// Where the listing does not say where control goes, the graph guesses. An audit must not rest on a guess.
+void check_flow_is_certain(const SassFunction& function) {
+  for (const Instruction& instruction : function.code) {
+    if (contains(std::array{"BRX", "BRXU", "JMX", "JMXU", "JMP"}, instruction.opcode))
+      throw Unauditable(formatted("the audit cannot follow a {}", instruction.opcode));
+    const bool reconverges =
+        contains(std::array{"SYNC", "BRK", "CONT"}, instruction.opcode) || contains(instruction.modifiers, "S");
+    if (reconverges && instruction.goes_to.empty())
+      throw Unauditable(formatted("nvdisasm does not say where a {} goes", instruction.mnemonic));
+    if (is_jump(instruction)) only_target(function, instruction);
+  }
+  const ControlFlow& flow = function.flow;
+  const auto never_ends = [&](std::size_t b) { return flow.blocks[b].post_dominator == no_node; };
+  for (const std::size_t b : postorder(flow.successors, 0)) {
+    const BasicBlock& block = flow.blocks[b];
+    if (block.begin < block.end && function.code[block.end - 1].opcode == "RET")
+      throw Unauditable("the audit cannot tell where a RET returns to");
+    // A trap is passed over, unless ptxas has put an endless loop behind it.
+    if (never_ends(b) && (block.loop_depth > 0 || (flow.successors[b].empty() && never_ends(b + 1))))
+      throw Unauditable("the kernel has a path that never ends");
+  }
+}
+
 // Before sm_90, ptxas calls a few straight instructions for a vote or a shuffle in a warp that has diverged.
 void trace_subroutine(const SassFunction& function, const Instruction& call, BlockTracer& tracer) {
-  for (std::size_t i = branch_target(function, call); i < function.code.size(); ++i) {
+  for (std::size_t i = only_target(function, call); i < function.code.size(); ++i) {
     const Instruction& instruction = function.code[i];
     if (instruction.opcode == "RET" && instruction.guard.empty()) return;
-    if (memory_access(instruction) || instruction.opcode == "BRA" || instruction.opcode == "CALL" ||
-        instruction.opcode == "EXIT")
-      break;
+    if (traced_access(instruction) || contains(std::array{"BRA", "CALL", "EXIT"}, instruction.opcode)) break;
     tracer.execute(instruction, writes_of(instruction));
   }
   throw Unauditable("the audit cannot follow a subroutine that branches or accesses memory");
@@ -110,61 +144,66 @@ Origins decision_of(const Instruction& last, BlockTracer& tracer) {
   return tracer.guard(last) | (last.goes_to.empty() ? tracer.read(last, inputs_of(last)) : 0);
 }
 
-// Both `sites` and `decisions`, the origins of a block's closing branch, go by block.
-std::vector<AccessSite> with_branch_conditions(const std::vector<BasicBlock>& blocks,
-                                               std::vector<std::vector<AccessSite>> sites,
-                                               const std::vector<Origins>& decisions) {
-  std::vector<AccessSite> result;
-  for (std::size_t b = 0; b < blocks.size(); ++b) {
-    for (AccessSite& site : sites[b]) {
-      for (const std::size_t decider : blocks[b].deciders) site.conditions |= decisions[decider];
-      result.push_back(std::move(site));
+// Gives each block the origins of every branch that it is control-dependent on, directly or through other branches.
+std::vector<Origins> branch_conditions(const ControlFlow& flow, const std::vector<Origins>& decisions) {
+  // A branch decides the blocks that lie between it and the place where its paths are sure to meet again.
+  Graph decides(flow.blocks.size());
+  for (std::size_t branch = 0; branch < decides.size(); ++branch) {
+    const std::size_t meeting = flow.blocks[branch].post_dominator;
+    for (std::size_t b : flow.successors[branch]) {
+      for (; b != meeting && b != no_node; b = flow.blocks[b].post_dominator) decides[branch].push_back(b);
     }
   }
-  return result;
+  std::vector<Origins> conditions(decides.size());
+  for (std::size_t branch = 0; branch < decides.size(); ++branch) {
+    if (decides[branch].empty()) continue;
+    for (const std::size_t b : postorder(decides, branch)) {
+      if (b != branch || contains(decides[branch], branch)) conditions[b] |= decisions[branch];
+    }
+  }
+  return conditions;
 }
 
 }  // namespace
 
 std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
                                        const std::function<Origins(std::size_t)>& argument) {
+  check_flow_is_certain(function);
+  const ControlFlow& flow = function.flow;
   const auto constant = [&](std::size_t offset) { return offset >= base ? argument(offset - base) : 0; };
-  const std::vector<BasicBlock> blocks = analyse_control_flow(function);
-  std::vector<std::vector<Write>> writes;
-  writes.reserve(function.code.size());
-  for (const Instruction& instruction : function.code) writes.push_back(writes_of(instruction));
+  std::vector<std::vector<Write>> writes(function.code.size());
+  std::transform(function.code.begin(), function.code.end(), writes.begin(), writes_of);
 
   // Origins only grow, so what the last visit to a block saw is the fixed point.
-  std::vector<Registers> entries(blocks.size(), Registers{});
-  std::vector<Origins> decisions(blocks.size());
-  std::vector<std::vector<AccessSite>> sites(blocks.size());
-  std::set<std::size_t> pending;
-  for (std::size_t b = 0; b < blocks.size(); ++b) {
-    if (blocks[b].reachable) pending.insert(b);
-  }
-  while (!pending.empty()) {
-    const std::size_t b = pending.extract(pending.begin()).value();
-    BlockTracer tracer(entries[b], constant);
-    sites[b].clear();
-    for (std::size_t i = blocks[b].begin; i < blocks[b].end; ++i) {
+  std::vector<Origins> decisions(flow.blocks.size());
+  std::map<std::size_t, AccessSite> sites;
+  solve_forward(flow, Registers{}, merge_into, [&](std::size_t b, const Registers& entry, const auto& pass_on) {
+    BlockTracer tracer(entry, constant);
+    for (std::size_t i = flow.blocks[b].begin; i < flow.blocks[b].end; ++i) {
       const Instruction& instruction = function.code[i];
-      if (never_executes(instruction)) continue;
-      if (const std::optional<MemoryAccess> access = memory_access(instruction)) {
-        sites[b].push_back({i, *access, blocks[b].loop_depth, tracer.read_address(instruction, access->address),
-                            tracer.guard(instruction)});
+      if (instruction.never_executes()) continue;
+      if (const std::optional<MemoryAccess> access = traced_access(instruction)) {
+        sites[i] = {.index = i,
+                    .access = *access,
+                    .loop_depth = flow.blocks[b].loop_depth,
+                    .address = tracer.read_address(instruction, access->address),
+                    .conditions = tracer.guard(instruction)};
       }
-      if (i + 1 == blocks[b].end) decisions[b] = decision_of(instruction, tracer);
+      if (i + 1 == flow.blocks[b].end) decisions[b] = decision_of(instruction, tracer);
       tracer.execute(instruction, writes[i]);
-      if (calls_subroutine(instruction)) trace_subroutine(function, instruction, tracer);
+      if (instruction.opcode == "CALL" && is_call(instruction)) trace_subroutine(function, instruction, tracer);
     }
-    for (const std::size_t next : blocks[b].successors) {
-      if (merge_into(entries[next], tracer.registers())) pending.insert(next);
-    }
-  }
+    pass_on(flow.successors[b], tracer.registers());
+  });
 
-  std::vector<AccessSite> result = with_branch_conditions(blocks, std::move(sites), decisions);
-  std::map<std::size_t, Descriptor> descriptors = trace_descriptors(function, blocks);
-  for (AccessSite& site : result) site.descriptor = descriptors[site.index];
+  const std::vector<Origins> conditions = branch_conditions(flow, decisions);
+  std::map<std::size_t, Descriptor> descriptors = trace_descriptors(function);
+  std::vector<AccessSite> result;
+  for (auto& [index, site] : sites) {
+    site.conditions |= conditions[flow.block_of[index]];
+    site.descriptor = descriptors[index];
+    result.push_back(std::move(site));
+  }
   return result;
 }
 

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <functional>
-#include <vector>
+#include <stdexcept>
 
-#include "code/sass/control_flow.h"
-#include "code/sass/hints.h"
-#include "code/sass/operands.h"
+#include "code/sass/descriptors.h"
 
 namespace cacheprobe::code {
 
@@ -15,19 +11,27 @@ namespace cacheprobe::code {
 using Origins = std::uint32_t;
 constexpr Origins from_memory = Origins{1} << 31U;
 
-// A memory instruction that the kernel's entry can reach.
+// The code does something that the audit cannot follow, such as an indirect branch.
+class Unauditable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// A load, a store, a prefetch or a cp.async that the kernel's entry can reach.
 struct AccessSite {
   std::size_t index = 0;  // In the function's code.
   MemoryAccess access;
   int loop_depth = 0;
   Origins address = 0;
-  Origins conditions = 0;  // Of its own predicate, and of every branch that decides whether it runs.
+  Origins conditions = 0;  // The origins of its own predicate, and of every branch that decides whether it runs.
   Descriptor descriptor = {};
+
+  [[nodiscard]] const Operation& does() const { return operation(access.op.value()); }
 };
 
 // Follows kernel arguments through the registers to each access. `argument` gives the origins of the word at a byte
 // offset of the arguments, which start at `base` of constant bank 0. A loaded value has its address's origins too, so a
-// chase stays with its stream. Throws Unauditable.
+// pointer chase stays with its stream. Throws Unauditable.
 [[nodiscard]] std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
                                                      const std::function<Origins(std::size_t)>& argument);
 

@@ -1,7 +1,7 @@
 #include "code/sass/listing.h"
 
-#include <cstdlib>
-
+#include "code/sass/branches.h"
+#include "core/support/decimal.h"
 #include "core/support/digest.h"
 #include "core/support/text.h"
 
@@ -16,7 +16,7 @@ std::string_view take_word(std::string_view& text) {
 
 Instruction parse_instruction(std::string_view text) {
   Instruction instruction;
-  // (*"BRANCH_TARGETS .L_x_3"*) or (*"TARGET= .L_x_3 "*)
+  // nvdisasm notes a target as (*"BRANCH_TARGETS .L_x_3"*) or (*"TARGET= .L_x_3 "*)
   if (const std::size_t note = text.find("(*\""); note != std::string_view::npos) {
     std::string_view labels = text.substr(note + 3, text.rfind('"') - note - 3);
     const std::string_view kind = take_word(labels);
@@ -57,8 +57,8 @@ void read_place(std::string_view line, SassFunction& function) {
   const std::size_t begin = line.find('"') + 1;
   const std::size_t end = line.find(middle, begin);
   if (end == std::string_view::npos) return;
-  const std::string number(line.substr(end + middle.size(), 12));
-  const SourceLine place{unescaped_path(line.substr(begin, end - begin)), std::strtoul(number.c_str(), nullptr, 10)};
+  const std::size_t number = leading_integer<std::size_t>(line.substr(end + middle.size())).value_or(0);
+  const SourceLine place{.file = unescaped_path(line.substr(begin, end - begin)), .line = number};
   SourceLine& next = next_place(function);
   next = attributed_line(next, place);
 }
@@ -84,11 +84,7 @@ void read_code_line(std::string_view line, bool before_volta, SassFunction& func
 
 }  // namespace
 
-bool never_executes(const Instruction& instruction) {
-  return instruction.guard_negated && instruction.guard.ends_with("PT");
-}
-
-// Labels are numbered through the whole listing.
+// Labels are numbered through the whole listing, so they are left out.
 std::string code_digest(std::string_view text) {
   std::string code;
   for (std::size_t at = 0; at < text.size();) {
@@ -120,12 +116,12 @@ std::map<std::string, SassFunction> parse_listing(std::string_view listing) {
       if (line.find("EIATTR_") != std::string_view::npos) in_parameter_bank = line.ends_with("EIATTR_PARAM_CBANK");
       std::string_view datum = after_address(line);
       if (in_parameter_bank && take_word(datum) == ".short" && datum.starts_with("0x")) {
-        functions[section.substr(info_prefix.size())].parameter_base =
-            std::strtoul(std::string(datum).c_str(), nullptr, 16);
+        functions[section.substr(info_prefix.size())].parameter_base = leading_integer<std::size_t>(datum);
         in_parameter_bank = false;
       }
     }
   }
+  for (auto& entry : functions) entry.second.flow = control_flow_of(transfers_in(entry.second));
   return functions;
 }
 

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <cstddef>
 #include <map>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
 
-#include "code/sass/source_line.h"
+#include "code/common/control_flow.h"
+#include "code/common/source_line.h"
 
 namespace cacheprobe::code {
 
@@ -21,22 +17,26 @@ struct Instruction {
   std::vector<std::string> operands;
   std::string goes_to;    // Before sm_70: the label that a SYNC, a BRK or any instruction with .S goes on to. For an
                           // indirect branch, several between commas.
-  std::size_t place = 0;  // In its function's `places`.
+  std::size_t place = 0;  // An index into its function's `places`.
+
+  [[nodiscard]] std::string_view last_operand() const {
+    return operands.empty() ? std::string_view() : operands.back();
+  }
+  // ptxas pads code with instructions under `@!PT`.
+  [[nodiscard]] bool never_executes() const { return guard_negated && guard.ends_with("PT"); }
 };
 
 struct SassFunction {
   std::vector<Instruction> code;
-  std::map<std::string, std::size_t> labels;  // To the index of the instruction after each.
+  std::map<std::string, std::size_t> labels;  // Each has the index of the instruction after it.
   std::optional<std::size_t> parameter_base;  // Where the arguments start in constant bank 0.
   std::string text;
   bool is_kernel = false;
-  std::vector<SourceLine> places{1};
+  std::vector<SourceLine> places{1};  // The first stands for code that has no line.
+  ControlFlow flow;
 };
 
-// ptxas pads code with instructions under `@!PT`.
-[[nodiscard]] bool never_executes(const Instruction& instruction);
-
-// Of a function's `text`. It is the same wherever the function stands in a listing.
+// The digest of a function's `text`. It is the same wherever the function stands in a listing.
 [[nodiscard]] std::string code_digest(std::string_view text);
 
 // The functions of nvdisasm's text output, by name.

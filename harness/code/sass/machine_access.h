@@ -1,7 +1,9 @@
 #pragma once
 
-#include "code/audit/audit.h"
-#include "code/sass/address_base.h"
+#include "code/common/address_base.h"
+#include "code/sass/listing.h"
+#include "core/policy/access.h"
+#include "core/result/audit.h"
 #include "cuda/cubin.h"
 
 namespace cacheprobe::code {
@@ -11,18 +13,18 @@ inline constexpr const char* zero_hint = "constant 0, no policy";
 
 // An access to global, generic or local memory, as it stands in the SASS.
 struct MachineAccess {
-  AccessAudit audit;  // With its facts.
-  SassForm form;
+  AccessAudit audit;  // Its `facts` are always set.
+  SassForm form = {};
   int loop_depth = 0;
-  std::size_t line = 0;
-  bool has_drivers_descriptor = true;  // As opposed to one that holds a cache hint, or may.
+  std::size_t index = 0;               // In the function's code.
+  bool has_drivers_descriptor = true;  // False if its descriptor holds a cache hint, or may.
 
-  // Leaves a hint that was read as it is.
+  // Has no effect on an access whose hint could be read.
   void mark_unknown_hint(bool has_one);
   void set_base(const AddressBase& base);
 };
 
-// All that can be reached, in address order. One that is not understood has the op "unknown" or is `unchecked`. `name`
+// The reachable accesses, in address order. One that is not understood has the op "unknown" or is `unchecked`. `name`
 // is the function's in the cubin.
 [[nodiscard]] std::vector<MachineAccess> machine_accesses(const SassFunction& function, const cuda::CubinFacts& cubin,
                                                           const std::string& name);

@@ -17,13 +17,13 @@ constexpr auto spellings(Verdict /*unused*/) {
                     "narrowed", "guarded",   "removed",       "invalid_hint"};
 }
 
-// An instruction of code that is not ours, or several that are alike in all of this.
+// A memory instruction of the user's code, or `count` of them that agree in every other field.
 struct AccessFacts {
   std::string op;                           // One of access_ops.
   std::string space;                        // "global", "generic" or "local".
-  int bytes = 0;                            // Of a thread; 0 where the instruction does not say.
+  int bytes = 0;                            // For each thread; 0 where the instruction does not say.
   std::string policy = {};                  // The shortest spellings that compile to it: "cs or L1::evict_first".
-  std::vector<std::string> modifiers = {};  // Those of all such spellings, or "default".
+  std::vector<std::string> modifiers = {};  // The modifiers of all such spellings, or "default".
   bool in_loop = false;
   bool guarded = false;
   std::string source = {};
@@ -39,7 +39,7 @@ struct AccessFacts {
   bool operator==(const AccessFacts&) const = default;
 };
 
-// Among an access's modifiers, and as its hint: it may have any L2 priority, or none.
+// An access whose descriptor cannot be read has this as a modifier and as its hint. It may have any L2 priority.
 inline constexpr const char* unknown_hint = "unknown hint";
 
 inline constexpr std::array access_ops{"load", "store",   "prefetch", "cp.async", "atomic",
@@ -47,22 +47,21 @@ inline constexpr std::array access_ops{"load", "store",   "prefetch", "cp.async"
 
 struct AccessAudit {
   std::string ptx;
-  std::string sass;  // As found; empty if nothing was.
+  std::string sass = {};  // As found; empty if nothing was.
   Verdict verdict = Verdict::unchecked;
-  std::string reason;     // Empty for `ok`.
-  int in_flight = 0;      // Loads of the innermost loop that are issued before the first is used.
-  std::string hint = {};  // The cache hint that was found in its descriptor, if any.
+  std::string reason = {};  // Empty for `ok`.
+  int in_flight = 0;        // Loads of the innermost loop that are issued before the first is used.
+  std::string hint = {};    // The cache hint that was found in its descriptor, if any.
   std::optional<AccessFacts> facts = {};
-  std::string array =
-      {};  // Tells apart two arrays that have no `argument`, while rows are summed up. It is not stored.
+  std::string array = {};  // Tells apart arrays that have no `argument` while rows are summed up. It is not stored.
 };
 
 struct KernelAudit {
   Verdict verdict = Verdict::unchecked;
-  std::string reason;
-  std::vector<AccessAudit> accesses;
+  std::string reason = {};
+  std::vector<AccessAudit> accesses = {};
   std::string stand_in = {};  // The assembler whose code was audited, where a driver will compile the PTX again.
-  std::string unseen = {};    // Why code that is not ours may make more accesses than these.
+  std::string unseen = {};    // Why the user's code may make more accesses than these.
 };
 
 }  // namespace cacheprobe::inline core

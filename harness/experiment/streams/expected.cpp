@@ -5,22 +5,36 @@
 #include "experiment/streams/arguments.h"
 
 namespace cacheprobe::experiment {
+namespace {
+
+// How many instructions a stream has at each loop depth.
+std::vector<int> count_by_depth(const Kernel& kernel, std::size_t stream) {
+  const std::size_t outside_passes = kernel.phases > 1 ? 1 : 0;  // With phases, a loop goes over the planned blocks.
+  const std::size_t in_passes = outside_passes + 1;
+  const std::size_t in_rounds = in_passes + 1;
+  const std::size_t in_turns = in_rounds + 1;
+  const std::size_t in_lines = in_turns + 1;
+  std::vector<int> counts(in_lines + 1);
+  if (kernel.timed) {
+    counts[kernel.accesses[stream].loads() ? in_lines : in_turns] = 1;  // A latency probe times one line at a time.
+  } else if (kernel.loops) {
+    counts[in_rounds] = counts[in_passes] = kernel.steps[stream];  // The second copy is the tail of each pass.
+  } else {
+    counts[outside_passes] = kernel.steps[stream];
+  }
+  return counts;
+}
+
+}  // namespace
 
 code::ExpectedKernel expected_of(const Kernel& kernel) {
   static_assert(offsetof(ptx::Control, bounds) == 0 && offsetof(ptx::StreamArguments, base) == 0);
-  code::ExpectedKernel expected{{}, {}, kernel.timed};
-  for (std::size_t phase = 0; phase < kernel.phases; ++phase) {
+  code::ExpectedKernel expected{.timed = kernel.timed};
+  for (std::size_t phase = 0; phase < kernel.phases; ++phase)
     expected.bounds.push_back({phase * sizeof(ptx::Control), phase * sizeof(ptx::Control) + sizeof(ptx::Bounds)});
-  }
   for (std::size_t i = 0; i < kernel.accesses.size(); ++i) {
-    // A looping kernel has one round in its loop over rounds, and one for the tail in its loop over passes.
-    const int steps = kernel.steps[i];
-    std::vector<int> counts = kernel.loops ? std::vector{0, steps, steps} : std::vector{steps};
-    // A probe loops over passes, steps and turns, and for a load over lines.
-    if (kernel.timed) counts = kernel.accesses[i].loads() ? std::vector{0, 0, 0, 0, 1} : std::vector{0, 0, 0, 1};
-    if (kernel.phases > 1) counts.insert(counts.begin(), 0);  // Over the planned blocks.
     const std::size_t base = stream_arguments_offset(kernel.phases, i);
-    expected.accesses.push_back({kernel.accesses[i], base, counts});
+    expected.accesses.push_back({kernel.accesses[i], base, count_by_depth(kernel, i)});
     expected.bounds.push_back({base + sizeof(ptx::u64), base + sizeof(ptx::StreamArguments)});
   }
   return expected;

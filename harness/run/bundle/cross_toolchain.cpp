@@ -5,6 +5,7 @@
 #include "core/support/files.h"
 #include "core/support/process.h"
 #include "core/support/text.h"
+#include "cuda/assemble.h"
 #include "cuda/disassemble.h"
 #include "cuda/toolkit.h"
 
@@ -16,11 +17,11 @@ namespace fs = std::filesystem;
 // NVRTC writes only its own version of PTX, which is at least this.
 constexpr int nvrtc_least_ptx = 87;
 
-// The first that clang 14 knows is sm_20, and the last sm_86, whose PTX any later GPU runs.
+// Clang 14 knows architectures up to sm_86, whose PTX any later GPU runs.
 constexpr int newest_clang_arch = 86;
 
 std::optional<fs::path> toolkits_ptxas() try {
-  return cuda::find_toolkit_file("CACHEPROBE_PTXAS", {"ptxas"}, cuda::cuda_package("cuda-nvcc-tools"));
+  return cuda::ToolkitProgram::ptxas().path();
 } catch (const Unavailable&) {
   return std::nullopt;
 }
@@ -56,11 +57,8 @@ std::string in_clangs_words(std::string source) {
   return source;
 }
 
-std::string output_of(const std::vector<std::string>& command, const fs::path& output) {
-  const ProcessResult result = run_process(command);
-  if (result.exit_code != 0)
-    throw cuda::CompileError(formatted("{} failed: {}", command.front(), trimmed(result.errors).substr(0, 2000)));
-  return read_file(output);
+cuda::CompileError compile_error(const std::string& program, std::string_view log) {
+  return cuda::CompileError(formatted("{} failed: {}", program, trimmed(log).substr(0, 2000)));
 }
 
 }  // namespace
@@ -109,16 +107,16 @@ std::string CrossToolchain::by_clang(const std::string& source) const {
     command.insert(command.end(), {"-Xclang", "-target-feature", "-Xclang", formatted("+ptx{}", board_.newest_ptx)});
   std::string key = formatted("{} {}\n", file_identity(clang), joined(command, " "));
   for (const EmbeddedFile& header : device_sources()) key += in_clangs_words(std::string(header.text));
-  if (std::optional<std::string> ptx = cache_.find(key + source)) return std::move(*ptx);
-
-  const TemporaryFolder folder;
-  for (const EmbeddedFile& header : device_sources())
-    replace_file(folder.path() / header.name, in_clangs_words(std::string(header.text)));
-  replace_file(folder.path() / "probe.cu", in_clangs_words(source));
-  command.insert(command.end(), {folder.path() / "probe.cu", "-o", folder.path() / "probe.ptx"});
-  std::string ptx = output_of(command, command.back());
-  cache_.store(key + source, ptx);
-  return ptx;
+  return cache_.find_or_make(key + source, [&] {
+    const TemporaryFolder folder;
+    for (const EmbeddedFile& header : device_sources())
+      replace_file(folder.path() / header.name, in_clangs_words(std::string(header.text)));
+    replace_file(folder.path() / "probe.cu", in_clangs_words(source));
+    command.insert(command.end(), {folder.path() / "probe.cu", "-o", folder.path() / "probe.ptx"});
+    if (const ProcessResult result = run_process(command); result.exit_code != 0)
+      throw compile_error(clang, result.errors);
+    return read_file(command.back());
+  });
 }
 
 std::string CrossToolchain::ptx_of(const std::string& source) const {
@@ -131,15 +129,16 @@ std::string CrossToolchain::ptx_of(const std::string& source) const {
   return ptx;
 }
 
-std::string CrossToolchain::assembled(const std::string& ptx, bool l1_opt_in) const {
-  const TemporaryFolder folder;
-  replace_file(folder.path() / "probe.ptx", ptx);
-  std::vector<std::string> command{assembler_->ptxas, "-w", "-arch", arch_name(assembler_->arch),
-                                   folder.path() / "probe.ptx"};
-  if (board_.address_bits == 32) command.emplace_back("-m32");
-  if (l1_opt_in) command.emplace_back("-dlcm=ca");
-  command.insert(command.end(), {"-o", folder.path() / "probe.cubin"});
-  return output_of(command, command.back());
+std::string CrossToolchain::assembled(const std::string& ptx, bool l1_opt_in) const try {
+  cuda::AssemblerOptions options{.arch = arch_name(assembler_->arch), .flags = {"-w"}};
+  if (board_.address_bits == 32) options.flags.emplace_back("-m32");
+  if (l1_opt_in) options.flags.emplace_back("-dlcm=ca");
+  cuda::Assembly assembly = cuda::assemble(ptx, {"ptxas", assembler_->ptxas}, options, cache_);
+  if (!assembly.cubin) throw compile_error(assembler_->ptxas, assembly.log);
+  return std::move(*assembly.cubin);
+} catch (const Unavailable& crash) {
+  // This ptxas has answered --help, so it works, and a crash should fail only these kernels.
+  throw cuda::CompileError(crash.what());
 }
 
 std::vector<experiment::Program> CrossToolchain::compile(const std::vector<const experiment::Kernel*>& kernels,

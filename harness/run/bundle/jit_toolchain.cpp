@@ -35,17 +35,16 @@ Target JitToolchain::local_target(const std::optional<cuda::Gpu>& gpu) const {
 
 std::string JitToolchain::cubin_of(const std::string& file, bool l1_opt_in) const try {
   const std::string ptx = read_file(folder_ / file, most_kernel_file_bytes);
-  // Its audit and its latency probe would be those of other code.
+  // A kernel's file is named after its digest. The bundle's audit and latency probe would not fit a changed one.
   if (file != manifest_.support && kernel_file(ptx) != file)
     throw cuda::CompileError(formatted("{} has been changed or damaged; make the bundle again", file));
   // On a later GPU the option would change the loads, and L1 is always in use there.
   const bool opts_in = l1_opt_in && gpu_->target.l1_needs_opt_in();
   const std::string key = formatted("JIT {} {} {}\n", cuda::driver_identity(), gpu_->target.arch, opts_in) + ptx;
-  if (std::optional<std::string> cubin = cache_.find(key)) return std::move(*cubin);
-  const cuda::Context context(gpu_->index);
-  std::string cubin = cuda::jit_compile(ptx, opts_in);
-  cache_.store(key, cubin);
-  return cubin;
+  return cache_.find_or_make(key, [&] {
+    const cuda::Context context(gpu_->index);
+    return cuda::jit_compile(ptx, opts_in);
+  });
 } catch (const std::system_error& error) {
   throw cuda::CompileError(formatted("the bundle is incomplete: {}", error.what()));
 } catch (const cuda::CudaError& error) {

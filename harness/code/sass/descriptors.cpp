@@ -1,18 +1,15 @@
-#include "code/sass/hints.h"
+#include "code/sass/descriptors.h"
 
-#include <cstdint>
-#include <cstdlib>
-#include <optional>
-#include <set>
 #include <utility>
 
-#include "code/sass/control_flow.h"
+#include "code/sass/branches.h"
+#include "core/support/decimal.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {
 namespace {
 
-// A predicate and its sense, as one number.
+// A guard is one number: twice its predicate register, plus 1 if it is negated.
 using Guard = std::size_t;
 constexpr Guard no_guard = 0;
 constexpr Guard several_guards = 1;
@@ -42,7 +39,9 @@ std::optional<Word> word_of(std::string_view operand, std::size_t part, const Wo
   if (const std::optional<std::size_t> offset = bank_offset(operand))
     return Word{static_cast<std::uint32_t>(*offset + 4 * part), Word::Source::bank};
   if (operand.starts_with("0x") || operand.starts_with("-0x")) {
-    return Word{static_cast<std::uint32_t>(std::strtoull(std::string(operand).c_str(), nullptr, 16) >> (32 * part))};
+    const bool is_negative = operand.starts_with('-');
+    const std::uint64_t size = leading_integer<std::uint64_t>(operand.substr(is_negative ? 1 : 0)).value_or(0);
+    return Word{static_cast<std::uint32_t>((is_negative ? 0 - size : size) >> (32 * part))};
   }
   operand = operand.substr(0, operand.find('.'));
   if (operand == "RZ" || operand == "URZ" || operand == "SRZ") return Word{};
@@ -60,7 +59,7 @@ std::uint32_t by_truth_table(std::uint32_t a, std::uint32_t b, std::uint32_t c, 
   return result;
 }
 
-// Only what ptxas builds a policy from, or moves one with.
+// Evaluates only the instructions that ptxas builds a policy from, or moves one with.
 std::optional<Word> result_of(const Instruction& instruction, std::size_t part, const Words& words) {
   static const std::set<std::string_view> copies{"MOV", "UMOV", "R2UR", "CS2R", "LDC", "ULDC", "LDCU"};
   const std::vector<std::string>& operands = instruction.operands;
@@ -113,7 +112,7 @@ void execute(const Instruction& instruction, Words& words) {
     }
   }
   // A subroutine may write any register.
-  if (calls_subroutine(instruction))
+  if (is_call(instruction))
     std::erase_if(words, [](const auto& entry) { return entry.second.source == Word::Source::unwritten; });
 }
 
@@ -161,7 +160,18 @@ Descriptor descriptor_in(Register name, const Words& words, Guard of_access) {
   return descriptor;
 }
 
-// The registers that a descriptor can come from. A function that is no kernel may be given one by its caller.
+// The lower of the two registers that an access names in desc[], if any.
+std::optional<Register> descriptor_register(const Instruction& instruction) {
+  constexpr std::string_view opening = "desc[";
+  for (const std::string& operand : instruction.operands) {
+    if (operand.starts_with(opening))
+      return parse_register(operand.substr(opening.size(), operand.find(']') - opening.size()));
+  }
+  return std::nullopt;
+}
+
+// The registers that a descriptor can come from start unwritten. A function that is no kernel may be given one by its
+// caller.
 Words words_at_entry(const SassFunction& function) {
   Words words;
   if (!function.is_kernel) return words;
@@ -175,50 +185,71 @@ Words words_at_entry(const SassFunction& function) {
   return words;
 }
 
-// Keeps what all the ways into a block agree on. Returns whether that has changed.
-bool meet(std::optional<Words>& entry, const Words& incoming) {
-  if (!entry) return (entry = incoming).has_value();
-  bool changed = std::erase_if(*entry, [&](const auto& known) {
+// Keeps what all the paths into a block agree on. Returns whether that has changed.
+bool keep_common_words(Words& entry, const Words& incoming) {
+  bool changed = std::erase_if(entry, [&](const auto& known) {
                    const auto other = incoming.find(known.first);
                    return other == incoming.end() || !other->second.is_like(known.second);
                  }) > 0;
-  for (auto& [name, word] : *entry) {
+  for (auto& [name, word] : entry) {
     const Guard guard = both_guards(word.guard, incoming.at(name).guard);
     changed = std::exchange(word.guard, guard) != guard || changed;
   }
   return changed;
 }
 
-}  // namespace
-
-std::optional<Register> descriptor_register(const Instruction& instruction) {
-  constexpr std::string_view opening = "desc[";
-  for (const std::string& operand : instruction.operands) {
-    if (operand.starts_with(opening))
-      return parse_register(operand.substr(opening.size(), operand.find(']') - opening.size()));
+// The instructions that load the driver's descriptor, by register. None if a descriptor is written in any other way.
+std::optional<std::multimap<Register, std::size_t>> descriptor_loads(const SassFunction& function,
+                                                                     std::size_t arguments_offset) {
+  std::set<Register> named;
+  for (const Instruction& instruction : function.code) {
+    if (const std::optional<Register> name = descriptor_register(instruction)) named.insert(*name);
   }
-  return std::nullopt;
+  std::multimap<Register, std::size_t> loads;
+  for (std::size_t i = 0; i < function.code.size(); ++i) {
+    const Instruction& instruction = function.code[i];
+    const auto is_uniform = [](const std::string& operand) { return operand.starts_with("UR"); };
+    if (std::none_of(instruction.operands.begin(), instruction.operands.end(), is_uniform)) continue;
+    for (const Write& write : writes_of(instruction)) {
+      const Register lower = write.target - 1;
+      if (!named.contains(lower)) continue;
+      const bool only_loads = instruction.opcode == "ULDC" || instruction.opcode == "LDCU";
+      const std::size_t offset = bank_offset(instruction.operands.back()).value_or(SIZE_MAX);
+      if (!only_loads || offset >= arguments_offset || lower % 2 != 0) return std::nullopt;
+      loads.emplace(lower, i);
+    }
+  }
+  return loads;
 }
 
-std::map<std::size_t, Descriptor> trace_descriptors(const SassFunction& function,
-                                                    const std::vector<BasicBlock>& blocks) {
-  std::vector<std::optional<Words>> entries(blocks.size());
-  entries.front() = words_at_entry(function);
+}  // namespace
+
+std::map<std::size_t, Descriptor> trace_descriptors(const SassFunction& function) {
+  const Graph graph = function.flow.with_calls();
   std::map<std::size_t, Descriptor> descriptors;
-  for (std::set<std::size_t> pending{0}; !pending.empty();) {
-    const std::size_t b = pending.extract(pending.begin()).value();
-    Words words = entries[b].value();
-    for (std::size_t i = blocks[b].begin; i < blocks[b].end; ++i) {
+  const auto visit = [&](std::size_t b, Words words, const auto& pass_on) {
+    for (std::size_t i = function.flow.blocks[b].begin; i < function.flow.blocks[b].end; ++i) {
       const Instruction& instruction = function.code[i];
       if (const auto name = descriptor_register(instruction))
         descriptors[i] = descriptor_in(*name, words, guard_of(instruction));
       execute(instruction, words);
     }
-    for (const std::size_t next : blocks[b].successors) {
-      if (meet(entries[next], words)) pending.insert(next);
-    }
-  }
+    pass_on(graph[b], words);
+  };
+  solve_forward(function.flow, words_at_entry(function), keep_common_words, visit);
   return descriptors;
+}
+
+bool has_only_drivers_descriptors(const SassFunction& function, std::size_t arguments_offset) {
+  const ControlFlow& flow = function.flow;
+  const auto loads = descriptor_loads(function, arguments_offset);
+  for (std::size_t i = 0; loads && i < function.code.size(); ++i) {
+    const std::optional<Register> name = descriptor_register(function.code[i]);
+    if (!name || !flow.block_at(i).reachable) continue;
+    const auto [first, last] = loads->equal_range(*name);
+    if (std::none_of(first, last, [&](const auto& load) { return flow.always_precedes(load.second, i); })) return false;
+  }
+  return loads.has_value();
 }
 
 }  // namespace cacheprobe::code

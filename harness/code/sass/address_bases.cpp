@@ -1,10 +1,10 @@
-#include "code/sass/sass_bases.h"
+#include "code/sass/address_bases.h"
 
-#include <set>
 #include <utility>
 
-#include "code/sass/graph.h"
-#include "code/sass/operands.h"
+#include "code/sass/branches.h"
+#include "code/sass/decoder.h"
+#include "core/support/decimal.h"
 #include "core/support/memo.h"
 #include "core/support/text.h"
 
@@ -32,26 +32,13 @@ struct BaseWrite {
 
 struct BaseEffect {
   std::vector<BaseWrite> writes;
-  std::vector<BaseSource> address;  // Its addends.
+  std::vector<BaseSource> address;  // The terms that are added up to its address.
 };
 
-// Of `[R2.64+0x10]`, with or without a descriptor before it: "R2.64" and "0x10".
-std::vector<std::string> address_terms(const std::string& operand) {
+// `[R2.64+0x10]`, with or without a descriptor before it, gives "R2.64" and "0x10".
+std::vector<std::string> address_terms(std::string_view operand) {
   const std::size_t open = operand.rfind('[');
   return split(operand.substr(open + 1, operand.rfind(']') - open - 1), '+');
-}
-
-// A copy names its destination first and its source second, and one of them is in shared memory.
-const std::string* global_address_of(const Instruction& instruction) {
-  const bool is_bulk = instruction.opcode.starts_with("UBLK");
-  if (!is_bulk && !contains(instruction.modifiers, "E")) return nullptr;
-  const bool comes_first = is_bulk && !instruction.modifiers.empty() && instruction.modifiers.front() == "G";
-  const std::string* found = nullptr;
-  for (const std::string& operand : instruction.operands) {
-    const bool is_address = operand.starts_with('[') || operand.find("][") != std::string::npos;
-    if (is_address && (found == nullptr || !comes_first)) found = &operand;
-  }
-  return found;
 }
 
 // Reads what each instruction does to the bases in the registers.
@@ -65,13 +52,14 @@ class BaseEffectReader {
 
   BaseEffect effect_of(const Instruction& instruction) {
     BaseEffect effect;
-    if (const std::string* address = global_address_of(instruction)) {
-      for (const std::string& term : address_terms(*address)) {
+    const bool has_64_bit_address = contains(instruction.modifiers, "E") || instruction.opcode.starts_with("UBLK");
+    if (const std::string_view address = has_64_bit_address ? address_operand(instruction) : ""; !address.empty()) {
+      for (const std::string& term : address_terms(address)) {
         if (!term.ends_with(".U32")) effect.address.push_back(source_of(term, 1));
       }
     }
     if (instruction.opcode == "STL") add_spill(instruction, effect);
-    if (calls_subroutine(instruction) && !instruction.mnemonic.starts_with("CALL.REL")) {
+    if (instruction.opcode == "CALL" && is_call(instruction) && !instruction.mnemonic.starts_with("CALL.REL")) {
       constexpr Register upper_word_of_result = 5;
       effect.writes.push_back({.target = upper_word_of_result, .sources = {{.constant = AddressBases::unknown}}});
     }
@@ -123,7 +111,7 @@ class BaseEffectReader {
   }
 
   void add_spill(const Instruction& store, BaseEffect& effect) {
-    const std::size_t words = contains(store.modifiers, "128") ? 4 : (contains(store.modifiers, "64") ? 2 : 1);
+    const auto words = static_cast<std::size_t>(std::max(memory_access(store).value().bytes / 4, 1));
     for (std::size_t word = 0; word < words && store.operands.size() == 2; ++word) {
       if (const std::optional<Register> slot = stack_word(store.operands[0], word))
         effect.writes.push_back({.target = *slot, .sources = {source_of(store.operands[1], word)}});
@@ -132,7 +120,7 @@ class BaseEffectReader {
 
   static long long offset_in(const std::string& address) {
     constexpr long long span = 1LL << 24U;  // No instruction has room for more.
-    return std::strtoll(address_terms(address).back().c_str(), nullptr, 0) % span;
+    return leading_integer<long long>(address_terms(address).back()).value_or(0) % span;
   }
 
   // R1 is the stack pointer.
@@ -252,99 +240,68 @@ class BaseTracer {
   std::map<Register, PredicatedBase> predicated_;
 };
 
-// The data flow over a whole function.
-class BaseSolver {
- public:
-  BaseSolver(const SassFunction& function, const Flow& flow, BaseEffectReader reader, AddressBases& bases)
-      : function_(function), flow_(flow), bases_(bases) {
-    for (const Instruction& instruction : function.code) effects_.push_back(reader.effect_of(instruction));
-    places_ = reader.places();
-    for (const BasicBlock& block : flow.blocks) graph_.push_back(block.successors);
-  }
-
-  std::map<std::size_t, BaseId> addresses;
-
-  // Returns whether it learnt that some parameter is a pointer, which can settle sums that it has already passed.
-  bool solve() {
-    entries_.assign(flow_.blocks.size(), {});
-    entries_.front().assign(places_, function_.is_kernel ? AddressBases::number : AddressBases::unknown);
-    bool learnt = false;
-    for (pending_ = {0}; !pending_.empty();) {
-      const std::size_t b = pending_.extract(pending_.begin()).value();
-      BaseTracer tracer(entries_[b], bases_);
-      for (std::size_t i = flow_.blocks[b].begin; i < flow_.blocks[b].end; ++i) {
-        if (never_executes(function_.code[i])) continue;
-        if (!effects_[i].address.empty()) {
-          addresses[i] = tracer.sum_of(effects_[i].address, function_.code[i]);
-          learnt = bases_.note_pointer(addresses[i]) || learnt;
-        }
-        tracer.execute(function_.code[i], effects_[i].writes);
-      }
-      pass_on(b, std::move(tracer.held));
-    }
-    return learnt;
-  }
-
- private:
-  // The way back from a subroutine is no edge of the graph. So after a call, what it may have written is not known.
-  void pass_on(std::size_t b, std::vector<BaseId> held) {
-    const std::vector<std::size_t>& callees = flow_.callees[b];
-    for (const std::size_t callee : callees) enter(callee, held);
-    for (const std::size_t callee : callees) {
-      for (const Register target : written_from(callee)) held[target] = AddressBases::unknown;
-    }
-    for (const std::size_t next : graph_[b]) {
-      if (!contains(callees, next)) enter(next, held);
+// The places that a subroutine, or any that it calls, may write.
+std::set<Register> places_written(const ControlFlow& flow, std::size_t entry, const std::vector<BaseEffect>& effects) {
+  std::set<Register> places;
+  for (const std::size_t b : postorder(flow.with_calls(), entry)) {
+    for (std::size_t i = flow.blocks[b].begin; i < flow.blocks[b].end; ++i) {
+      for (const BaseWrite& write : effects[i].writes) places.insert(write.target);
     }
   }
+  return places;
+}
 
-  const std::set<Register>& written_from(std::size_t entry) {
-    return remembered(written_, entry, [&] {
-      std::set<Register> targets;
-      for (const std::size_t b : postorder(graph_, entry)) {
-        for (std::size_t i = flow_.blocks[b].begin; i < flow_.blocks[b].end; ++i) {
-          for (const BaseWrite& write : effects_[i].writes) targets.insert(write.target);
-        }
-      }
-      return targets;
-    });
+// Returns whether `into` has changed.
+bool merge_bases(std::vector<BaseId>& into, const std::vector<BaseId>& from, AddressBases& bases) {
+  bool changed = false;
+  for (std::size_t i = 0; i < into.size(); ++i) {
+    const BaseId merged = into[i] == from[i] ? into[i] : bases.either(into[i], from[i]);
+    changed = std::exchange(into[i], merged) != merged || changed;
   }
-
-  void enter(std::size_t b, const std::vector<BaseId>& held) {
-    std::vector<BaseId>& entry = entries_[b];
-    if (entry.empty()) {
-      entry = held;
-      pending_.insert(b);
-    }
-    for (std::size_t i = 0; i < held.size(); ++i) {
-      if (entry[i] == held[i]) continue;
-      const BaseId merged = bases_.either(entry[i], held[i]);
-      if (std::exchange(entry[i], merged) != merged) pending_.insert(b);
-    }
-  }
-
-  const SassFunction& function_;
-  const Flow& flow_;
-  AddressBases& bases_;
-  std::vector<BaseEffect> effects_;
-  std::size_t places_ = 0;
-  Graph graph_;
-  std::vector<std::vector<BaseId>> entries_;
-  std::set<std::size_t> pending_;
-  std::map<std::size_t, std::set<Register>> written_;
-};
+  return changed;
+}
 
 }  // namespace
 
-std::map<std::size_t, AddressBase> sass_address_bases(const SassFunction& function, const Flow& flow,
-                                                      const cuda::CubinFacts& cubin, const std::string& name) {
+std::map<std::size_t, AddressBase> sass_address_bases(const SassFunction& function, const cuda::CubinFacts& cubin,
+                                                      const std::string& name) {
+  const ControlFlow& flow = function.flow;
   const cuda::ParameterLayout parameters =
       cubin.parameters.contains(name) ? cubin.parameters.at(name) : cuda::ParameterLayout();
   AddressBases bases(name, parameters.offsets.size());
-  BaseSolver solver(function, flow, BaseEffectReader(cubin, parameters, bases), bases);
-  if (solver.solve()) solver.solve();
+  BaseEffectReader reader(cubin, parameters, bases);
+  std::vector<BaseEffect> effects;
+  effects.reserve(function.code.size());
+  for (const Instruction& instruction : function.code) effects.push_back(reader.effect_of(instruction));
+
   std::map<std::size_t, AddressBase> found;
-  for (const auto& [index, id] : solver.addresses) found.emplace(index, bases.at(id));
+  std::map<std::size_t, std::set<Register>> written;  // By subroutine.
+  bool found_a_pointer = false;
+  const auto visit = [&](std::size_t b, const std::vector<BaseId>& entry, const auto& pass_on) {
+    BaseTracer tracer(entry, bases);
+    for (std::size_t i = flow.blocks[b].begin; i < flow.blocks[b].end; ++i) {
+      if (function.code[i].never_executes()) continue;
+      if (!effects[i].address.empty()) {
+        const BaseId base = tracer.sum_of(effects[i].address, function.code[i]);
+        found[i] = bases.at(base);
+        found_a_pointer |= bases.note_pointer(base);
+      }
+      tracer.execute(function.code[i], effects[i].writes);
+    }
+    pass_on(flow.callees[b], tracer.held);
+    // The return from a subroutine is no edge of the graph. So after a call, what it may have written is not known.
+    for (const std::size_t callee : flow.callees[b]) {
+      for (const Register place : remembered(written, callee, [&] { return places_written(flow, callee, effects); }))
+        tracer.held[place] = AddressBases::unknown;
+    }
+    pass_on(flow.successors[b], tracer.held);
+  };
+  const auto merge = [&](auto& into, const auto& from) { return merge_bases(into, from, bases); };
+  const std::vector<BaseId> at_entry(reader.places(),
+                                     function.is_kernel ? AddressBases::number : AddressBases::unknown);
+  solve_forward(flow, at_entry, merge, visit);
+  // Knowing that a parameter is a pointer can settle sums that the first pass had already gone by.
+  if (found_a_pointer) solve_forward(flow, at_entry, merge, visit);
   return found;
 }
 

@@ -1,4 +1,4 @@
-#include "code/ptx/ptx_bases.h"
+#include "code/ptx/address_bases.h"
 
 #include <utility>
 
@@ -15,16 +15,16 @@ class PtxBaseTracer {
 
   PtxBaseTracer(const PtxModule& module, const std::string& name)
       : module_(module),
-        code_(module.functions.at(name)),
-        parameters_(module.parameters.contains(name) ? module.parameters.at(name) : std::vector<std::string>()),
+        code_(module.functions.at(name).code),
+        parameters_(module.functions.at(name).parameters),
         bases_(name, parameters_.size()) {}
 
-  std::map<std::size_t, AddressBase> trace() {
+  PtxBases trace() {
     if (solve()) solve();
-    std::map<std::size_t, AddressBase> found;
+    PtxBases found;
     for (const PtxInstruction& instruction : code_) {
       if (const std::optional<PtxAddress> address = instruction.global_address())
-        found.emplace(instruction.number, bases_.at(base_of(address->base)));
+        found.emplace(instruction.id, bases_.at(base_of(address->base)));
     }
     return found;
   }
@@ -89,14 +89,14 @@ class PtxBaseTracer {
 
   const PtxModule& module_;
   const std::vector<PtxInstruction>& code_;
-  std::vector<std::string> parameters_;
+  const std::vector<std::string>& parameters_;
   AddressBases bases_;
   std::map<std::string, Id> held_;
 };
 
 }  // namespace
 
-std::map<std::size_t, AddressBase> ptx_address_bases(const PtxModule& module, const std::string& name) {
+PtxBases ptx_address_bases(const PtxModule& module, const std::string& name) {
   return PtxBaseTracer(module, name).trace();
 }
 

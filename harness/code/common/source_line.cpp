@@ -1,9 +1,10 @@
-#include "code/sass/source_line.h"
+#include "code/common/source_line.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 
+#include "core/support/decimal.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {
@@ -41,13 +42,13 @@ const SourceLine& attributed_line(const SourceLine& helper, const SourceLine& ca
 
 std::string unescaped_path(std::string_view quoted) {
   std::string path;
-  int bytes_to_come = 0;  // Of a character in UTF-8.
+  int bytes_to_come = 0;  // The bytes that the current UTF-8 character still lacks.
   while (!quoted.empty()) {
     // ptxas takes the last backslash of a path for the end of its folder, and nvdisasm prints a slash there.
     const bool escapes = quoted.front() == '\\' || (quoted.front() == '/' && bytes_to_come > 0);
-    const std::string digits(quoted.substr(1, 3));
+    const std::string_view digits = quoted.substr(1, 3);
     if (escapes && digits.size() == 3 && digits.find_first_not_of("01234567") == std::string::npos) {
-      const auto byte = static_cast<unsigned char>(std::stoul(digits, nullptr, 8));
+      const auto byte = static_cast<unsigned char>(*leading_integer<int>(digits, 8));
       const int leading_ones = std::countl_one(byte);
       bytes_to_come = (leading_ones == 1 ? bytes_to_come : leading_ones) - 1;
       path += static_cast<char>(byte);

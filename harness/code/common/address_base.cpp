@@ -1,4 +1,4 @@
-#include "code/sass/address_base.h"
+#include "code/common/address_base.h"
 
 #include "core/result/signature.h"
 #include "core/support/names.h"

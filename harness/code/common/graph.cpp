@@ -1,10 +1,9 @@
-#include "code/sass/graph.h"
+#include "code/common/graph.h"
 
 #include <algorithm>
 #include <utility>
 
 namespace cacheprobe::code {
-
 namespace {
 
 // A step of Kosaraju's algorithm: all that reaches `header` and belongs to no earlier component.
@@ -53,7 +52,7 @@ std::vector<std::size_t> postorder(const Graph& graph, std::size_t root) {
   return order;
 }
 
-// By iterating to a fixed point.
+// This is Cooper, Harvey and Kennedy's iteration to a fixed point.
 std::vector<std::size_t> dominators(const Graph& graph, std::size_t root) {
   const std::vector<std::size_t> order = postorder(graph, root);
   const Graph predecessors = reversed(graph);

@@ -10,7 +10,7 @@ constexpr std::size_t no_node = static_cast<std::size_t>(-1);
 
 [[nodiscard]] Graph reversed(const Graph& graph);
 
-// Of the nodes that `root` reaches.
+// Lists only the nodes that `root` reaches.
 [[nodiscard]] std::vector<std::size_t> postorder(const Graph& graph, std::size_t root);
 
 // Each node's immediate dominator; no_node where the root does not reach.

@@ -9,7 +9,7 @@ namespace cacheprobe::code {
 
 // The pointer that an address was made from by adding to it.
 struct AddressBase {
-  std::string argument = {};  // As AccessFacts has it.
+  std::string argument = {};  // "arg2", "arg0+16" or "&table". Empty if the pointer was loaded, or is not known.
   std::string array = {};     // The same for two addresses in one array. Empty if that is not known.
   bool library = false;       // It points to data of the compiler's library or of the driver.
 };
@@ -37,7 +37,7 @@ class AddressBases {
   // One or the other, as where two paths meet.
   [[nodiscard]] Id either(Id a, Id b);
 
-  // A parameter of unknown type that serves as an address is a pointer. Returns whether that is news.
+  // A parameter of unknown type that serves as an address is a pointer. Returns whether that was not yet known.
   bool note_pointer(Id id);
 
   [[nodiscard]] const AddressBase& at(Id id) const { return entries_.at(id).base; }

@@ -4,9 +4,10 @@
 
 namespace cacheprobe::code {
 
-// Both make a cubin whose line table is that of the marked PTX, in files whose paths start with `stem`. They throw
-// InputError, with the user's own file and line for a mistake in the code, and Unavailable if a tool does not work.
+// Both make a cubin with LineTable::instruction_ids, in files whose paths start with `stem`. They throw InputError,
+// with the user's own file and line for a mistake in the code, and Unavailable if a tool does not work.
 
+// With no `arch` it is for the local GPU.
 [[nodiscard]] CodeUnit compile_source_file(const std::filesystem::path& file, const std::string& arch,
                                            const std::vector<std::string>& nvcc_flags,
                                            const std::filesystem::path& stem);
@@ -14,8 +15,5 @@ namespace cacheprobe::code {
 // With no `arch` it is for the PTX's own target, or if ptxas no longer knows that, for the local GPU.
 [[nodiscard]] CodeUnit assemble_ptx_file(const std::filesystem::path& file, const std::string& arch,
                                          const std::vector<std::string>& nvcc_flags, const std::filesystem::path& stem);
-
-// Those of nvcc's flags that act on ptxas, each with its value.
-[[nodiscard]] std::vector<std::string> assembler_flags_in(const std::vector<std::string>& nvcc_flags);
 
 }  // namespace cacheprobe::code

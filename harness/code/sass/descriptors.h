@@ -1,11 +1,6 @@
 #pragma once
 
-#include <cstddef>
-#include <map>
-
-#include "code/sass/control_flow.h"
-#include "code/sass/listing.h"
-#include "code/sass/operands.h"
+#include "code/sass/decoder.h"
 #include "core/policy/access.h"
 
 namespace cacheprobe::code {
@@ -29,11 +24,11 @@ struct Descriptor {
   std::string fault = {};       // Why it is invalid.
 };
 
-// The lower of the two registers that an access names in desc[], if any.
-[[nodiscard]] std::optional<Register> descriptor_register(const Instruction& instruction);
+// The descriptor of each access that names one, by the index of its instruction.
+[[nodiscard]] std::map<std::size_t, Descriptor> trace_descriptors(const SassFunction& function);
 
-// By the index of each access that names a descriptor.
-[[nodiscard]] std::map<std::size_t, Descriptor> trace_descriptors(const SassFunction& function,
-                                                                  const std::vector<BasicBlock>& blocks);
+// Tracing is slow. It is needless where each descriptor is only ever loaded from the driver's part of constant bank 0,
+// which ends at `arguments_offset`, and is loaded on every path to its use.
+[[nodiscard]] bool has_only_drivers_descriptors(const SassFunction& function, std::size_t arguments_offset);
 
 }  // namespace cacheprobe::code
