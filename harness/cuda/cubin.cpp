@@ -104,8 +104,8 @@ std::optional<CubinFacts> read_elf(std::string_view bytes) {
   constexpr int cuda_machine = 190;
   const std::optional<Header> header = record_at<Header>(bytes, 0);
   if (!header || header->e_machine != cuda_machine) return std::nullopt;
-  // Version 8 of NVIDIA's ABI moved the architecture to the second byte.
-  CubinFacts facts{static_cast<int>(header->e_flags >> (header->e_ident[EI_ABIVERSION] >= 8 ? 8U : 0U) & 0xffU), {}};
+  const unsigned arch_shift = header->e_ident[EI_ABIVERSION] >= 8 ? 8 : 0;  // Version 8 moved it to the second byte.
+  CubinFacts facts{.arch = static_cast<int>(header->e_flags >> arch_shift & 0xffU), .functions = {}};
 
   const auto section = [&](std::uint64_t i) {
     return record_at<Section>(bytes, header->e_shoff + i * sizeof(Section));
@@ -135,10 +135,6 @@ std::optional<CubinFacts> read_elf(std::string_view bytes) {
   return facts;
 }
 
-struct Freer {
-  void operator()(char* text) const { std::free(text); }
-};
-
 }  // namespace
 
 std::optional<CubinFacts> read_cubin(std::string_view bytes) {
@@ -149,7 +145,7 @@ std::optional<CubinFacts> read_cubin(std::string_view bytes) {
 
 std::string demangled(const std::string& name) {
   if (!name.starts_with("_Z")) return name;
-  const std::unique_ptr<char, Freer> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr));
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr), free);
   std::string plain = text ? text.get() : name;
   // nvcc puts static functions in a namespace whose name has the file's, and a kernel's.
   for (std::size_t at = 0; text && (at = plain.find("_INTERNAL_", at)) != std::string::npos;) {

@@ -4,7 +4,6 @@
 #include <iomanip>
 #include <map>
 #include <mutex>
-#include <system_error>
 
 #include "core/support/digest.h"
 #include "core/support/files.h"
@@ -27,31 +26,28 @@ DiskCache DiskCache::standard() {
   return DiskCache(home.empty() ? home : home / ".cache/cacheprobe");
 }
 
-std::optional<std::string> DiskCache::find(std::string_view key) const {
+// An entry is its head, the digest of its value, and the value.
+std::optional<std::string> DiskCache::find(std::string_view key) const try {
   if (folder_.empty()) return std::nullopt;
-  try {
-    const std::string name = digest(key);
-    const std::string entry = read_file(folder_ / name);
-    const std::string head = entry_head(key);
-    if (!entry.starts_with(head) || entry.size() < head.size() + name.size()) return std::nullopt;
-    std::string value = entry.substr(head.size() + name.size());
-    if (entry.compare(head.size(), name.size(), digest(value)) != 0) return std::nullopt;
-    return value;
-  } catch (const std::system_error&) {
-    return std::nullopt;
-  }
+  const std::string name = digest(key);
+  const std::string entry = read_file(folder_ / name);
+  const std::string head = entry_head(key);
+  if (!entry.starts_with(head) || entry.size() < head.size() + name.size()) return std::nullopt;
+  std::string value = entry.substr(head.size() + name.size());
+  if (entry.compare(head.size(), name.size(), digest(value)) != 0) return std::nullopt;
+  return value;
+} catch (const std::system_error&) {
+  return std::nullopt;
 }
 
-void DiskCache::store(std::string_view key, std::string_view value) const {
+void DiskCache::store(std::string_view key, std::string_view value) const try {
   if (folder_.empty()) return;
-  try {
-    std::filesystem::create_directories(folder_);
-    replace_file(folder_ / digest(key), (entry_head(key) + digest(value)).append(value));
-    static std::once_flag pruned;
-    std::call_once(pruned, [this] { prune(512 * mib); });
-  } catch (const std::system_error&) {
-    return;
-  }
+  std::filesystem::create_directories(folder_);
+  replace_file(folder_ / digest(key), (entry_head(key) + digest(value)).append(value));
+  static std::once_flag pruned;
+  std::call_once(pruned, [this] { prune(512 * mib); });
+} catch (const std::system_error&) {
+  return;
 }
 
 void DiskCache::prune(std::uint64_t most_bytes) const {

@@ -20,12 +20,6 @@ class Audit : public testing::TestWithParam<int> {
   static std::vector<PointResult> verified(const std::string& text) {
     return verify_configs({config_of(text)}, {GetParam()}, kernel_cache()).experiments.at(0).points;
   }
-
-  static std::vector<std::string> verdicts(const std::string& text) {
-    std::vector<std::string> names;
-    for (const PointResult& point : verified(text)) names.push_back(name_of(point.audit.verdict));
-    return names;
-  }
 };
 
 INSTANTIATE_TEST_SUITE_P(, Audit, testing::Values(75, 86, 90, 120),
@@ -113,14 +107,16 @@ TEST_P(Audit, Knows256BitAccesses) {
 }
 
 TEST_P(Audit, CatchesTheClassicMistakes) {
-  EXPECT_THAT(verdicts(R"(
+  std::vector<std::string> verdicts;
+  for (const PointResult& point : verified(R"(
     stream = [{ size = 4096 }]
     case = [
       { name = 'unused', launch.sink = 'none', a.policy = ['ca', 'cv'], launch.blocks = ['cover', 1] },
       { name = 'pointer', launch.sink = 'pointer', launch.blocks = 'cover' },
       { name = 'lost', a.policy = 'cg.nc' },
-    ])"),
-              ElementsAre("removed", "removed", "removed", "removed", "guarded", "modifier_lost"));
+    ])"))
+    verdicts.push_back(name_of(point.audit.verdict));
+  EXPECT_THAT(verdicts, ElementsAre("removed", "removed", "removed", "removed", "guarded", "modifier_lost"));
 }
 
 TEST_P(Audit, TellsStreamsWithOneMnemonicApart) {

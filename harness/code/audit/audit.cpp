@@ -63,13 +63,11 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
     return {Verdict::guarded, formatted("it stands behind a test of {}, which can skip it", cause)};
   }
   const int bytes = access.does().moves_data() ? access.type.bytes() : 0;
-  for (const AccessSite* site : sites) {
-    if (site->access.bytes >= bytes) continue;
-    return {Verdict::narrowed, formatted("it moves {} of its {} bytes", site->access.bytes, bytes)};
-  }
-  for (const AccessSite* site : sites) {
-    if (site->access.bytes > bytes) return {Verdict::merged, "it became part of a wider access"};
-  }
+  const auto narrow = std::find_if(sites.begin(), sites.end(), [&](auto* site) { return site->access.bytes < bytes; });
+  if (narrow != sites.end())
+    return {Verdict::narrowed, formatted("it moves {} of its {} bytes", (*narrow)->access.bytes, bytes)};
+  if (std::any_of(sites.begin(), sites.end(), [&](auto* site) { return site->access.bytes > bytes; }))
+    return {Verdict::merged, "it became part of a wider access"};
   if (auto counts = judge_counts(expected.count_by_depth, sites); counts.first != Verdict::ok) return counts;
   const SassForm wanted = sass_form(access, arch);
   for (const AccessSite* site : sites) {

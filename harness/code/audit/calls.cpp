@@ -45,10 +45,9 @@ KernelAudit accesses_with_callees(const std::string& name,
     if (!is_new && !changes_it) continue;
     known = {call.name, known.in_loop || call.in_loop, known.guarded && call.guarded};
     const FunctionCode* code = code_of(call.name);
-    for (std::size_t i = 0; code != nullptr && i < code->calls.size(); ++i) {
-      const FunctionCode::Call& next = code->calls[i];
+    if (code == nullptr) continue;
+    for (const FunctionCode::Call& next : code->calls)
       pending.push_back({next.name, known.in_loop || next.in_loop, known.guarded || next.guarded});
-    }
   }
 
   constexpr std::array drivers_own{"vprintf", "malloc", "free", "__assertfail"};

@@ -6,6 +6,8 @@
 namespace cacheprobe::code {
 namespace {
 
+std::string at_source(const AccessAudit& row) { return row.facts->source.empty() ? "" : " at " + row.facts->source; }
+
 // Makes one row of accesses that are alike, as unrolled ones are, and takes the worst verdict as the function's.
 KernelAudit summed_up(KernelAudit found, const std::vector<Verdict>& allowed) {
   KernelAudit audit{.verdict = Verdict::ok, .unseen = found.unseen};
@@ -17,8 +19,7 @@ KernelAudit summed_up(KernelAudit found, const std::vector<Verdict>& allowed) {
                   facts.argument, access.array, facts.library, facts.in_loop, facts.guarded, facts.count);
     if (access.verdict > audit.verdict && !contains(allowed, access.verdict)) {
       audit.verdict = access.verdict;
-      audit.reason =
-          formatted("{}{}: {}", access.ptx, facts.source.empty() ? "" : " at " + facts.source, access.reason);
+      audit.reason = formatted("{}{}: {}", access.ptx, at_source(access), access.reason);
     }
     if (const auto [place, is_new] = places.emplace(key, audit.accesses.size()); is_new) {
       audit.accesses.push_back(std::move(access));
@@ -33,42 +34,31 @@ KernelAudit summed_up(KernelAudit found, const std::vector<Verdict>& allowed) {
 void check_query(const AccessQuery& query, bool required, PointResult& point) {
   const Matches found = query.matches_in(point.audit);
   CheckedExpectation checked{{(required ? "require " : "forbid ") + query.text(), {}, {}, {}, {}}, Outcome::pass, ""};
-  if (found.first == nullptr && !found.doubt.empty()) {
-    checked.outcome = required ? Outcome::fail : Outcome::skipped;
+  const bool is_in_doubt = found.first == nullptr && !found.doubt.empty();
+  if (is_in_doubt) {
     checked.reason = formatted("no access is known to be `{}`, but {}", query.text(), found.doubt);
   } else if (found.first == nullptr && required) {
-    checked.outcome = Outcome::fail;
     checked.reason = formatted("no access is `{}`", query.text());
   } else if (found.first != nullptr && !required) {
-    const std::string& source = found.first->facts->source;
-    checked.outcome = Outcome::fail;
-    checked.reason = formatted("{}{} is `{}`", found.first->sass, source.empty() ? "" : " at " + source, query.text());
+    checked.reason = formatted("{}{} is `{}`", found.first->sass, at_source(*found.first), query.text());
   }
-  if (checked.outcome != Outcome::pass) {
+  if (!checked.reason.empty()) {
+    checked.outcome = is_in_doubt && !required ? Outcome::skipped : Outcome::fail;
     point.reasons.push_back(checked.reason);
     point.status = std::max(point.status, checked.outcome == Outcome::fail ? Status::fail : Status::skipped);
   }
   point.expectations.push_back(std::move(checked));
 }
 
-PointResult point_of_code(const std::string& label, KernelAudit audit) {
-  PointResult point;
-  point.params = {{"kernel", label}};
-  point.method = Method::audit_only;
-  if (audit.verdict != Verdict::ok) point.reasons = {audit.reason};
-  point.audit = std::move(audit);
-  return point;
-}
-
 }  // namespace
 
 PointResult function_point(const std::string& name, const SassFunction& function, KernelAudit found,
                            const InspectRequest& request) {
-  PointResult point = point_of_code(cuda::demangled(name), summed_up(std::move(found), request.allowed));
+  KernelAudit audit = summed_up(std::move(found), request.allowed);
+  const Status unless_ok = audit.verdict == Verdict::unchecked ? Status::skipped : Status::fail;
+  const Status status = audit.verdict == Verdict::ok ? Status::pass : unless_ok;
+  PointResult point = audit_point(cuda::demangled(name), std::move(audit), status);
   point.code_digest = code_digest(function.text);
-  const Verdict verdict = point.audit.verdict;
-  point.status =
-      verdict == Verdict::ok ? Status::pass : (verdict == Verdict::unchecked ? Status::skipped : Status::fail);
   if (function.is_kernel || !request.kernels.empty()) {
     for (const AccessQuery& query : request.required) check_query(query, true, point);
   }
@@ -76,9 +66,13 @@ PointResult function_point(const std::string& name, const SassFunction& function
   return point;
 }
 
-PointResult unaudited_point(const std::string& label, const std::string& reason, Status status) {
-  PointResult point = point_of_code(label, {.reason = reason});
+PointResult audit_point(const std::string& label, KernelAudit audit, Status status) {
+  PointResult point;
+  point.params = {{"kernel", label}};
+  point.method = Method::audit_only;
   point.status = status;
+  if (audit.verdict != Verdict::ok) point.reasons = {audit.reason};
+  point.audit = std::move(audit);
   return point;
 }
 

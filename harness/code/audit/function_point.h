@@ -9,7 +9,7 @@ namespace cacheprobe::code {
 [[nodiscard]] PointResult function_point(const std::string& name, const SassFunction& function, KernelAudit found,
                                          const InspectRequest& request);
 
-// The point that stands for code which could not be audited at all.
-[[nodiscard]] PointResult unaudited_point(const std::string& label, const std::string& reason, Status status);
+// `label` names a function, or a file whose code could not be audited at all.
+[[nodiscard]] PointResult audit_point(const std::string& label, KernelAudit audit, Status status);
 
 }  // namespace cacheprobe::code

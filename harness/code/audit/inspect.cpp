@@ -6,7 +6,6 @@
 #include "code/audit/function_point.h"
 #include "code/audit/omissions.h"
 #include "code/audit/ptx_audit.h"
-#include "code/inputs/inputs.h"
 #include "code/inputs/nvcc_flags.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
@@ -65,7 +64,7 @@ std::vector<PointResult> points_of_unit(const CodeUnit& unit, const cuda::CubinF
       const std::string reason = formatted(
           "nvdisasm cannot read it; set CACHEPROBE_NVDISASM to one that knows {}, or leave that out with --arch: {}",
           arch_name(facts.arch), cuda::with_file_renamed(listing.errors, unit.cubin, "its cubin"));
-      points.push_back(unaudited_point(cuda::demangled(name), reason, Status::error));
+      points.push_back(audit_point(cuda::demangled(name), {.reason = reason}, Status::error));
     } else if (functions.contains(name) && !functions.at(name).code.empty()) {
       points.push_back(function_point(name, functions.at(name), accesses_with_callees(name, code_of), request));
     } else {
@@ -164,9 +163,8 @@ void add_omissions(InspectedFile& file, int usual_arch, const InspectRequest& re
   const int own_arch = file.points.empty() ? usual_arch : file.points.begin()->first;
   for (const Omission& omission : file.omissions) {
     const Status status = omission.is_ordinary && !is_gate ? Status::skipped : Status::error;
-    PointResult point = unaudited_point(omission.part, omission.reason, status);
-    point.audit.unseen = omission.reason;
-    file.points[omission.arch != 0 ? omission.arch : own_arch].push_back(std::move(point));
+    const KernelAudit audit{.reason = omission.reason, .unseen = omission.reason};
+    file.points[omission.arch != 0 ? omission.arch : own_arch].push_back(audit_point(omission.part, audit, status));
   }
 }
 

@@ -28,16 +28,12 @@ KernelNames compiled_kernels(std::span<const CodePart> parts, int arch) {
 std::string missing_kernels(const KernelNames& wanted, const KernelNames& found, const KernelChoice& choice) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> named;
-  std::size_t more = 0;
+  std::size_t missing = 0;
   for (const std::string& kernel : wanted) {
     if (found.contains(kernel) || !choice.picks(kernel)) continue;
-    if (named.size() < most_named) {
-      named.push_back(cuda::demangled(kernel));
-    } else {
-      ++more;
-    }
+    if (++missing <= most_named) named.push_back(cuda::demangled(kernel));
   }
-  return joined(named, ", ") + (more > 0 ? formatted(" and {} more", more) : "");
+  return joined(named, ", ") + (missing > most_named ? formatted(" and {} more", missing - most_named) : "");
 }
 
 bool has_any_code(const CodePart& part) {

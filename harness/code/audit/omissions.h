@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "code/inputs/code_unit.h"
+#include "code/inputs/inputs.h"
 
 namespace cacheprobe::code {
 

@@ -22,20 +22,12 @@ Access shown_in_mnemonic(const PtxAccess& ptx) {
 // An access of the PTX, with the SASS instructions that ptxas made of it.
 struct CompiledAccess {
   PtxAccess ptx;
-  Access shown;
+  Access shown;  // What the mnemonics must show.
   std::vector<MachineAccess*> sites = {};
+  int widest = 0;         // The most bytes that any of the sites moves.
+  int deepest_loop = -1;  // The greatest loop depth of any of them.
 
   [[nodiscard]] int bytes() const { return shown.type.bytes(); }
-  [[nodiscard]] int widest() const {
-    int most = 0;
-    for (const MachineAccess* site : sites) most = std::max(most, site->audit.facts->bytes);
-    return most;
-  }
-  [[nodiscard]] bool is_within_loops(int depth) const {
-    return std::any_of(sites.begin(), sites.end(),
-                       [&](const MachineAccess* site) { return site->loop_depth >= depth; });
-  }
-
   // Whether someone chose this very instruction. The compiler may do as it likes with a plain access in C++. It adds
   // `.nc` by itself, an __ldg's data cannot change, and the ordering of a volatile or an atomic is no cache policy.
   [[nodiscard]] bool is_deliberate() const {
@@ -71,8 +63,8 @@ Sharing sharing_of(const PtxAccess& access, const CompiledAccess& other, const C
     return makes_both ? Sharing::same_address_on_one_path : Sharing::same_address_on_another_path;
   }
   const bool is_near =
-      same_base ? distance < other.widest() : flow.block_of[other.ptx.index] == flow.block_of[access.index];
-  return is_near && other.widest() > other.bytes() ? Sharing::wider_access : Sharing::none;
+      same_base ? distance < other.widest : flow.block_of[other.ptx.index] == flow.block_of[access.index];
+  return is_near && other.widest > other.bytes() ? Sharing::wider_access : Sharing::none;
 }
 
 // The compiler may add modifiers, as -dlcm does, and may find out that a generic address is global.
@@ -99,22 +91,21 @@ SassDepths sass_depths(const SassFunction& function) {
 bool left_its_loop(const CompiledAccess& load, const CompiledFunction& function) {
   const PtxAccess& ptx = load.ptx;
   const auto serves_it = [&](const CompiledAccess& other) {
-    return other.ptx.loop_end == ptx.loop_end && other.is_within_loops(ptx.loop_depth) &&
+    return other.ptx.loop_end == ptx.loop_end && other.deepest_loop >= ptx.loop_depth &&
            sharing_of(ptx, other, function.ptx_flow) != Sharing::none;
   };
-  if (load.is_within_loops(ptx.loop_depth) ||
-      std::any_of(function.accesses.begin(), function.accesses.end(), serves_it))
+  if (load.deepest_loop >= ptx.loop_depth || std::any_of(function.accesses.begin(), function.accesses.end(), serves_it))
     return false;
   const auto end = ptx.loop_end > 0 ? function.depths.find(ptx.loop_end) : function.depths.end();
   const bool loop_remains = end != function.depths.end() && end->second >= ptx.loop_depth;
-  return loop_remains || (load.sites.size() == 1 && (ptx.invariant || load.widest() == load.bytes()));
+  return loop_remains || (load.sites.size() == 1 && (ptx.invariant || load.widest == load.bytes()));
 }
 
 std::pair<Verdict, std::string> judge_instructions(const CompiledAccess& access, const CompiledFunction& function,
                                                    int arch) {
   if (!access.is_deliberate()) return {Verdict::ok, ""};
-  if (access.shown.loads() && access.widest() < access.bytes())
-    return {Verdict::narrowed, formatted("it moves {} of its {} bytes{}", access.widest(), access.bytes(),
+  if (access.shown.loads() && access.widest < access.bytes())
+    return {Verdict::narrowed, formatted("it moves {} of its {} bytes{}", access.widest, access.bytes(),
                                          access.sites.size() > 1 ? " at a time" : "")};
   if (access.shown.loads() && left_its_loop(access, function)) {
     return {Verdict::hoisted, access.ptx.invariant ? "it moved out of its loop"
@@ -180,10 +171,9 @@ bool is_compiled_in(const std::vector<PtxInstruction>& code, const SassDepths& d
 using SitesById = std::map<InstructionId, std::vector<MachineAccess*>>;
 
 // Also gives each machine access of this function its place in the source, and the base that the PTX shows for it.
-std::vector<CompiledAccess> match_sites(const PtxFunction& function, PtxBases bases, const SitesById& sites) {
+std::vector<CompiledAccess> match_sites(const PtxFunction& function, PtxBases bases, SitesById& sites) {
   for (const PtxInstruction& instruction : function.code) {
-    if (!sites.contains(instruction.id)) continue;
-    for (MachineAccess* site : sites.at(instruction.id)) {
+    for (MachineAccess* site : sites[instruction.id]) {
       site->audit.facts->source = instruction.place.text();
       // The SASS has the last word, as it shows what a subroutine is given.
       const AddressBase& base = bases[instruction.id];
@@ -194,10 +184,13 @@ std::vector<CompiledAccess> match_sites(const PtxFunction& function, PtxBases ba
   std::vector<CompiledAccess> accesses;
   for (const PtxAccess& ptx : ptx_accesses(function, bases)) {
     CompiledAccess& access = accesses.emplace_back(CompiledAccess{.ptx = ptx, .shown = shown_in_mnemonic(ptx)});
-    if (sites.contains(ptx.instruction->id)) access.sites = sites.at(ptx.instruction->id);
-    std::erase_if(access.sites, [&](const MachineAccess* site) {
-      return site->audit.facts->op != name_of(ptx.access.op) || site->audit.facts->space == "local";
-    });
+    for (MachineAccess* site : sites[ptx.instruction->id]) {
+      const AccessFacts& facts = *site->audit.facts;
+      if (facts.op != name_of(ptx.access.op) || facts.space == "local") continue;
+      access.sites.push_back(site);
+      access.widest = std::max(access.widest, facts.bytes);
+      access.deepest_loop = std::max(access.deepest_loop, site->loop_depth);
+    }
   }
   return accesses;
 }

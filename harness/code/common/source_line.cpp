@@ -16,24 +16,24 @@ std::string SourceLine::text() const {
 }
 
 bool SourceLine::is_in_toolkit() const {
-  constexpr std::array headers{"-linux/include/",
-                               "/usr/include/",
-                               "/include/c++/",
-                               "/include/cccl/",
-                               "/include/crt/",
-                               "/include/cub/",
-                               "/include/thrust/",
-                               "/include/cuda/std/",
-                               "/include/cuda/__",
-                               "/include/sm_",
-                               "/include/curand",
-                               "/include/cuda_fp",
-                               "/include/cuda_bf16",
-                               "/include/cuda_pipeline",
-                               "/include/device_atomic_functions",
-                               "/include/cooperative_groups"};
-  const auto is_in = [this](const char* part) { return file.find(part) != std::string::npos; };
-  return std::any_of(headers.begin(), headers.end(), is_in);
+  constexpr std::array in_include_folder{"c++/",
+                                         "cccl/",
+                                         "crt/",
+                                         "cub/",
+                                         "thrust/",
+                                         "cuda/std/",
+                                         "cuda/__",
+                                         "sm_",
+                                         "curand",
+                                         "cuda_fp",
+                                         "cuda_bf16",
+                                         "cuda_pipeline",
+                                         "device_atomic_functions",
+                                         "cooperative_groups"};
+  const auto has = [this](const std::string& part) { return file.find(part) != std::string::npos; };
+  const auto is_header = [&](const std::string& start) { return has("/include/" + start); };
+  return has("-linux/include/") || has("/usr/include/") ||
+         (has("/include/") && std::any_of(in_include_folder.begin(), in_include_folder.end(), is_header));
 }
 
 const SourceLine& attributed_line(const SourceLine& helper, const SourceLine& caller) {

@@ -96,8 +96,6 @@ std::string without_wrapper(std::string message, const std::string& wrapper, con
   return cuda::with_file_renamed(message, wrapper, file);
 }
 
-}  // namespace
-
 // nvcc is never told the file's name, which it would hand to a shell, and whose ending it may not take for CUDA.
 CodeUnit compile_source_file(const fs::path& file, const std::string& arch, const std::vector<std::string>& nvcc_flags,
                              const fs::path& stem) {
@@ -135,8 +133,11 @@ CodeUnit compile_source_file(const fs::path& file, const std::string& arch, cons
   return assemble_unit(std::move(ptx), nvcc, nvcc_flags, target, stem);
 }
 
-CodeUnit assemble_ptx_file(const fs::path& file, const std::string& arch, const std::vector<std::string>& nvcc_flags,
-                           const fs::path& stem) {
+}  // namespace
+
+CodeUnit compile_unit(const fs::path& file, const std::string& arch, const std::vector<std::string>& nvcc_flags,
+                      const fs::path& stem) {
+  if (code_kind_of(file) == CodeKind::source) return compile_source_file(file, arch, nvcc_flags, stem);
   std::string text = as_utf8(read_file(file, most_ptx_bytes));
   // NVRTC ends its PTX with a zero byte, which is often saved with it.
   text.erase(text.find_last_not_of('\0') + 1);

@@ -11,9 +11,7 @@
 
 namespace cacheprobe::code {
 
-namespace fs = std::filesystem;
-
-CodeKind code_kind_of(const fs::path& file) {
+CodeKind code_kind_of(const std::filesystem::path& file) {
   constexpr std::array source_endings{".cu", ".cuh", ".c",   ".cc",  ".cpp", ".cxx", ".c++",
                                       ".h",  ".hh",  ".hpp", ".hxx", ".inl", ".inc"};
   constexpr std::array binary_endings{".cubin", ".fatbin", ".o", ".a", ".so"};
@@ -28,25 +26,24 @@ CodeKind code_kind_of(const fs::path& file) {
   return has("__global__") ? CodeKind::source : CodeKind::none;
 }
 
-std::vector<CodePart> code_parts(const fs::path& file, const std::vector<std::string>& archs,
-                                 const std::vector<std::string>& nvcc_flags, const fs::path& scratch) try {
-  if (!fs::exists(file)) throw InputError({file.string()}, "there is no such file");
-  if (!fs::is_regular_file(file))
+std::vector<CodePart> code_parts(const std::filesystem::path& file, const std::vector<std::string>& archs,
+                                 const std::vector<std::string>& nvcc_flags, const std::filesystem::path& scratch) try {
+  if (!std::filesystem::exists(file)) throw InputError({file.string()}, "there is no such file");
+  if (!std::filesystem::is_regular_file(file))
     throw InputError({file.string()}, "code must be in a regular file, and this is a folder, a pipe or a device");
   if (access(file.c_str(), R_OK) != 0) throw std::system_error(errno, std::generic_category(), file.string());
   const CodeKind kind = code_kind_of(file);
   if (kind != CodeKind::source && kind != CodeKind::ptx) {
-    if (fs::file_size(file) > most_binary_bytes)
+    if (std::filesystem::file_size(file) > most_binary_bytes)
       throw InputError({file.string()}, "the limit for a binary is " + bytes_text(most_binary_bytes));
     if (!is_binary_code(first_bytes_of(file)))
       throw InputError({file.string()}, "this is no cubin, fatbin, archive or ELF file, whatever its ending says");
     return unpack_binary(file, scratch);
   }
 
-  const auto make_unit = kind == CodeKind::source ? compile_source_file : assemble_ptx_file;
   CodePart part{.name = file.filename()};
   for (const std::string& arch : archs.empty() ? std::vector<std::string>{""} : archs)
-    part.units.push_back(make_unit(file, arch, nvcc_flags, scratch / std::to_string(part.units.size())));
+    part.units.push_back(compile_unit(file, arch, nvcc_flags, scratch / std::to_string(part.units.size())));
   return {part};
 } catch (const std::system_error& error) {
   throw InputError(error.what());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "code/inputs/code_unit.h"
+#include "code/inputs/inputs.h"
 
 namespace cacheprobe::code {
 

@@ -38,6 +38,7 @@ void read_modifiers(PtxAccess& found, const std::vector<std::string>& words) {
   access.addressing = contains(words, "global") ? Addressing::global : Addressing::generic;
   // The last word is the type, such as u32. A copy has its size as an operand instead.
   if (!words.back().empty()) access.type.lane_bytes = count_in(words.back().substr(1)) / 8;
+  access.type.name = (access.type.lanes > 1 ? formatted("v{}.", access.type.lanes) : "") + words.back();
   if (access.does().fills_shared() && operands.size() > 2) access.type.lane_bytes = count_in(operands[2]);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "code/ptx/address_bases.h"
+#include "code/common/address_base.h"
+#include "code/ptx/module.h"
 #include "core/policy/access.h"
 
 namespace cacheprobe::code {
@@ -23,6 +24,10 @@ struct PtxAccess {
   // Whether its cache hint is the constant 0, of which ptxas makes a plain access.
   [[nodiscard]] bool has_zero_hint() const;
 };
+
+// Follows pointers to each instruction that has an address, also to those that ptxas will delete.
+using PtxBases = std::map<InstructionId, AddressBase>;
+[[nodiscard]] PtxBases ptx_address_bases(const PtxModule& module, const std::string& name);
 
 // The reachable accesses to global or generic memory.
 [[nodiscard]] std::vector<PtxAccess> ptx_accesses(const PtxFunction& function, const PtxBases& bases);

@@ -1,7 +1,6 @@
-#include "code/ptx/address_bases.h"
-
 #include <utility>
 
+#include "code/ptx/accesses.h"
 #include "core/support/names.h"
 
 namespace cacheprobe::code {

@@ -178,16 +178,22 @@ class BaseTracer {
 
   std::vector<BaseId> held;
 
-  BaseId sum_of(const std::vector<BaseSource>& sources, const Instruction& reader) {
-    BaseId total = AddressBases::number;
-    for (const BaseSource& source : sources) total = bases_.sum(total, read(source, reader));
-    return total;
+  BaseId combined(const std::vector<BaseSource>& sources, BaseWrite::Rule rule, const Instruction& reader) {
+    BaseId result = AddressBases::number;
+    for (const BaseSource& source : sources) {
+      const BaseId base = read(source, reader);
+      result = rule == BaseWrite::Rule::either ? bases_.either(result, base) : bases_.sum(result, base);
+    }
+    return result;
   }
 
   void execute(const Instruction& instruction, const std::vector<BaseWrite>& writes) {
     std::vector<BaseId> results;
     results.reserve(writes.size());
-    for (const BaseWrite& write : writes) results.push_back(result_of(write, instruction));
+    for (const BaseWrite& write : writes) {
+      const BaseId base = combined(write.sources, write.rule, instruction);
+      results.push_back(write.rule == BaseWrite::Rule::load ? bases_.loaded(base, write.place) : base);
+    }
     for (std::size_t i = 0; i < writes.size(); ++i) assign(writes[i].target, results[i], instruction);
     for (const BaseWrite& write : writes) {
       if (write.target < first_predicate) continue;
@@ -214,14 +220,6 @@ class BaseTracer {
     if (!source.from) return source.constant;
     const PredicatedBase* write = written_under(*source.from, reader, reader.guard_negated);
     return write != nullptr ? write->base : held.at(*source.from);
-  }
-
-  BaseId result_of(const BaseWrite& write, const Instruction& instruction) {
-    if (write.rule == BaseWrite::Rule::sum) return sum_of(write.sources, instruction);
-    if (write.rule == BaseWrite::Rule::load) return bases_.loaded(sum_of(write.sources, instruction), write.place);
-    BaseId result = AddressBases::number;
-    for (const BaseSource& source : write.sources) result = bases_.either(result, read(source, instruction));
-    return result;
   }
 
   void assign(Register target, BaseId base, const Instruction& instruction) {
@@ -282,7 +280,7 @@ std::map<std::size_t, AddressBase> sass_address_bases(const SassFunction& functi
     for (std::size_t i = flow.blocks[b].begin; i < flow.blocks[b].end; ++i) {
       if (function.code[i].never_executes()) continue;
       if (!effects[i].address.empty()) {
-        const BaseId base = tracer.sum_of(effects[i].address, function.code[i]);
+        const BaseId base = tracer.combined(effects[i].address, BaseWrite::Rule::sum, function.code[i]);
         found[i] = bases.at(base);
         found_a_pointer |= bases.note_pointer(base);
       }

@@ -5,17 +5,13 @@
 namespace cacheprobe::code {
 namespace {
 
-// The code that follows a call of such a subroutine belongs to some other path.
-std::set<std::size_t> subroutines_without_return(const SassFunction& function) {
-  const std::map<std::size_t, std::string> subroutines = subroutines_in(function);
-  std::set<std::size_t> entries;
-  for (const auto& subroutine : subroutines) entries.insert(subroutine.first);
-  for (std::size_t i = 0; i < function.code.size(); ++i) {
-    if (function.code[i].opcode != "RET") continue;
-    if (const auto next = subroutines.upper_bound(i); next != subroutines.begin())
-      entries.erase(std::prev(next)->first);
+// The code that follows a call of a subroutine with no RET belongs to some other path.
+bool never_returns(const SassFunction& function, const std::map<std::size_t, std::string>& subroutines,
+                   std::size_t entry) {
+  for (std::size_t i = entry; i < function.code.size() && (i == entry || !subroutines.contains(i)); ++i) {
+    if (function.code[i].opcode == "RET") return false;
   }
-  return entries;
+  return subroutines.contains(entry);
 }
 
 std::vector<std::size_t> targets_of(const SassFunction& function, std::size_t index) {
@@ -67,7 +63,7 @@ std::map<std::size_t, std::string> subroutines_in(const SassFunction& function) 
 }
 
 std::vector<Transfer> transfers_in(const SassFunction& function) {
-  const std::set<std::size_t> without_return = subroutines_without_return(function);
+  const std::map<std::size_t, std::string> subroutines = subroutines_in(function);
   std::vector<Transfer> transfers(function.code.size());
   for (std::size_t i = 0; i < transfers.size(); ++i) {
     const Instruction& instruction = function.code[i];
@@ -82,8 +78,9 @@ std::vector<Transfer> transfers_in(const SassFunction& function) {
     // A condition can stand before the instruction or among its operands.
     const bool has_condition = !instruction.guard.empty() || (opcode == "BRA" && instruction.operands.size() > 1) ||
                                (opcode == "EXIT" && !instruction.operands.empty());
-    const bool stops = instruction.mnemonic == "BPT.TRAP" ||
-                       (transfer.calls && transfer.targets.size() == 1 && without_return.contains(transfer.targets[0]));
+    const bool calls_one = transfer.calls && transfer.targets.size() == 1;
+    const bool stops =
+        calls_one ? never_returns(function, subroutines, transfer.targets[0]) : instruction.mnemonic == "BPT.TRAP";
     transfer.falls_through = has_condition || !(jumps || transfer.ends || stops);
   }
   return transfers;

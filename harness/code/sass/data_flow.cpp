@@ -28,15 +28,18 @@ class BlockTracer {
     return predicate ? registers_.at(*predicate) : 0;
   }
 
-  [[nodiscard]] Origins read(const Instruction& instruction, const Inputs& inputs) const {
-    return read_where(inputs, [&](const GuardedWrite& write) {
-      return !write.guard.empty() && write.guard == instruction.guard && write.negated == instruction.guard_negated;
-    });
-  }
-
-  // Short of predicate registers, ptxas sets up a predicated access's address under a copy of its predicate.
-  [[nodiscard]] Origins read_address(const Instruction& instruction, const Inputs& inputs) const {
-    return read_where(inputs, [&](const GuardedWrite&) { return !instruction.guard.empty(); });
+  // Short of predicate registers, ptxas sets up a predicated access's address under a copy of its predicate. So an
+  // address sees the last write under any predicate.
+  [[nodiscard]] Origins read(const Instruction& reader, const Inputs& inputs, bool is_address = false) const {
+    Origins origins = 0;
+    for (const std::size_t offset : inputs.constants) origins |= constant_(offset);
+    for (const Register source : inputs.registers) {
+      const auto write = reader.guard.empty() ? guarded_.end() : guarded_.find(source);
+      const bool has_happened =
+          write != guarded_.end() && (is_address || write->second.is_under(reader.guard, reader.guard_negated));
+      origins |= has_happened ? write->second.origins : registers_.at(source);
+    }
+    return origins;
   }
 
   void execute(const Instruction& instruction, const std::vector<Write>& writes) {
@@ -59,25 +62,16 @@ class BlockTracer {
     std::string guard;  // Empty once that predicate has been overwritten.
     bool negated;
     Origins origins;
+
+    [[nodiscard]] bool is_under(const std::string& predicate, bool sense) const {
+      return guard == predicate && negated == sense;
+    }
   };
 
-  template <class Predicate>
-  [[nodiscard]] Origins read_where(const Inputs& inputs, const Predicate& has_happened) const {
-    Origins origins = 0;
-    for (const std::size_t offset : inputs.constants) origins |= constant_(offset);
-    for (const Register source : inputs.registers) {
-      const auto recent = guarded_.find(source);
-      origins |=
-          recent != guarded_.end() && has_happened(recent->second) ? recent->second.origins : registers_.at(source);
-    }
-    return origins;
-  }
-
   void assign(const Instruction& instruction, Register target, Origins origins) {
-    const auto recent = guarded_.find(target);
-    const bool completes = recent != guarded_.end() && !instruction.guard.empty() &&
-                           recent->second.guard == instruction.guard &&
-                           recent->second.negated != instruction.guard_negated;
+    const auto recent = instruction.guard.empty() ? guarded_.end() : guarded_.find(target);
+    const bool completes =
+        recent != guarded_.end() && recent->second.is_under(instruction.guard, !instruction.guard_negated);
     if (instruction.guard.empty() || completes) {
       registers_.at(target) = origins | (completes ? recent->second.origins : 0);
       guarded_.erase(target);
@@ -186,7 +180,7 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t
         sites[i] = {.index = i,
                     .access = *access,
                     .loop_depth = flow.blocks[b].loop_depth,
-                    .address = tracer.read_address(instruction, access->address),
+                    .address = tracer.read(instruction, access->address, /*is_address=*/true),
                     .conditions = tracer.guard(instruction)};
       }
       if (i + 1 == flow.blocks[b].end) decisions[b] = decision_of(instruction, tracer);

@@ -1,7 +1,5 @@
 #include "code/sass/decoder.h"
 
-#include <cctype>
-
 #include "core/support/decimal.h"
 #include "core/support/names.h"
 
@@ -13,10 +11,6 @@ using Opcodes = std::set<std::string_view>;
 constexpr Register bank_size = first_predicate / 2;
 constexpr std::size_t word_bytes = 4;
 
-bool is_general(std::string_view operand) {
-  return operand == "RZ" || operand == "URZ" || parse_register(operand).value_or(first_predicate) < first_predicate;
-}
-
 void add_inputs(std::string_view operand, std::size_t word, Inputs& inputs) {
   if (operand.find("desc[") != std::string_view::npos) operand.remove_prefix(operand.rfind('['));
   if (const std::size_t at = operand.find("c[0x0][0x"); at != std::string_view::npos) {
@@ -25,9 +19,7 @@ void add_inputs(std::string_view operand, std::size_t word, Inputs& inputs) {
     return;
   }
   for (std::size_t begin = 0; begin < operand.size();) {
-    std::size_t end = begin;
-    while (end < operand.size() && (std::isalnum(static_cast<unsigned char>(operand[end])) != 0 || operand[end] == '_'))
-      ++end;
+    const std::size_t end = std::min(operand.find_first_of(" !()+-.@[]`|~$", begin), operand.size());
     const std::optional<Register> name = parse_register(operand.substr(begin, end - begin));
     if (name) inputs.registers.push_back(*name < first_predicate ? *name + word : *name);
     begin = end + 1;
@@ -66,7 +58,8 @@ std::size_t destination_count(const Instruction& instruction) {
   if (instruction.opcode.ends_with("SETP") || instruction.opcode.ends_with("PLOP3")) return 2;
   std::size_t count = 0;
   while (count + 1 < operands.size() && is_predicate(operands[count])) ++count;
-  if (!is_general(bare_operand(operands[count]))) return count;
+  const std::string_view next = bare_operand(operands[count]);
+  if (next != "RZ" && next != "URZ" && parse_register(next).value_or(first_predicate) >= first_predicate) return count;
   const bool predicates_first = count > 0;
   count += contains(instruction.modifiers, "256") ? 2U : 1U;
   while (!predicates_first && count + 1 < operands.size() && is_predicate(operands[count])) ++count;  // Carries.

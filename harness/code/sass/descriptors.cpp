@@ -105,11 +105,8 @@ void execute(const Instruction& instruction, Words& words) {
     if (result) result->guard = guard_of_write(instruction, write, *result, words);
   }
   for (std::size_t i = 0; i < writes.size(); ++i) {
-    if (results[i]) {
-      words[writes[i].target] = *results[i];
-    } else {
-      words.erase(writes[i].target);
-    }
+    words.erase(writes[i].target);
+    if (results[i]) words.emplace(writes[i].target, *results[i]);
   }
   // A subroutine may write any register.
   if (is_call(instruction))
