@@ -32,8 +32,4 @@ using PtxBases = std::map<InstructionId, AddressBase>;
 // The reachable accesses to global or generic memory.
 [[nodiscard]] std::vector<PtxAccess> ptx_accesses(const PtxFunction& function, const PtxBases& bases);
 
-[[nodiscard]] inline std::vector<PtxAccess> asked_accesses(const PtxFunction& function) {
-  return ptx_accesses(function, {});
-}
-
 }  // namespace cacheprobe::code

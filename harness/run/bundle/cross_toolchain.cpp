@@ -26,20 +26,24 @@ std::optional<fs::path> toolkits_ptxas() try {
   return std::nullopt;
 }
 
-// tegra/tools.sh puts the older assemblers under the build's prefixes.
+// tegra/tools.sh puts the older assemblers in .deps, which is among the build's toolkits.
 std::vector<fs::path> known_assemblers() {
   std::vector<fs::path> found;
   for (const std::string& folder : split(environment_variable("CACHEPROBE_ASSEMBLERS"), ':')) {
     if (!folder.empty()) found.push_back(fs::path(folder) / "ptxas");
   }
   if (const std::optional<fs::path> own = toolkits_ptxas()) found.push_back(*own);
-  for (const std::string& prefix : split(CACHEPROBE_BUILD_PREFIXES, ':')) {
-    for (const char* toolkit : {"tegra/cuda-12", "tegra/cuda-11"})
-      found.push_back(fs::path(prefix) / toolkit / "bin/ptxas");
+  for (const fs::path& prefix : cuda::toolkits_of_the_build()) {
+    for (const char* toolkit : {"tegra/cuda-12", "tegra/cuda-11"}) found.push_back(prefix / toolkit / "bin/ptxas");
   }
   std::error_code ignored;
   std::erase_if(found, [&](const fs::path& path) { return !fs::is_regular_file(path, ignored); });
   return found;
+}
+
+const char* toolkit_that_knows(int arch) {
+  if (arch < 50) return "CUDA 11 (in Debian 12's nvidia-cuda-toolkit)";
+  return arch < 100 ? "CUDA 12 (conda-forge's cuda-nvcc-tools=12.9 and cuda-nvdisasm=12.9)" : "CUDA 13";
 }
 
 std::string word_after(const std::string& text, std::string_view marker) {
@@ -86,7 +90,8 @@ std::optional<CrossToolchain::Assembler> CrossToolchain::find_assembler(const Ta
 }
 
 std::string CrossToolchain::by_clang(const std::string& source) const {
-  const fs::path clang = cuda::find_toolkit_file("CACHEPROBE_CLANG", {"clang-14"}, "clang 14 (tegra/tools.sh does)");
+  const fs::path clang =
+      cuda::find_toolkit_file("CACHEPROBE_CLANG", {"clang-14"}, "clang 14 (apt's clang-14, or conda-forge's clang=14)");
   const std::string arch = arch_name(std::min(board_.arch, newest_clang_arch));
   std::vector<std::string> command{
       clang,
@@ -158,8 +163,12 @@ std::string CrossToolchain::support_module(int /*arch*/) const {
 }
 
 std::vector<AuditedKernel> CrossToolchain::audit(const experiment::Program& program) const try {
-  if (!assembler_)
-    throw Unavailable(formatted("no ptxas here knows {}; tegra/tools.sh gets one", arch_name(board_.arch)));
+  if (!assembler_) {
+    throw Unavailable(
+        formatted("no ptxas here knows {}; get the ptxas and nvdisasm of {}, and name their folder in "
+                  "CACHEPROBE_ASSEMBLERS",
+                  arch_name(board_.arch), toolkit_that_knows(board_.arch)));
+  }
   const fs::path beside = assembler_->ptxas.parent_path() / "nvdisasm";
   std::vector<AuditedKernel> audited = audit_listing(
       program, cuda::disassemble(program.binary.cubin, program.arch, cache_, fs::exists(beside) ? beside : fs::path()));
