@@ -19,9 +19,6 @@
 namespace cacheprobe {
 namespace {
 
-using namespace experiment;
-using namespace run;
-
 constexpr const char* sweep_config = "benchmarks/sweep.toml";
 
 // Each point of the sweep once, with no timing and no repeats.
@@ -32,9 +29,9 @@ void launch_each_point_once() {
   const std::vector<experiment::Plan> plans{experiment::make_plan(experiment::load_config(sweep_config), gpu.target)};
   run::KernelSet kernels(experiment::points_of(plans));
   kernels.compile(toolchain);
-  measuring::Executor& executor = session.executor();
+  experiment::StreamGpu& streams = session.streams();
   for (const experiment::PlannedPoint& planned : plans.front().points) {
-    static_cast<void>(executor.checksum(kernels.job(planned.point).value()));
+    static_cast<void>(streams.checksum({streams, planned.point, kernels.of(planned.point).compiled()}));
   }
 }
 

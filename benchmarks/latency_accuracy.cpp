@@ -10,9 +10,6 @@
 namespace cacheprobe {
 namespace {
 
-using namespace experiment;
-using namespace run;
-
 // In points of a hit rate. Where the counters themselves vary, the error is the distance to their range.
 struct Errors {
   std::vector<double> points;

@@ -113,12 +113,12 @@ double Event::microseconds_since(const Event& start) const {
 void Event::Destroyer::operator()(CUevent event) const { static_cast<void>(driver().cuEventDestroy(event)); }
 
 void launch_kernel(CUfunction function, const Grid& grid, void** arguments) {
-  const auto blocks = static_cast<unsigned>(grid.blocks);
-  const auto threads = static_cast<unsigned>(grid.threads);
+  const auto [bx, by, bz] = grid.blocks;
+  const auto [tx, ty, tz] = grid.threads;
   const auto shared = static_cast<unsigned>(grid.shared_bytes);
   // Where the driver cannot promise that the blocks are resident together, they still are on an idle GPU.
   if (!grid.window && (!grid.cooperative || driver().cuLaunchKernelEx == nullptr)) {
-    CACHEPROBE_CUDA(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, shared, nullptr, arguments, nullptr);
+    CACHEPROBE_CUDA(cuLaunchKernel, function, bx, by, bz, tx, ty, tz, shared, nullptr, arguments, nullptr);
     return;
   }
   std::array<CUlaunchAttribute, 2> attributes{};
@@ -126,7 +126,7 @@ void launch_kernel(CUfunction function, const Grid& grid, void** arguments) {
   attributes[0].value.cooperative = grid.cooperative ? 1 : 0;
   attributes[1].id = CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW;
   attributes[1].value.accessPolicyWindow = grid.window.value_or(CUaccessPolicyWindow{});
-  const CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, shared, nullptr, attributes.data(), grid.window ? 2U : 1U};
+  const CUlaunchConfig config{bx, by, bz, tx, ty, tz, shared, nullptr, attributes.data(), grid.window ? 2U : 1U};
   CACHEPROBE_CUDA(cuLaunchKernelEx, &config, function, arguments, nullptr);
 }
 

@@ -99,9 +99,19 @@ class Event {
   std::unique_ptr<CUevent_st, Destroyer> event_;
 };
 
+// Like CUDA's dim3, it converts from one number. As an aggregate it would also take the threads of Grid{512, 256}.
+struct Dim3 {
+  Dim3(std::uint64_t width = 1, std::uint64_t height = 1, std::uint64_t depth = 1)
+      : x(static_cast<unsigned>(width)), y(static_cast<unsigned>(height)), z(static_cast<unsigned>(depth)) {}
+
+  unsigned x;
+  unsigned y;
+  unsigned z;
+};
+
 struct Grid {
-  std::uint64_t blocks = 1;
-  std::uint64_t threads = 1;
+  Dim3 blocks = {};
+  Dim3 threads = {};
   std::uint64_t shared_bytes = 0;
   bool cooperative = false;  // The driver sees to it that all the blocks are resident together.
   std::optional<CUaccessPolicyWindow> window = {};

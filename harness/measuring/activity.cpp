@@ -1,6 +1,5 @@
 #include "measuring/activity.h"
 
-#include <cstdlib>
 #include <system_error>
 
 #include "core/support/decimal.h"
@@ -45,10 +44,10 @@ Metric ActivityMonitor::bytes_of_a_launch(Executor& executor, const Trial& trial
   return summarise(rates, Source::estimate);
 }
 
-Metrics ActivityMonitor::estimate(Executor& executor, const Job& job) const {
+Metrics ActivityMonitor::estimate(Executor& executor, const Launchable& work) const {
   const char* name = "dram_bytes_estimate";
-  const Metric before = bytes_of_a_launch(executor, {&job, experiment::Extent::warmup});
-  const Metric whole = bytes_of_a_launch(executor, {&job, experiment::Extent::whole});
+  const Metric before = bytes_of_a_launch(executor, {&work, Extent::warmup});
+  const Metric whole = bytes_of_a_launch(executor, {&work, Extent::whole});
   const Metric net{whole.value - before.value, Source::estimate, {}, {}, whole.uncertainty + before.uncertainty};
   // The two loops differ in more than the kernel, so a small difference between them is no traffic of its own.
   if (net.value <= 2 * net.uncertainty + before.value / 4)

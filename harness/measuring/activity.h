@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/result/metrics.h"
+#include "core/target/target.h"
 #include "measuring/executor.h"
 
 namespace cacheprobe::measuring {
@@ -18,9 +19,9 @@ class ActivityMonitor {
   // None on another GPU, or where the file cannot be read, as without root.
   [[nodiscard]] static std::optional<ActivityMonitor> of(const Target& target);
 
-  // dram_bytes_estimate: reads and writes of one launch. It launches the job over and over for a window, and takes off
+  // dram_bytes_estimate: reads and writes of one launch. It launches the work over and over for a window, and takes off
   // what launches that make no access cause, which includes all that the rest of the system does meanwhile.
-  [[nodiscard]] Metrics estimate(Executor& executor, const Job& job) const;
+  [[nodiscard]] Metrics estimate(Executor& executor, const Launchable& work) const;
 
  private:
   [[nodiscard]] Metric bytes_of_a_launch(Executor& executor, const Trial& trial) const;

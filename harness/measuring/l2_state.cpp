@@ -34,4 +34,6 @@ void L2State::restore(CacheState state) const {
   }
 }
 
+void L2State::launch_empty_kernel() const { cuda::launch_with(read_, {}, ptx::u64{0}, ptx::u64{0}, ptx::u32{0}); }
+
 }  // namespace cacheprobe::measuring

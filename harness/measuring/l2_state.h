@@ -22,6 +22,9 @@ class L2State {
   // Queues the work. For `warm` this empties L2, and the caller runs its kernel once.
   void restore(CacheState state) const;
 
+  // Queues one thread that makes no access, which shows the time and the background traffic of a launch.
+  void launch_empty_kernel() const;
+
  private:
   cuda::Grid grid_;
   cuda::DeviceMemory other_data_;

@@ -1,38 +1,36 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
+#include <stdexcept>
 
-#include "core/result/metrics.h"
+#include "core/result/readings.h"
 #include "core/support/progress.h"
 #include "measuring/executor.h"
 
 namespace cacheprobe::measuring {
 
-struct JobResult {
+struct LaunchResult {
   Metrics metrics;
-  std::optional<ChecksumRun> checksum;  // Where the kernel has a sum to give.
   std::string error;
-  double launch_us = 0;  // Roughly.
-  bool shared = false;   // Another process was using the GPU.
+  bool shared = false;  // Another process was using the GPU.
 };
 
-// Does the work unless the job has failed already, and makes a failure the job's own.
-template <class Work>
-void recording_error(JobResult& result, const Work& work) {
+// Takes the step unless the launch has failed already, and records a failure in place of throwing it.
+template <class Step>
+void recording_error(LaunchResult& result, const Step& step) {
   try {
-    if (result.error.empty()) work();
+    if (result.error.empty()) step();
   } catch (const std::runtime_error& error) {
     result.error = error.what();
   }
 }
 
-// Takes the checksum. This also loads the kernel, and finds a job that cannot run before it can spoil a batch.
-[[nodiscard]] JobResult first_launch(Executor& executor, const Job& job);
+// The metrics of a launch and its phases, from what read_counters() gave for it. Throws std::runtime_error.
+[[nodiscard]] Metrics counted_metrics(CounterSource& source, const Launchable& work,
+                                      const std::vector<Readings>& readings);
 
-// Adds to the results of the jobs' first launches. A job that fails gets an error, and the others go on.
-void count_and_time(Executor& executor, CounterSource* counters, const std::vector<Job>& jobs,
-                    std::vector<JobResult>& measurements, const Progress& progress);
+// Adds to the result of each launch that has not failed yet. One that fails gets an error, and the others go on.
+// `counters` may be null.
+void count_and_time(Executor& executor, CounterSource* counters, const std::vector<const Launchable*>& launches,
+                    std::vector<LaunchResult>& results, const Progress& progress);
 
 }  // namespace cacheprobe::measuring

@@ -14,8 +14,7 @@ void QueueHold::hold(double microseconds) const {
   cuda::launch_with(kernel_, {}, static_cast<ptx::u64>(microseconds * clock_mhz_), ptx::u64{result_address_});
 }
 
-// Processes take turns of a millisecond or two. So a row of equal kernels that lasts longer than a turn has a gap in
-// it.
+// Processes get time slices of a millisecond or two, so a row of equal kernels that outlasts a slice has a gap in it.
 bool QueueHold::finds_another_process() const {
   constexpr double lead_us = 1500;
   constexpr double step_us = 400;

@@ -5,16 +5,19 @@
 
 namespace cacheprobe::measuring {
 
+// Several times what a host needs to queue two events and a launch.
+constexpr double hold_microseconds = 30;
+
 // A kernel that only keeps the GPU busy.
 class QueueHold {
  public:
   // Each hold writes the nanoseconds that it took to the 8 bytes at `result_address`.
   QueueHold(const cuda::Module& support, const Target& target, std::uint64_t result_address);
 
-  // Queues one, so that no wait for the host falls between what is queued next.
+  // Queues the kernel. What the host queues meanwhile then runs back to back, with no wait for the host.
   void hold(double microseconds) const;
 
-  // Whether another process is taking turns on the GPU just now. It takes 6 ms to say no.
+  // Whether another process is using the GPU just now. It takes 6 ms to say no.
   [[nodiscard]] bool finds_another_process() const;
 
  private:

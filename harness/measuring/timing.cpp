@@ -4,7 +4,6 @@
 
 #include "core/support/memo.h"
 #include "core/support/statistics.h"
-#include "experiment/streams/walk.h"
 
 namespace cacheprobe::measuring {
 namespace {
@@ -14,13 +13,6 @@ std::vector<double> mapped(const std::vector<TimeSample>& samples, const Functio
   std::vector<double> values(samples.size());
   std::transform(samples.begin(), samples.end(), values.begin(), function);
   return values;
-}
-
-double requested_bytes(const experiment::Phase& phase) {
-  const experiment::Schedule schedule = experiment::make_schedule(phase);
-  std::uint64_t width = 0;
-  for (const experiment::Stream& stream : phase.streams) width += stream.prefetches() ? 0 : stream.addresses.width;
-  return static_cast<double>(width * schedule.accesses * schedule.copies * phase.launch.passes);
 }
 
 Metrics time_between(const std::vector<TimeSample>& before, const std::vector<TimeSample>& after, double bytes) {
@@ -64,32 +56,30 @@ std::vector<TimeSample> Timer::sample(const Trial& trial) {
   return samples;
 }
 
-// With phases it has the whole grid, so that their barriers are taken off too.
-std::vector<TimeSample> Timer::baseline(const Job& job) {
-  const experiment::Launch& launch = job.point->launch;
-  if (launch.warmup > 0 || job.kernel->phases > 1) return sample({&job, experiment::Extent::warmup});
-  return remembered(idle_, {job.kernel, launch.threads, launch.cache}, [&] {
-    return sample({&job, experiment::Extent::nothing});
+// With phases the baseline has the whole grid, so that the barriers between them are subtracted too.
+std::vector<TimeSample> Timer::baseline(const Launchable& work) {
+  const LaunchFacts& facts = work.facts();
+  if (facts.warms_up || facts.phases.size() > 1) return sample({&work, Extent::warmup});
+  return remembered(idle_, {facts.kernel, facts.threads, facts.cache}, [&] {
+    return sample({&work, Extent::nothing});
   });
 }
 
-Metrics Timer::measure(const Job& job) {
-  const std::vector<experiment::Phase> phases = job.point->phases();
-  std::vector<std::vector<TimeSample>> until{baseline(job)};
+Metrics Timer::measure(const Launchable& work) {
+  const std::vector<PhaseFacts>& phases = work.facts().phases;
+  std::vector<std::vector<TimeSample>> until{baseline(work)};  // Element i is of launches that stop after i phases.
   Metrics metrics;
   double bytes = 0;
   std::vector<Metric> latencies;
-  for (const experiment::Phase& phase : phases) {
-    until.push_back(sample({&job, {until.size()}}));
-    bytes += requested_bytes(phase);
-    Metrics own = time_between(until[until.size() - 2], until.back(), requested_bytes(phase));
-    if (phase.chases()) {
-      const auto loads = static_cast<double>(experiment::make_schedule(phase).steps() * phase.launch.passes);
-      latencies.push_back(
-          summarise(mapped(until.back(), [&](const TimeSample& s) { return s.cycles / loads; }), Source::timer));
-      own.values["latency_cycles"] = latencies.back();
+  for (const PhaseFacts& phase : phases) {
+    until.push_back(sample({&work, {.phases = until.size()}}));
+    bytes += phase.requested_bytes;
+    Metrics own = time_between(until[until.size() - 2], until.back(), phase.requested_bytes);
+    if (phase.chased_loads > 0) {
+      const auto latency = [&](const TimeSample& s) { return s.cycles / phase.chased_loads; };
+      own.values["latency_cycles"] = latencies.emplace_back(summarise(mapped(until.back(), latency), Source::timer));
     }
-    if (phases.size() > 1) metrics.merge(own.under(phase.name() + "."));
+    if (phases.size() > 1) metrics.merge(own.under(phase.name + "."));
   }
   metrics.merge(time_between(until.front(), until.back(), bytes));
   const Metric clock =

@@ -16,7 +16,7 @@ class Judge : public testing::Test {
   Judge() {
     evidence.audit = {Verdict::ok, "", {{"ld.global.u32", "LDG.E", Verdict::ok, "", 4}}};
     evidence.traffic = {{2048, 8192, 262144, 262144}};
-    evidence.measurement.checksum = ChecksumRun{evidence.host_checksum = 7, {}};
+    evidence.gpu_checksum = evidence.host_checksum = 7;
     count("load_instructions", 2048);
     count("l1_sectors", 8192);
     count("l1_hit_rate", 0.9375);

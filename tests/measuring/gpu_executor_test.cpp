@@ -18,7 +18,7 @@ class GpuExecutorTest : public GpuTest {
     KernelSet kernels(points_of(plans));
     kernels.compile(local_toolchain());
     const Point& point = plans[0].points[0].point;
-    const ChecksumRun run = session.executor().checksum(kernels.job(point).value());
+    const ChecksumRun run = session.streams().checksum({session.streams(), point, kernels.of(point).compiled()});
     std::vector<std::uint32_t> words(count);
     CACHEPROBE_CUDA(cuMemcpyDtoH, words.data(), device_pointer(run.buffers.back()), 4 * count);
     return words;

@@ -1,9 +1,11 @@
 #include "measuring/measure.h"
 
+#include <deque>
 #include <thread>
 
 #include "core/result/readings.h"
 #include "core/support/files.h"
+#include "experiment/streams/latency/probe_runner.h"
 #include "helpers.h"
 #include "measuring/activity.h"
 
@@ -12,26 +14,28 @@ namespace {
 
 using testing::HasSubstr;
 
+// Work that no config describes. It makes `passes` in each phase, after its warm-up.
+struct FakeWork : Launchable {
+  explicit FakeWork(LaunchFacts known = {}, std::vector<double> of_phases = {1}, double warmup_passes = 0)
+      : Launchable(std::move(known)), passes(std::move(of_phases)), warmup(warmup_passes) {}
+  void prepare() const override {}
+  void launch(Extent /*extent*/, std::uint64_t /*cycles_address*/) const override {}
+
+  std::vector<double> passes;
+  double warmup;
+};
+
 // A launch costs 3 us. Each pass costs `pass_us` and asks for 512 sectors, which miss L1 on the first pass alone.
 class FakeExecutor : public Executor {
  public:
   double pass_us = 2;
-  std::uint64_t largest_size = 1U << 20U;
-  std::uint64_t resident = 32;
   int batches = 0;
-  int interruptions = 0;
   int timed = 0;
   double jitter_us = 0;  // Of every other launch.
 
-  ChecksumRun checksum(const Job& job) override {
-    if (job.point->streams[0].addresses.size > largest_size) throw std::runtime_error("too large");
-    return {7, {}};
-  }
   TimeSample time(const Trial& trial) override {
     return {3 + pass_us * passes(trial) + jitter_us * (timed++ % 2), 5120};
   }
-  ProbeRun run_probe(const Job& /*probe*/, bool /*primed*/) override { return {{}, {}, 1, interruptions-- > 0}; }
-  std::uint64_t resident_blocks(const Job& /*job*/) override { return resident; }
   std::string missing_counter(const std::string& counter) override {
     return counter.starts_with("l") ? "" : "not on this chip";
   }
@@ -60,30 +64,35 @@ class FakeExecutor : public Executor {
   }
 
   static double passes(const Trial& trial) {
-    const std::vector<Phase> phases = trial.job->point->phases();
-    std::uint64_t passes = phases.front().launch.warmup;
-    for (std::size_t i = 0; i < std::min(phases.size(), trial.extent.phases); ++i) passes += phases[i].launch.passes;
-    return trial.extent.idle ? 0 : static_cast<double>(passes);
+    const auto& work = dynamic_cast<const FakeWork&>(*trial.work);
+    double passes = work.warmup;
+    for (std::size_t i = 0; i < std::min(work.passes.size(), trial.extent.phases); ++i) passes += work.passes[i];
+    return trial.extent.idle ? 0 : passes;
   }
 };
 
-std::vector<JobResult> measured(FakeExecutor& executor, const std::string& text, bool with_counters = true) {
-  const Plan plan = plan_of(text);
-  const Kernel kernel = generate_kernel(plan.points.at(0).point);
-  std::vector<Job> jobs;
-  for (const PlannedPoint& planned : plan.points) jobs.push_back({&planned.point, &kernel, nullptr, plan.counters});
-  std::vector<JobResult> results;
-  results.reserve(jobs.size());
-  for (const Job& job : jobs) results.push_back(first_launch(executor, job));
-  count_and_time(executor, with_counters ? &executor : nullptr, jobs, results,
-                 [](std::string_view, std::size_t, std::size_t) {});
+void show_no_progress(std::string_view /*stage*/, std::size_t /*done*/, std::size_t /*total*/) {}
+
+// With the facts that the points of a config have.
+std::vector<LaunchResult> measured(FakeExecutor& executor, const std::string& text, bool with_counters = true) {
+  std::deque<FakeWork> works;
+  std::vector<const Launchable*> launches;
+  for (const PlannedPoint& planned : plan_of(text).points) {
+    const Point& point = planned.point;
+    std::vector<double> passes;
+    for (const Phase& phase : point.phases()) passes.push_back(static_cast<double>(phase.launch.passes));
+    const auto warmup = static_cast<double>(point.launch.warmup);
+    launches.push_back(&works.emplace_back(facts_of(point, generate_kernel(point), {}), passes, warmup));
+  }
+  std::vector<LaunchResult> results(launches.size());
+  count_and_time(executor, with_counters ? &executor : nullptr, launches, results, show_no_progress);
   return results;
 }
 
 TEST(Measure, LeavesTheLaunchAndTheWarmUpOutOfEveryMetric) {
   FakeExecutor executor;
   const auto results = measured(executor, "launch = { passes = 16, warmup = [0, 2] }\nstream = [{ size = 16000 }]");
-  for (const JobResult& result : results) {
+  for (const LaunchResult& result : results) {
     EXPECT_EQ(result.metrics.values.at("time_us").value, 32);
     EXPECT_EQ(result.metrics.values.at("bandwidth_gbs").value, 8);
     EXPECT_EQ(result.metrics.values.at("l1_sectors").value, 8192);
@@ -109,11 +118,11 @@ TEST(Measure, GivesEachPhaseAsTheDifferenceFromTheOneBefore) {
 }
 
 TEST(Measure, TrustsNoProbeThatWasInterrupted) {
-  FakeExecutor executor;
-  executor.interruptions = 2;
-  EXPECT_FALSE(undisturbed_probe(executor, {}, false).interrupted);
-  executor.interruptions = 100;
-  EXPECT_THROW(static_cast<void>(undisturbed_probe(executor, {}, false)), Unavailable);
+  int interruptions = 2;
+  const auto launch = [&] { return ProbeRun{.interrupted = interruptions-- > 0}; };
+  EXPECT_FALSE(first_undisturbed(launch).interrupted);
+  interruptions = 100;
+  EXPECT_THROW(static_cast<void>(first_undisturbed(launch)), Unavailable);
 }
 
 TEST(Measure, GivesNoTimeForAKernelShorterThanTheTimerResolves) {
@@ -159,25 +168,28 @@ TEST(ActivityMonitor, GivesAnEstimateOnlyOfTrafficThatStandsOut) {
   BusyExecutor executor;
   const ActivityMonitor monitor(executor.file, {});
   executor.busy_khz = "500000\n";
-  const Metric bytes = monitor.estimate(executor, {}).values.at("dram_bytes_estimate");
+  const Metric bytes = monitor.estimate(executor, FakeWork()).values.at("dram_bytes_estimate");
   EXPECT_EQ(bytes.source, Source::estimate);
   EXPECT_GE(bytes.value, 500e6 * 16 * 1e-3);
   executor.busy_khz = "0\n";
-  EXPECT_THAT(monitor.estimate(executor, {}).absent.at("dram_bytes_estimate"), HasSubstr("too little"));
+  EXPECT_THAT(monitor.estimate(executor, FakeWork()).absent.at("dram_bytes_estimate"), HasSubstr("too little"));
 }
 
 TEST(Measure, RefusesAFillThatTheDriverWouldRunInWaves) {
-  FakeExecutor executor;
-  executor.resident = 2;
-  EXPECT_THAT(measured(executor, "stream = [{ size = 64 }]").at(0).error,
-              testing::HasSubstr(R"(launch.blocks = "2*SM")"));
-  EXPECT_EQ(measured(executor, "launch.blocks = '8*SM'\nstream = [{ size = 64 }]").at(0).error, "");
+  EXPECT_THAT([] { check_one_wave(point_of("", "size = 64"), 2); },
+              testing::ThrowsMessage<std::runtime_error>(HasSubstr(R"(launch.blocks = "2*SM")")));
+  EXPECT_NO_THROW(check_one_wave(point_of("blocks = '8*SM'", "size = 64"), 2));
 }
 
-TEST(Measure, LetsOnePointFailAlone) {
+TEST(Measure, LetsOneLaunchFailAloneAndNeedsNoConfig) {
   FakeExecutor executor;
-  const auto results =
-      measured(executor, "stream = [{ size = ['2MiB', 64] }]\nmeasure.counters = ['lts__x.sum', 'gpu__y.sum']");
+  const FakeWork failed;
+  const FakeWork sound({.further_counters = {"lts__x.sum", "gpu__y.sum"}}, {4});
+  std::vector<LaunchResult> results(2);
+  recording_error(results[0], [] { throw std::runtime_error("too large"); });
+  count_and_time(executor, &executor, {&failed, &sound}, results, show_no_progress);
+  EXPECT_EQ(results[1].metrics.values.at("l1_hit_rate").value, 0.75);
+  EXPECT_EQ(results[1].metrics.values.at("time_us").value, 8);
   EXPECT_EQ(results[0].error, "too large");
   EXPECT_EQ(results[1].error, "");
   EXPECT_NE(results[1].metrics.find("lts__x.sum"), nullptr);

@@ -141,11 +141,10 @@ TEST_F(GpuFill, HasTheDriversCountOfResidentBlocks) {
   const std::vector<Plan> plans = plan_and_compile(configs, gpu(), local_toolchain(), kernels);
   GpuSession session(query_gpu(0), false, local_toolchain());
   for (const Point* point : points_of(plans)) {
-    if (const std::optional<Job> job = kernels.job(*point)) {
-      EXPECT_EQ(point->launch.blocks, gpu().sms * session.executor().resident_blocks(*job))
-          << point->launch.threads << " threads, carveout " << point->launch.carveout << ", "
-          << job->kernel->definition;
-    }
+    if (!kernels.of(*point).is_compiled()) continue;
+    const CompiledKernel code = kernels.of(*point).compiled();
+    EXPECT_EQ(point->launch.blocks, gpu().sms * session.streams().resident_blocks({session.streams(), *point, code}))
+        << point->launch.threads << " threads, carveout " << point->launch.carveout << ", " << code.kernel.definition;
   }
 }
 

@@ -11,10 +11,12 @@
 #include <map>
 #include <string>
 
+#include "core/support/decimal.h"
 #include "ptx/arguments.h"
 
 namespace {
 
+using cacheprobe::leading_integer;
 using cacheprobe::ptx::Control;
 using cacheprobe::ptx::StreamArguments;
 using Pointer = std::uintptr_t;  // CUdeviceptr is as wide as the host's pointers.
@@ -85,7 +87,8 @@ void misbehave(const Control& control) {
 
 // A generated kernel takes one structure. Its size is the device compiler's, and the offsets are the host's.
 int check_probe(const Function& function, const void* arguments) {
-  const std::size_t bytes = std::stoul(function.parameters.substr(function.parameters.find('[') + 1));
+  const std::string_view declared = function.parameters;
+  const std::size_t bytes = leading_integer<std::size_t>(declared.substr(declared.find('[') + 1)).value_or(0);
   std::size_t at = sizeof(Control);
   while (at < bytes && (bytes - at) % sizeof(StreamArguments) != 0) at += sizeof(Control);
   if (at >= bytes) return refuse("the host and the PTX disagree on the size of the arguments");
@@ -105,7 +108,7 @@ extern "C" {
 
 int cuInit(unsigned) {
   const char* result = std::getenv("STAND_IN_INIT");
-  return result != nullptr ? std::stoi(result) : success;
+  return result != nullptr ? leading_integer<int>(result).value_or(invalid_value) : success;
 }
 int cuGetErrorName(int code, const char** name) {
   *name = code == launch_failed   ? "CUDA_ERROR_LAUNCH_FAILED"

@@ -51,7 +51,7 @@ std::string doctor_text(int device, bool colour) {
   std::optional<run::GpuSession> session;
   const bool runs = examine("GPU", [&] {
     const cuda::Gpu gpu = cuda::query_gpu(device);
-    if (compiles) static_cast<void>(session.emplace(gpu, true, toolchain).executor());
+    if (compiles) static_cast<void>(session.emplace(gpu, true, toolchain).streams());
     return formatted("{} ({}), {} SMs, {} of L2, a driver for CUDA {}", gpu.target.name, arch_name(gpu.target.arch),
                      gpu.target.sms, bytes_text(static_cast<double>(gpu.target.l2_bytes)), gpu.driver_version);
   });

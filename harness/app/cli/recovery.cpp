@@ -7,6 +7,7 @@
 
 #include "app/cli/outputs.h"
 #include "app/cli/saved_progress.h"
+#include "core/support/decimal.h"
 #include "core/support/files.h"
 #include "core/support/interrupts.h"
 #include "core/support/number_text.h"
@@ -86,7 +87,7 @@ int run_with_recovery(const std::vector<experiment::Config>& configs, run::RunOp
     throw InputError("--resume goes on from the file that --json names, so it needs --json FILE");
   if (const std::string number = environment_variable(handover_variable); !number.empty()) {
     options.earlier = run::Earlier{results::load_result("/proc/self/fd/" + number), true};
-    close(std::stoi(number));
+    close(leading_integer<int>(number).value_or(-1));
     options.backend = run::Backend::gpu;
     progress.take_over();
   } else if (std::optional<RunResult> earlier = given.resume ? progress.resume() : std::nullopt) {

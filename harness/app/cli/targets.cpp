@@ -32,7 +32,7 @@ std::string characterize_text(int device, const Progress& progress) {
   const cuda::Gpu gpu = cuda::query_gpu(device);
   const run::LocalToolchain toolchain(cuda::DiskCache::standard());
   run::GpuSession session(gpu, false, toolchain);
-  run::Experiments experiments(session.executor(), gpu.target, toolchain);
+  run::Experiments experiments(session.streams(), gpu.target, toolchain);
   const run::Characterization found = run::characterize(experiments, gpu.target, progress);
   return formatted(
              "# Written by `cacheprobe characterize` with CUDA {}. The counts, the clock and l2_bytes are the "

@@ -3,11 +3,9 @@
 #include <utility>
 
 #include "core/support/text.h"
-#include "cuda/gpu.h"
-#include "cuda/profiler.h"
 #include "measuring/counting.h"
-#include "measuring/l2_state.h"
-#include "measuring/queue_hold.h"
+#include "measuring/gpu_executor.h"
+#include "measuring/measure.h"
 #include "results/report/columns.h"
 #include "run/pipeline/toolchain.h"
 
@@ -37,98 +35,36 @@ cuda::Gpu callers_gpu() try {
   throw Unavailable(error.what());
 }
 
-// A trial of no phases is a kernel that makes no access, which shows the background traffic of a launch.
-class CallerCounters final : public measuring::CounterSource {
+// The caller's streams do not wait for ours, nor ours for them, so the whole context is waited for on both sides.
+void call_back(const Callable& callable) {
+  if (!callable) return;
+  cuda::synchronize();
+  try {
+    callable();
+  } catch (...) {
+    throw CallerThrew{std::current_exception()};
+  }
+  cuda::synchronize();
+}
+
+class CallersWork final : public measuring::Launchable {
  public:
-  CallerCounters(const cuda::Gpu& gpu, const cuda::Module& support, const Callable& work, const Callable& restore,
-                 CacheState state)
-      : work_(work),
-        restore_(restore),
-        state_(state),
-        has_evict_last_(gpu.target.arch >= 80),
-        profiler_(current_context(), gpu.index),
-        idle_(support.function("read_through_l2")),
-        l2_(support, gpu.target) {
-    profiler_.expect_groups(
-        measuring::usual_groups([this](const std::string& name) { return profiler_.missing(name).empty(); }));
-  }
+  CallersWork(measuring::LaunchFacts known, const Callable& work, const Callable& restore)
+      : Launchable(std::move(known)), work_(work), restore_(restore) {}
 
-  std::string missing_counter(const std::string& counter) override { return profiler_.missing(counter); }
-
-  std::vector<measuring::CounterRows> count(const std::vector<measuring::CountRequest>& requests,
-                                            const Launched& /*launched*/) override {
-    std::vector<cuda::Profiler::Request> ranges;
-    for (const measuring::CountRequest& request : requests) {
-      const auto works = [&request](std::size_t i) { return request.trials[i].extent.phases > 0; };
-      ranges.push_back({request.counters, request.trials.size(), [this, works](std::size_t i) { prepare(works(i)); },
-                        [this, works](std::size_t i) { launch(works(i)); }});
-    }
-    return profiler_.collect(ranges);
-  }
-
-  // The caller's streams need not wait for ours, nor ours for them.
-  static void call(const Callable& callable) {
-    if (!callable) return;
-    cuda::synchronize();
-    try {
-      callable();
-    } catch (...) {
-      throw CallerThrew{std::current_exception()};
-    }
-    cuda::synchronize();
-  }
+  void prepare() const override { call_back(restore_); }
+  void launch(measuring::Extent /*extent*/, std::uint64_t /*cycles_address*/) const override { call_back(work_); }
 
  private:
-  void prepare(bool works) const {
-    if (works) call(restore_);
-    if (has_evict_last_) measuring::release_persisting_lines();
-    l2_.restore(state_);
-    if (!works || state_ != CacheState::warm) return;
-    call(work_);
-    call(restore_);
-  }
-
-  void launch(bool works) const {
-    if (works) return call(work_);
-    cuda::launch_with(idle_, {}, ptx::u64{0}, ptx::u64{0}, ptx::u32{0});
-    cuda::synchronize();
-  }
-
-  static CUcontext current_context() {
-    CUcontext context = nullptr;
-    CACHEPROBE_CUDA(cuCtxGetCurrent, &context);
-    return context;
-  }
-
   const Callable& work_;
   const Callable& restore_;
-  CacheState state_;
-  bool has_evict_last_;
-  cuda::Profiler profiler_;
-  CUfunction idle_;
-  measuring::L2State l2_;
 };
 
-Metrics count_work(measuring::CounterSource& source, const std::vector<std::string>& further) {
-  // The counters are read as for a kernel of one phase that may store.
-  experiment::Point point;
-  point.streams.emplace_back().access.op = Op::store;
-  const experiment::Kernel kernel;
-  const measuring::Job job{&point, &kernel, nullptr, further};
-  const Readings readings =
-      measuring::read_counters(source, {{&job, 0, 1}}, [](std::string_view, std::size_t, std::size_t) {}).front();
-  Metrics metrics = counter_metrics(readings, {});
-  // Finding out takes more launches, so it is done only where a prefetch would matter.
-  const Metrics if_prefetching = counter_metrics(readings, {.prefetches = true});
-  if (if_prefetching.absent != metrics.absent && measuring::makes_prefetches(source, job)) {
-    metrics = if_prefetching;
-    metrics.absent["l2_hit_rate"] = prefetch_hits_reason;
-  }
-  for (const std::string& name : further) {
-    if (!readings.further.contains(name)) metrics.absent[name] = source.missing_counter(name);
-  }
+Metrics count_work(measuring::CounterSource& source, const CallersWork& work) {
+  const auto readings = measuring::read_counters(source, {&work}, [](std::string_view, std::size_t, std::size_t) {});
+  Metrics metrics = measuring::counted_metrics(source, work, readings.front());
 
-  // An upper bound would hold of a launch that failed.
+  // A launch that failed counts nothing, and would pass any test of an upper bound.
   const auto is_nothing = [&](const char* name) {
     return metrics.values.at(name).value <= 3 * metrics.values.at(name).uncertainty;
   };
@@ -139,19 +75,19 @@ Metrics count_work(measuring::CounterSource& source, const std::vector<std::stri
   return metrics;
 }
 
-Metrics count_undisturbed(const cuda::Gpu& gpu, const Callable& work, const Callable& restore, CacheState state,
-                          const std::vector<std::string>& further) {
-  const cuda::Module support(run::LocalToolchain(cuda::DiskCache::standard()).support_module(gpu.target.arch));
-  const cuda::DeviceMemory held(sizeof(std::uint64_t));
-  const measuring::QueueHold queue(support, gpu.target, held.address());
-  const bool was_shared = queue.finds_another_process();
-  Metrics metrics;
-  {
-    CallerCounters source(gpu, support, work, restore, state);
-    metrics = count_work(source, further);
-  }
+Metrics count_undisturbed(const cuda::Gpu& gpu, const CallersWork& work) {
+  const std::string support = run::LocalToolchain(cuda::DiskCache::standard()).support_module(gpu.target.arch);
+  CUcontext context = nullptr;
+  CACHEPROBE_CUDA(cuCtxGetCurrent, &context);
+  cuda::Profiler profiler(context, gpu.index);
+  profiler.expect_groups(
+      measuring::usual_groups([&](const std::string& name) { return profiler.missing(name).empty(); }));
+  measuring::GpuExecutor executor(gpu, support, &profiler);
+  const bool was_shared = executor.is_shared();
+  Metrics metrics = count_work(executor, work);
+  profiler.switch_off();
   // With no values there is nothing to distrust, and why_unmeasurable() must not remember a passing cause.
-  if (!metrics.values.empty() && (was_shared || queue.finds_another_process()))
+  if (!metrics.values.empty() && (was_shared || executor.is_shared()))
     throw Unavailable("another process is using the GPU, so L2 would not be the work's alone");
   return metrics;
 }
@@ -170,13 +106,15 @@ Measurement measure(const Callable& work, Cache cache, const Callable& restore,
   if (!work) throw std::runtime_error("measure() was given no work");
   const cuda::Gpu gpu = callers_gpu();
   // The first call loads the kernels, and shows a fault before the profiler can be blamed for it.
-  CallerCounters::call(restore);
-  CallerCounters::call(work);
+  call_back(restore);
+  call_back(work);
 
   constexpr std::array states{CacheState::cold, CacheState::full, CacheState::dirty, CacheState::warm};
   CacheState state = states.at(static_cast<std::size_t>(cache));
   if (state == CacheState::cold && !gpu.target.can_empty_l2()) state = CacheState::full;
-  const Metrics metrics = count_undisturbed(gpu, work, restore, state, counters);
+  const measuring::LaunchFacts facts{
+      .cache = state, .further_counters = counters, .keeps_lines = gpu.target.arch >= 80};
+  const Metrics metrics = count_undisturbed(gpu, CallersWork(facts, work, restore));
 
   Measurement measured{
       "",

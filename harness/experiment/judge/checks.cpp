@@ -48,7 +48,7 @@ Reading absent_because(const std::string& reason, const PointResult& result, con
     return unmeasured(reason, result, conditions);
   if (reason == no_activity_monitor && result.method == Method::model) return unmeasured(reason, result, conditions);
   const bool lacks_counters =
-      result.method == Method::latency && !conditions.cause.empty() && reason.starts_with("timing");
+      result.method == Method::latency && !conditions.cause.empty() && reason.starts_with(timing_cannot);
   return {.absent = reason,
           .machine_lacks = lacks_counters || reason == no_activity_monitor || reason.starts_with("this chip has no")};
 }

@@ -8,7 +8,7 @@
 namespace cacheprobe::experiment {
 namespace {
 
-CrossCheck counter_witness(const Point& point, const Evidence& evidence, Method method) {
+CrossCheck counter_cross_check(const Point& point, const Evidence& evidence, Method method) {
   const Metrics& measured = evidence.measurement.metrics;
   if (measured.find("l1_sectors") == nullptr) return {"counters", Outcome::skipped, why_unmeasured(method, false)};
   std::vector<std::string> differences;
@@ -26,34 +26,34 @@ CrossCheck counter_witness(const Point& point, const Evidence& evidence, Method 
 }
 
 // Without counters, it is the probe that counts its sectors.
-CrossCheck probe_witness(const Evidence& evidence) {
+CrossCheck probe_cross_check(const Evidence& evidence) {
   if (!evidence.probe.disagreement.empty()) return {"twin", Outcome::fail, evidence.probe.disagreement};
   if (!evidence.probe.unavailable.empty()) return {"twin", Outcome::skipped, evidence.probe.unavailable};
   return {"twin", evidence.measurement.error.empty() ? Outcome::pass : Outcome::skipped, evidence.measurement.error};
 }
 
-CrossCheck checksum_witness(const Point& point, const Evidence& evidence) {
-  const std::optional<measuring::ChecksumRun>& run = evidence.measurement.checksum;
-  if (!run) {
+CrossCheck checksum_cross_check(const Point& point, const Evidence& evidence) {
+  const std::optional<std::uint32_t>& sum = evidence.gpu_checksum;
+  if (!sum) {
     const std::string reason = no_checksum_reason(point);
     if (!reason.empty()) return {"checksum", Outcome::not_applicable, reason};
     return {"checksum", Outcome::skipped, "the measurement failed"};
   }
-  if (run->sum != evidence.host_checksum) {
+  if (*sum != evidence.host_checksum) {
     return {"checksum", Outcome::fail,
-            formatted("the loaded values add up to {:#010x} on the GPU and {:#010x} on the host", run->sum,
+            formatted("the loaded values add up to {:#010x} on the GPU and {:#010x} on the host", *sum,
                       evidence.host_checksum)};
   }
-  if (run->sum == 0) return {"checksum", Outcome::skipped, "the checksum is 0, as it would be had nothing been loaded"};
+  if (*sum == 0) return {"checksum", Outcome::skipped, "the checksum is 0, as it would be had nothing been loaded"};
   return {"checksum", Outcome::pass, ""};
 }
 
 }  // namespace
 
 std::vector<CrossCheck> cross_checks_of(const Point& point, const Evidence& evidence, Method method) {
-  if (!point.loads()) return {counter_witness(point, evidence, method)};
-  return {method == Method::latency ? probe_witness(evidence) : counter_witness(point, evidence, method),
-          checksum_witness(point, evidence)};
+  if (!point.loads()) return {counter_cross_check(point, evidence, method)};
+  return {method == Method::latency ? probe_cross_check(evidence) : counter_cross_check(point, evidence, method),
+          checksum_cross_check(point, evidence)};
 }
 
 }  // namespace cacheprobe::experiment

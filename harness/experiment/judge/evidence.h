@@ -25,8 +25,9 @@ enum class Lack {
 struct Evidence {
   KernelAudit audit;
   Lack lack = Lack::nothing;
-  std::vector<Traffic> traffic;      // For each stream. Empty when only the audit was asked for.
-  measuring::JobResult measurement;  // Empty without a GPU.
+  std::vector<Traffic> traffic;               // For each stream. Empty when only the audit was asked for.
+  measuring::LaunchResult measurement;        // Empty without a GPU.
+  std::optional<std::uint32_t> gpu_checksum;  // Set if the kernel ran and has a sum to give.
   std::uint32_t host_checksum = 0;
   ProbeResult probe;
   std::optional<model::Prediction> prediction;

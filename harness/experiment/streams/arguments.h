@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "experiment/streams/kernel.h"
+#include "measuring/launchable.h"
 #include "ptx/arguments.h"
 
 namespace cacheprobe::experiment {
@@ -12,7 +13,7 @@ namespace cacheprobe::experiment {
 // Where a stream's memory is on the device.
 struct StreamPlace {
   std::uint64_t buffer = 0;
-  std::uint64_t table = 0;  // Of its indices.
+  std::uint64_t table = 0;  // The address of its table of indices, if it has one.
 };
 
 // Where a launch reads and writes on the device.
@@ -20,26 +21,12 @@ struct Placement {
   std::vector<StreamPlace> streams;
   std::uint64_t report_address = 0;
   std::uint64_t timings_address = 0;
-  bool sums = false;
-  std::uint64_t turns = 1;
+  bool sums = false;        // The kernel adds up what it loads, for the checksum.
+  std::uint64_t turns = 1;  // See probe_turns().
 };
-
-// How much of its kernel a launch runs. What a measurement should leave out is measured by a shorter launch and taken
-// off.
-struct Extent {
-  std::size_t phases = most_streams;  // With 0, it stops after any warm-up.
-  bool idle = false;                  // One block that makes no access: the cost of a launch.
-
-  static const Extent whole;
-  static const Extent warmup;
-  static const Extent nothing;
-};
-inline const Extent Extent::whole{};
-inline const Extent Extent::warmup{0};
-inline const Extent Extent::nothing{0, true};
 
 // The bytes of ptx::Arguments.
-[[nodiscard]] std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, Extent extent,
+[[nodiscard]] std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, measuring::Extent extent,
                                                     const Placement& placement);
 
 [[nodiscard]] constexpr std::size_t stream_arguments_offset(std::size_t phases, std::size_t stream) {

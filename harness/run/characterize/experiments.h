@@ -1,12 +1,6 @@
 #pragma once
 
-#include <cstdint>
-#include <deque>
-#include <map>
-#include <memory>
-#include <string>
-
-#include "measuring/executor.h"
+#include "experiment/streams/latency/probe_runner.h"
 #include "run/pipeline/kernel_set.h"
 
 namespace cacheprobe::run {
@@ -16,8 +10,8 @@ namespace cacheprobe::run {
 // checksum and its audit hold.
 class Experiments {
  public:
-  Experiments(measuring::Executor& executor, Target target, const Toolchain& toolchain)
-      : executor_(executor), target_(std::move(target)), toolchain_(toolchain) {}
+  Experiments(experiment::StreamGpu& gpu, Target target, const Toolchain& toolchain)
+      : gpu_(gpu), probe_runner_(gpu), target_(std::move(target)), toolchain_(toolchain) {}
 
   // `carveout` is the percentage of an SM's memory to give to shared memory.
   [[nodiscard]] double timed(const char* metric, const std::string& launch, const std::string& stream,
@@ -25,15 +19,15 @@ class Experiments {
   [[nodiscard]] ptx::Timings probe_timings(const std::string& launch, const std::string& stream, bool primed = false);
 
  private:
-  [[nodiscard]] measuring::Job prepare(const std::string& launch, const std::string& stream, std::uint64_t carveout,
-                                       bool probe);
+  [[nodiscard]] experiment::StreamLaunch prepare(const std::string& launch, const std::string& stream,
+                                                 std::uint64_t carveout, KernelSet& kernels);
 
-  measuring::Executor& executor_;
+  experiment::StreamGpu& gpu_;
+  experiment::ProbeRunner probe_runner_;
   Target target_;
   const Toolchain& toolchain_;
-  std::deque<experiment::Point>
-      points_;  // The executor knows points and kernels by their addresses, so none is let go.
-  std::map<std::string, std::pair<const experiment::Point*, std::unique_ptr<KernelSet>>> kernels_;
+  KernelSet kernels_;
+  KernelSet probes_{{}, true};
 };
 
 }  // namespace cacheprobe::run

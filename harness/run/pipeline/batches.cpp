@@ -1,18 +1,19 @@
 #include "run/pipeline/batches.h"
 
-#include "core/support/number_text.h"
 #include "experiment/streams/checksum.h"
 #include "experiment/streams/walk.h"
 
 namespace cacheprobe::run {
 namespace {
 
+// Each vector has an element for each point.
 struct Batch {
-  std::vector<measuring::Job> jobs;
-  std::vector<measuring::JobResult> results;
+  std::vector<experiment::StreamLaunch> launches;
+  std::vector<measuring::LaunchResult> results;
+  std::vector<std::optional<experiment::ChecksumRun>> checksums;
 };
 
-// As if each access of a thread took a microsecond.
+// It assumes that each access of a thread takes a microsecond.
 bool may_take_seconds(const experiment::Point& point) {
   double microseconds = 0;
   for (const experiment::Phase& phase : point.phases()) {
@@ -26,83 +27,84 @@ bool may_take_seconds(const experiment::Point& point) {
   return microseconds > 1e6;
 }
 
-Batch begin_batch(const Work& work, std::size_t first, measuring::Executor& executor, const Watchdog& watchdog,
-                  const Progress& progress) {
+// Takes each point's checksum. That launch also loads its kernel, shows roughly how long it takes, and finds a point
+// that cannot run before it can spoil the batch.
+Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, experiment::StreamGpu& gpu,
+                  const Watchdog& watchdog, const Progress& progress) {
   constexpr double budget_us = 8e6;
   constexpr double launches_of_a_point = 25;
   constexpr double us_between_launches = 200;
   Batch batch;
   double expected_us = 0;
-  for (std::size_t i = first; i < work.jobs.size() && expected_us < budget_us && !watchdog.interrupted(); ++i) {
-    if (i > first && may_take_seconds(*work.jobs[i].point)) break;
-    progress("checksumming", i, work.jobs.size());
-    batch.jobs.push_back(work.jobs[i]);
-    batch.results.push_back(measuring::first_launch(executor, work.jobs[i]));
-    expected_us += launches_of_a_point * (batch.results.back().launch_us + us_between_launches);
+  for (std::size_t i = first; i < tasks.size() && expected_us < budget_us && !watchdog.interrupted(); ++i) {
+    const experiment::Point& point = tasks[i].point;
+    if (i > first && may_take_seconds(point)) break;
+    progress("checksumming", i, tasks.size());
+    const auto& launch = batch.launches.emplace_back(gpu, point, tasks[i].kernel.compiled(), tasks[i].options);
+    std::optional<experiment::ChecksumRun>& run = batch.checksums.emplace_back();
+    measuring::recording_error(batch.results.emplace_back(), [&] {
+      if (point.launch.fills) experiment::check_one_wave(point, gpu.resident_blocks(launch));
+      run = gpu.checksum(launch);
+    });
+    expected_us += launches_of_a_point * ((run ? run->microseconds : 0) + us_between_launches);
+    if (!point.loads() || !experiment::no_checksum_reason(point).empty()) run.reset();
   }
   return batch;
 }
 
-void add_nvprof_counts(Batch& batch, const NvprofCounters& nvprof) {
-  std::vector<const measuring::Job*> jobs;
-  for (std::size_t i = 0; i < batch.jobs.size(); ++i) {
-    if (batch.results[i].error.empty()) jobs.push_back(&batch.jobs[i]);
-  }
-  measuring::JobResult all;
-  std::vector<Metrics> counted(jobs.size());
-  measuring::recording_error(all, [&] { counted = nvprof.read(jobs); });
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    measuring::JobResult& result = batch.results[static_cast<std::size_t>(jobs[i] - batch.jobs.data())];
-    result.metrics.merge(counted[i]);
-    result.error = all.error;
-  }
+void count_and_time_batch(Batch& batch, const Instruments& with, const Progress& progress) {
+  std::vector<const measuring::Launchable*> all;
+  for (const experiment::StreamLaunch& launch : batch.launches) all.push_back(&launch);
+  measuring::count_and_time(with.gpu.executor(), with.counters, all, batch.results, progress);
+  if (with.nvprof != nullptr) with.nvprof->add_counts(batch.launches, batch.results);
 }
 
 }  // namespace
 
-void measure_in_batches(const Work& work, const Instruments& with, Watchdog& watchdog, const Progress& progress,
-                        const std::function<void()>& save) {
+void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with, Watchdog& watchdog,
+                        const Progress& progress, const std::function<void()>& save) {
   experiment::ChecksumCalculator calculator;
-  for (std::size_t next = 0; next < work.jobs.size() && !watchdog.interrupted();) {
+  for (std::size_t next = 0; next < tasks.size() && !watchdog.interrupted();) {
     watchdog.be_patient(true);
-    bool shared = with.executor.is_shared();
-    Batch batch = begin_batch(work, next, with.executor, watchdog, progress);
-    const std::size_t size = batch.jobs.size();
+    bool shared = with.gpu.executor().is_shared();
+    Batch batch = begin_batch(tasks, next, with.gpu, watchdog, progress);
+    const std::size_t size = batch.launches.size();
     watchdog.be_patient(size > 1);
     const Progress within = [&](std::string_view stage, std::size_t done, std::size_t total) {
-      progress(stage, next + (total > 0 ? done * size / total : 0), work.jobs.size());
+      progress(stage, next + (total > 0 ? done * size / total : 0), tasks.size());
     };
 
-    measuring::count_and_time(with.executor, with.counters, batch.jobs, batch.results, within);
-    if (with.nvprof != nullptr) add_nvprof_counts(batch, *with.nvprof);
+    count_and_time_batch(batch, with, within);
     std::vector<experiment::ProbeResult> probes(size);
     std::vector<std::uint32_t> sums(size);
     for (std::size_t i = 0; i < size; ++i) {
-      const measuring::Job& job = batch.jobs[i];
-      measuring::JobResult& result = batch.results[i];
+      const Task& task = tasks[next + i];
+      measuring::LaunchResult& result = batch.results[i];
       within(with.probes != nullptr ? "timing loads" : "checking sums", i, size);
       const Heartbeat heartbeat = watchdog.host_work("working out the checksum", progress);
-      const HostChecksum host_sum = [&](const measuring::ChecksumRun& run) {
-        return calculator.expected(*job.point, run.buffers, heartbeat);
+      const auto host_sum = [&](const experiment::ChecksumRun& run) {
+        return calculator.expected(task.point, run.buffers, heartbeat);
       };
       measuring::recording_error(result, [&] {
-        if (result.checksum) sums[i] = host_sum(*result.checksum);
-        if (with.probes != nullptr && job.point->loads())
-          probes[i] = with.probes->run(with.executor, job, work.evidence[next + i]->traffic, host_sum);
-        if (with.monitor != nullptr) result.metrics.merge(with.monitor->estimate(with.executor, job));
+        if (batch.checksums[i]) sums[i] = host_sum(*batch.checksums[i]);
+        if (with.probes != nullptr && task.point.loads())
+          probes[i] = with.probes->run(task.point, task.evidence.traffic, host_sum);
+        if (with.monitor != nullptr)
+          result.metrics.merge(with.monitor->estimate(with.gpu.executor(), batch.launches[i]));
       });
     }
-    shared = shared || with.executor.is_shared();
+    shared = shared || with.gpu.executor().is_shared();
 
     const auto held = watchdog.lock();
     for (std::size_t i = 0; i < size; ++i) {
-      experiment::Evidence& evidence = *work.evidence[next++];
+      experiment::Evidence& evidence = tasks[next++].evidence;
       evidence.measurement = std::move(batch.results[i]);
       evidence.measurement.shared = shared;
       evidence.probe = std::move(probes[i]);
+      if (batch.checksums[i]) evidence.gpu_checksum = batch.checksums[i]->sum;
       evidence.host_checksum = sums[i];
     }
-    if (next < work.jobs.size()) save();
+    if (next < tasks.size()) save();
   }
   watchdog.be_patient(false);
 }

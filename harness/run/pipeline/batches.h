@@ -2,24 +2,27 @@
 
 #include "core/support/progress.h"
 #include "experiment/judge/evidence.h"
+#include "experiment/streams/latency/probes.h"
 #include "measuring/activity.h"
-#include "run/pipeline/latency_probes.h"
+#include "run/pipeline/kernel_set.h"
 #include "run/pipeline/watchdog.h"
 #include "run/profilers/nvprof_counters.h"
 
 namespace cacheprobe::run {
 
-// Jobs, each with the place for what is found out about it.
-struct Work {
-  std::vector<measuring::Job> jobs;
-  std::vector<experiment::Evidence*> evidence;
+// A point to measure, and the place for what is found out about it.
+struct Task {
+  const experiment::Point& point;
+  const KernelSet::Entry& kernel;
+  experiment::LaunchOptions options;
+  experiment::Evidence& evidence;
 };
 
-// What a run measures with. Each but the executor may be null.
+// What a run measures with. Each of the pointers may be null.
 struct Instruments {
-  measuring::Executor& executor;
+  experiment::StreamGpu& gpu;
   measuring::CounterSource* counters = nullptr;
-  LatencyProbes* probes = nullptr;
+  experiment::LatencyProbes* probes = nullptr;
   const NvprofCounters* nvprof = nullptr;
   const measuring::ActivityMonitor* monitor = nullptr;
 };
@@ -27,7 +30,7 @@ struct Instruments {
 // Counters are far cheaper for many points at once, but no point is finished until its batch is. So a batch is some
 // seconds of work, and its evidence is written when it ends. Stops between batches if the watchdog is interrupted.
 // `save` is called between batches, with the watchdog's lock held.
-void measure_in_batches(const Work& work, const Instruments& with, Watchdog& watchdog, const Progress& progress,
-                        const std::function<void()>& save);
+void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with, Watchdog& watchdog,
+                        const Progress& progress, const std::function<void()>& save);
 
 }  // namespace cacheprobe::run

@@ -9,10 +9,10 @@ namespace cacheprobe::run {
 // Where a run's hit rates come from: what was asked for, or else the best that works here.
 class CounterChoice {
  public:
-  // `no_cupti` is why the range profiler cannot be used, and `sample` a job that can run, if there is one. Throws
+  // `no_cupti` is why the range profiler cannot be used, and `sample` a launch that can run, if there is one. Throws
   // Unavailable if what was asked for by name does not work.
   CounterChoice(const RunOptions& options, const std::string& no_cupti,
-                const std::vector<const experiment::Point*>& points, const std::optional<measuring::Job>& sample);
+                const std::optional<experiment::StreamLaunch>& sample);
 
   // Sets the method, the profiler and the cause.
   void describe(Conditions& conditions) const;

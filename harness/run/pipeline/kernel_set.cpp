@@ -10,7 +10,7 @@ namespace cacheprobe::run {
 
 KernelSet::KernelSet(const std::vector<const experiment::Point*>& points, bool timed) : timed_(timed) { add(points); }
 
-KernelSet::Entry& KernelSet::entry_for(const experiment::Point& point) {
+const KernelSet::Entry& KernelSet::entry_for(const experiment::Point& point) {
   const int arch = point.target->code_arch();
   if (point.local) local_archs_.insert(arch);
   experiment::Kernel kernel = experiment::generate_kernel(point, timed_);
@@ -39,10 +39,9 @@ void KernelSet::add(const std::vector<const experiment::Point*>& points) {
   }
 }
 
-std::optional<measuring::Job> KernelSet::job(const experiment::Point& point) const {
-  const Entry& entry = of(point);
-  if (entry.program == nullptr || !entry.program->error.empty()) return std::nullopt;
-  return measuring::Job{&point, &entry.kernel, &entry.program->binary.cubin};
+experiment::CompiledKernel KernelSet::Entry::compiled() const {
+  if (!is_compiled()) throw cuda::CompileError(program != nullptr ? program->error : audit.reason);
+  return {kernel, {program, &program->binary.cubin}};
 }
 
 bool KernelSet::compile_new(const Toolchain& toolchain) {
@@ -64,12 +63,12 @@ bool KernelSet::compile_new(const Toolchain& toolchain) {
 }
 
 void KernelSet::keep(experiment::Program compiled) {
-  const experiment::Program& program = programs_.emplace_back(std::move(compiled));
+  const auto& program = programs_.emplace_back(std::make_shared<const experiment::Program>(std::move(compiled)));
   const std::map<std::string, std::uint64_t> registers =
-      cuda::read_cubin(program.binary.cubin).value_or(cuda::CubinFacts()).registers;
-  for (const experiment::Kernel* kernel : program.kernels) {
+      cuda::read_cubin(program->binary.cubin).value_or(cuda::CubinFacts()).registers;
+  for (const experiment::Kernel* kernel : program->kernels) {
     Entry& entry = *by_kernel_.at(kernel);
-    entry.program = &program;
+    entry.program = program;
     if (registers.contains(kernel->name)) entry.registers = registers.at(kernel->name);
   }
 }
@@ -82,8 +81,9 @@ void KernelSet::compile(const Toolchain& toolchain) {
 }
 
 void KernelSet::audit(const Toolchain& toolchain) {
-  parallel_for(programs_.size(), [&](std::size_t i) {
-    const experiment::Program& program = programs_[i];
+  const std::size_t first = std::exchange(audited_programs_, programs_.size());
+  parallel_for(programs_.size() - first, [&](std::size_t i) {
+    const experiment::Program& program = *programs_[first + i];
     std::vector<AuditedKernel> audited =
         program.error.empty() ? toolchain.audit(program)
                               : left_unchecked(program, "the kernel did not compile", experiment::Lack::nothing);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <optional>
 #include <set>
@@ -9,8 +8,8 @@
 
 #include "code/audit/audit.h"
 #include "experiment/streams/compile.h"
+#include "experiment/streams/stream_launch.h"
 #include "experiment/sweep/plan.h"
-#include "measuring/executor.h"
 #include "run/pipeline/toolchain.h"
 
 namespace cacheprobe::run {
@@ -21,25 +20,27 @@ class KernelSet {
   struct Entry {
     experiment::Kernel kernel;
     int arch = 0;
-    const experiment::Program* program = nullptr;  // Set by compile() if the architecture supports the kernel.
+    std::shared_ptr<const experiment::Program> program;  // Set by compile() if the architecture supports the kernel.
     KernelAudit audit;
     std::string sass;
     std::optional<std::uint64_t> registers;             // Of a thread, once there is a cubin.
     experiment::Lack lack = experiment::Lack::nothing;  // What keeps it from being audited here.
     bool is_supported = false;                          // By its architecture.
+
+    [[nodiscard]] bool is_compiled() const { return program != nullptr && program->error.empty(); }
+    // Throws CompileError if it did not compile.
+    [[nodiscard]] experiment::CompiledKernel compiled() const;
   };
 
   explicit KernelSet(const std::vector<const experiment::Point*>& points = {}, bool timed = false);
   KernelSet(const KernelSet&) = delete;
   KernelSet& operator=(const KernelSet&) = delete;
 
-  // The points must outlive every use of them here.
+  // Afterwards of() finds these very objects, with no need to generate their kernels again.
   void add(const std::vector<const experiment::Point*>& points);
 
-  // Of the point's kernel, which the next compile() takes up if it is new. The point itself is not kept.
-  [[nodiscard]] std::optional<std::uint64_t> registers_of(const experiment::Point& point) {
-    return entry_for(point).registers;
-  }
+  // The entry of any point's kernel, which the next compile() takes up if it is new. The point itself is not kept.
+  const Entry& entry_for(const experiment::Point& point);
 
   // Compiles the kernels that are new, and returns whether there were any. Those that the toolchain cannot compile
   // for stay unchecked.
@@ -48,21 +49,17 @@ class KernelSet {
   // The same, but throws Unavailable if a local point's kernel could not be compiled, now or earlier.
   void compile(const Toolchain& toolchain);
 
-  // Sets each entry's `audit`, `sass` and `lack`, and touches nothing else, so kernels can be measured meanwhile.
+  // Sets only `audit`, `sass` and `lack` of the entries that are newly compiled, so they can be measured meanwhile.
   void audit(const Toolchain& toolchain);
 
   [[nodiscard]] bool compiled_any() const { return !programs_.empty(); }
   [[nodiscard]] const Entry& of(const experiment::Point& point) const { return *by_point_.at(&point); }
-
-  // None where the kernel did not compile.
-  [[nodiscard]] std::optional<measuring::Job> job(const experiment::Point& point) const;
 
   // The supported kernels, in the order that points first use them.
   [[nodiscard]] const std::vector<const experiment::Kernel*>& kernels() const { return kernels_; }
   [[nodiscard]] const Entry& of(const experiment::Kernel& kernel) const { return *by_kernel_.at(&kernel); }
 
  private:
-  Entry& entry_for(const experiment::Point& point);
   void keep(experiment::Program compiled);
 
   bool timed_;
@@ -73,7 +70,8 @@ class KernelSet {
   std::vector<const experiment::Kernel*> uncompiled_;
   std::set<int> local_archs_;
   std::map<int, std::string> no_compiler_;  // Why, by architecture.
-  std::deque<experiment::Program> programs_;
+  std::vector<std::shared_ptr<const experiment::Program>> programs_;
+  std::size_t audited_programs_ = 0;
 };
 
 }  // namespace cacheprobe::run

@@ -5,9 +5,10 @@ namespace cacheprobe::run {
 std::vector<experiment::Plan> plan_and_compile(const std::vector<experiment::Config>& configs, const Target& local,
                                                const Toolchain& toolchain, KernelSet& kernels) {
   const experiment::RegistersOf registers_of = [&](const experiment::Point& point) {
-    return kernels.registers_of(point);
+    return kernels.entry_for(point).registers;
   };
-  // The first expansion finds the kernels. Expectations wait for the second, as they can pick points by their blocks.
+  // The sweep has to be expanded twice: first to find its kernels, and then with their registers, which decide "fill"
+  // and every key that follows it. Expectations wait for the second, as they can pick points by their blocks.
   for (const experiment::Config& config : configs)
     static_cast<void>(experiment::expand_sweep(config, local, registers_of));
   kernels.compile_new(toolchain);

@@ -37,8 +37,7 @@ void check_same_conditions(const RunResult& earlier, const Conditions& now, cons
 }  // namespace
 
 void take_over(const Earlier& earlier, const Conditions& now, const std::vector<experiment::Plan>& plans,
-               const std::function<std::string(const experiment::Point&)>& kernel_of,
-               std::vector<std::vector<experiment::Evidence>>& evidence) {
+               const KernelSet& kernels, Evidences& evidence) {
   check_same_conditions(earlier.run, now, plans.front().target);
   using Identity = std::tuple<std::string, Params, std::string, std::string>;
   std::multimap<Identity, const PointResult*> found;
@@ -52,7 +51,7 @@ void take_over(const Earlier& earlier, const Conditions& now, const std::vector<
   for (std::size_t p = 0; p < plans.size(); ++p) {
     for (std::size_t i = 0; i < plans[p].points.size(); ++i) {
       const experiment::Point& point = plans[p].points[i].point;
-      const Identity identity{plans[p].name, point.params, kernel_of(point), point.target->name};
+      const Identity identity{plans[p].name, point.params, kernel_key(kernels, point), point.target->name};
       const auto match = found.lower_bound(identity);
       if (match == found.end() || match->first != identity) continue;
       const PointResult& kept = *found.extract(match).mapped();

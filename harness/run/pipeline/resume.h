@@ -1,8 +1,6 @@
 #pragma once
 
-#include "core/result/result.h"
-#include "experiment/judge/evidence.h"
-#include "experiment/sweep/plan.h"
+#include "run/pipeline/verdicts.h"
 
 namespace cacheprobe::run {
 
@@ -16,7 +14,6 @@ struct Earlier {
 // InputError if that run was of another version, on another GPU or measured in another way, or has results that this
 // one would not.
 void take_over(const Earlier& earlier, const Conditions& now, const std::vector<experiment::Plan>& plans,
-               const std::function<std::string(const experiment::Point&)>& kernel_of,
-               std::vector<std::vector<experiment::Evidence>>& evidence);
+               const KernelSet& kernels, Evidences& evidence);
 
 }  // namespace cacheprobe::run

@@ -13,7 +13,6 @@
 #include "run/pipeline/planning.h"
 #include "run/pipeline/session.h"
 #include "run/pipeline/verdicts.h"
-#include "run/pipeline/watched_executor.h"
 
 namespace cacheprobe::run {
 namespace {
@@ -55,6 +54,24 @@ void check_model_may_stand_in(const cuda::GpuOrNone& found, bool insisted) {
   }
 }
 
+// A modifier that the probe has lost, the measured kernel has lost too, and its own audit says so.
+experiment::CompiledKernel audited_probe(const KernelSet::Entry& entry) {
+  if (!entry.is_compiled() || entry.audit.verdict == Verdict::ok || entry.audit.verdict == Verdict::modifier_lost)
+    return entry.compiled();
+  throw Unavailable(
+      formatted("the latency probe's audit says {}: {}", name_of(entry.audit.verdict), entry.audit.reason));
+}
+
+// A point of a run, with all that goes with it.
+struct RunPoint {
+  const experiment::Plan& plan;
+  const experiment::Point& point;
+  bool is_supported;
+  experiment::Evidence& evidence;
+
+  [[nodiscard]] bool is_waiting() const { return evidence.measurement.error == unfinished_reason; }
+};
+
 // Three things overlap: the GPU starts while kernels compile, and they are audited while they are measured.
 class Run {
  public:
@@ -93,121 +110,124 @@ class Run {
     if (measures_) kernels_.compile(toolchain());
     if (kernels_.compiled_any()) conditions_.cuda_version = toolchain().version();
     audited_ = std::async(std::launch::async, [this] { kernels_.audit(toolchain()); });
-    evidence_ = empty_evidence(plans_);
-    each_point([](const experiment::Plan&, const experiment::PlannedPoint& planned, experiment::Evidence& evidence) {
-      if (planned.unsupported.empty()) evidence.measurement.error = unfinished_reason;
-    });
+    list_points();
 
-    Watchdog watchdog(options_.time_limit_s,
-                      options_.cut_short ? [this](Cut cause, const experiment::Point* point) { give_up(cause, point); }
-                                         : Watchdog::GiveUp());
+    const auto give_up = [this](Cut cause, std::optional<std::size_t> number) { end_early(cause, number); };
+    watchdog_.emplace(options_.time_limit_s, options_.cut_short ? give_up : Watchdog::GiveUp());
     Cut cut = Cut::none;
     try {
-      count_traffic(watchdog);
-      choose_counters_and_resume(watchdog);
-      if (measures_) measure(watchdog);
-      predict_points(watchdog);
-      watchdog.stop();
-    } catch (const GpuLost& lost) {
-      watchdog.stop();
-      blame(lost.point, "its kernel faulted: " + lost.cause);
+      count_traffic();
+      choose_counters_and_resume();
+      if (measures_) measure();
+      predict_points();
+      watchdog_->stop();
+    } catch (const measuring::GpuLost& lost) {
+      watchdog_->stop();
+      blame(lost.number, "its kernel faulted: " + lost.cause);
       cut = Cut::fault;
     }
     options_.progress("judging", 0, 0);
     RunResult result = judged();
-    result.cut = watchdog.interrupted() ? Cut::interrupt : cut;
+    result.cut = watchdog_->interrupted() ? Cut::interrupt : cut;
     if (result.cut != Cut::none && options_.cut_short) options_.cut_short(result);
     return result;
   }
 
-  template <class Visit>
-  void each_point(const Visit& visit) {
+  // Each point counts as unfinished until it has been measured or predicted.
+  void list_points() {
+    evidence_ = empty_evidence(plans_);
     for (std::size_t p = 0; p < plans_.size(); ++p) {
-      for (std::size_t i = 0; i < plans_[p].points.size(); ++i) visit(plans_[p], plans_[p].points[i], evidence_[p][i]);
+      for (std::size_t i = 0; i < plans_[p].points.size(); ++i) {
+        const experiment::PlannedPoint& planned = plans_[p].points[i];
+        points_.push_back({plans_[p], planned.point, planned.unsupported.empty(), evidence_[p][i]});
+        if (planned.unsupported.empty()) evidence_[p][i].measurement.error = unfinished_reason;
+      }
     }
   }
 
-  void count_traffic(Watchdog& watchdog) {
+  void count_traffic() {
     experiment::TrafficCounter counter;
-    each_point([&](const experiment::Plan&, const experiment::PlannedPoint& planned, experiment::Evidence& evidence) {
-      if (!planned.unsupported.empty()) return;
-      measuring::JobResult counting;
+    for (const RunPoint& each : points_) {
+      if (!each.is_supported) continue;
+      measuring::LaunchResult counting;
       std::vector<experiment::Traffic> traffic;
       measuring::recording_error(counting, [&] {
-        traffic = counter.count(planned.point, watchdog.host_work("counting sectors", options_.progress));
+        traffic = counter.count(each.point, watchdog_->host_work("counting sectors", options_.progress));
       });
-      const auto held = watchdog.lock();
-      evidence.traffic = std::move(traffic);
-      if (!counting.error.empty()) evidence.measurement.error = counting.error;
-    });
-  }
-
-  void choose_counters_and_resume(Watchdog& watchdog) {
-    if (measures_) {
-      static_cast<void>(session_->executor());
-      choice_.emplace(options_, session_->no_counters(), experiment::points_of(plans_), sample_job());
+      const auto held = watchdog_->lock();
+      each.evidence.traffic = std::move(traffic);
+      if (!counting.error.empty()) each.evidence.measurement.error = counting.error;
     }
-    const auto held = watchdog.lock();
+  }
+
+  void choose_counters_and_resume() {
+    if (measures_) {
+      const std::optional<experiment::StreamLaunch> sample = sample_launch(session_->streams());
+      choice_.emplace(options_, session_->no_counters(), sample);
+    }
+    const auto held = watchdog_->lock();
     if (choice_) choice_->describe(conditions_);
-    if (!options_.earlier) return;
-    take_over(
-        *options_.earlier, conditions_, plans_,
-        [&](const experiment::Point& point) { return kernel_key(kernels_, point); }, evidence_);
+    if (options_.earlier) take_over(*options_.earlier, conditions_, plans_, kernels_, evidence_);
   }
 
-  static bool is_waiting(const experiment::Evidence& evidence) {
-    return evidence.measurement.error == unfinished_reason;
-  }
-
-  // The one with the least memory, as it is the likeliest to run.
-  [[nodiscard]] std::optional<measuring::Job> sample_job() const {
-    std::optional<measuring::Job> best;
+  // A launch to try a profiler on: the one with the least memory, as it is the likeliest to run.
+  [[nodiscard]] std::optional<experiment::StreamLaunch> sample_launch(experiment::StreamGpu& gpu) const {
+    std::optional<experiment::StreamLaunch> best;
     std::uint64_t least = 0;
-    for (const experiment::Point* point : experiment::points_of(plans_)) {
+    for (std::size_t number = 0; number < points_.size(); ++number) {
+      const experiment::Point& point = points_[number].point;
       std::uint64_t bytes = 0;
-      for (const experiment::Stream& stream : point->streams) bytes += stream.addresses.offset + stream.addresses.size;
-      if (!point->local || (best && bytes >= least) || !kernels_.job(*point)) continue;
-      best = kernels_.job(*point);
+      for (const experiment::Stream& stream : point.streams) bytes += stream.addresses.offset + stream.addresses.size;
+      if (!point.local || (best && bytes >= least) || !kernels_.of(point).is_compiled()) continue;
+      best.emplace(gpu, point, kernels_.of(point).compiled(), experiment::LaunchOptions{.number = number});
       least = bytes;
     }
     return best;
   }
 
-  void measure(Watchdog& watchdog) {
-    Work work;
+  void measure() {
+    std::vector<Task> tasks;
     std::vector<const experiment::Point*> loading;
-    each_point(
-        [&](const experiment::Plan& plan, const experiment::PlannedPoint& planned, experiment::Evidence& evidence) {
-          const std::optional<measuring::Job> job = kernels_.job(planned.point);
-          if (!job || !planned.point.local || !is_waiting(evidence)) return;
-          work.jobs.emplace_back(*job).further = plan.counters;
-          work.evidence.push_back(&evidence);
-          if (planned.point.loads()) loading.push_back(&planned.point);
-        });
+    for (std::size_t number = 0; number < points_.size(); ++number) {
+      const RunPoint& each = points_[number];
+      const KernelSet::Entry& kernel = kernels_.of(each.point);
+      if (!kernel.is_compiled() || !each.point.local || !each.is_waiting()) continue;
+      tasks.push_back({each.point, kernel, {.number = number, .further_counters = each.plan.counters}, each.evidence});
+      if (each.point.loads()) loading.push_back(&each.point);
+    }
+    experiment::StreamGpu& gpu = session_->streams();
+    KernelSet probe_kernels({}, true);
+    std::optional<experiment::LatencyProbes> probes;
     if (conditions_.method == Method::latency) {
       options_.progress("compiling latency probes", 0, 0);
-      probes_.emplace(loading, toolchain());
+      probes.emplace(gpu,
+                     [&](const experiment::Point& point) { return audited_probe(probe_kernels.entry_for(point)); });
+      probe_kernels.add(probes->with_calibration(loading));
+      probe_kernels.compile(toolchain());
+      probe_kernels.audit(toolchain());
     }
     const auto monitor =
         options_.counters != Counters::none ? measuring::ActivityMonitor::of(equipment_.target) : std::nullopt;
-    WatchedExecutor executor(session_->executor(), watchdog);
-    measure_in_batches(work,
-                       {executor, choice_->counters(executor), probes_ ? &*probes_ : nullptr, choice_->nvprof(),
-                        monitor ? &*monitor : nullptr},
-                       watchdog, options_.progress, [this] { save(0); });
+    gpu.executor().watch().report_to([this](const measuring::Launchable* work) { watchdog_->launching(work); });
+    const Instruments instruments{.gpu = gpu,
+                                  .counters = choice_->counters(gpu.executor()),
+                                  .probes = probes ? &*probes : nullptr,
+                                  .nvprof = choice_->nvprof(),
+                                  .monitor = monitor ? &*monitor : nullptr};
+    measure_in_batches(tasks, instruments, *watchdog_, options_.progress, [this] { save(0); });
   }
 
-  void predict_points(Watchdog& watchdog) {
+  void predict_points() {
     std::vector<std::pair<const experiment::Point*, experiment::Evidence*>> wanted;
-    each_point([&](const experiment::Plan&, const experiment::PlannedPoint& planned, experiment::Evidence& evidence) {
-      const bool measured = measures_ && planned.point.local;
-      if (measured ? options_.predict && !evidence.traffic.empty() : is_waiting(evidence))
-        wanted.emplace_back(&planned.point, &evidence);
-    });
+    for (const RunPoint& each : points_) {
+      const bool measured = measures_ && each.point.local;
+      if (measured ? options_.predict && !each.evidence.traffic.empty() : each.is_waiting())
+        wanted.emplace_back(&each.point, &each.evidence);
+    }
     std::size_t done = 0;
     parallel_for(wanted.size(), [&](std::size_t i) {
       const auto [point, evidence] = wanted[i];
-      if (watchdog.interrupted()) return;
+      if (watchdog_->interrupted()) return;
       std::optional<model::Prediction> prediction;
       std::string unpredictable;
       try {
@@ -215,7 +235,7 @@ class Run {
       } catch (const Unavailable& error) {
         unpredictable = error.what();
       }
-      const auto held = watchdog.lock();
+      const auto held = watchdog_->lock();
       evidence->prediction = std::move(prediction);
       evidence->unpredictable = unpredictable;
       if (!measures_ || !point->local) evidence->measurement.error.clear();
@@ -225,19 +245,17 @@ class Run {
     });
   }
 
-  // A kernel that calibrates the probes is no point of the sweep. Then the first that is not finished stands for it.
-  void blame(const experiment::Point* point, const std::string& reason) {
-    experiment::Evidence* found = nullptr;
-    each_point([&](const experiment::Plan&, const experiment::PlannedPoint& planned, experiment::Evidence& evidence) {
-      const bool stands_in = found == nullptr && planned.point.local && is_waiting(evidence);
-      if (&planned.point == point || stands_in) found = &evidence;
-    });
-    if (found != nullptr) found->measurement.error = reason;
+  // A latency probe has no number, as it is no point of the sweep. Then the first unfinished point stands for it.
+  void blame(std::optional<std::size_t> number, const std::string& reason) {
+    const auto is_unfinished = [](const RunPoint& each) { return each.point.local && each.is_waiting(); };
+    const auto blamed = number ? points_.begin() + static_cast<std::ptrdiff_t>(*number)
+                               : std::find_if(points_.begin(), points_.end(), is_unfinished);
+    if (blamed != points_.end()) blamed->evidence.measurement.error = reason;
   }
 
-  void give_up(Cut cause, const experiment::Point* point) {
+  void end_early(Cut cause, std::optional<std::size_t> number) {
     if (cause == Cut::time_limit)
-      blame(point, formatted("a launch ran past the time limit of {:g} s", *options_.time_limit_s));
+      blame(number, formatted("a launch ran past the time limit of {:g} s", *options_.time_limit_s));
     RunResult result = judged();
     result.cut = cause;
     options_.cut_short(result);
@@ -247,9 +265,7 @@ class Run {
     audited_.get();
     RunResult result{.conditions = conditions_};
     judge_plans(plans_, kernels_, evidence_, result);
-    each_point([&](const experiment::Plan&, const experiment::PlannedPoint&, experiment::Evidence& evidence) {
-      if (evidence.kept != nullptr) ++result.kept_points;
-    });
+    for (const RunPoint& each : points_) result.kept_points += each.evidence.kept != nullptr ? 1 : 0;
     return result;
   }
 
@@ -270,13 +286,14 @@ class Run {
   std::vector<experiment::Plan> plans_;
   KernelSet kernels_;
   Evidences evidence_;
+  std::vector<RunPoint> points_;  // Plan after plan. A launch's number is its point's index here.
   Conditions conditions_;
-  std::optional<LatencyProbes> probes_;
   std::optional<GpuSession> session_;
   std::optional<CounterChoice> choice_;
   std::shared_future<void> audited_;
   std::chrono::steady_clock::time_point saved_at_ = std::chrono::steady_clock::now();
   double saving_s_ = 0;
+  std::optional<Watchdog> watchdog_;  // Its thread reads the other members, so it must end first.
 };
 
 }  // namespace
@@ -289,12 +306,11 @@ void relaunch_configs(const std::vector<experiment::Config>& configs, const RunO
                       const std::string& launches) {
   const Equipment equipment(options, true);
   if (!equipment.found.gpu) throw Unavailable(equipment.found.reason);
-  std::vector<experiment::Plan> plans;
   KernelSet kernels;
   GpuSession session(*equipment.found.gpu, false, *equipment.toolchain);
-  plans = plan_and_compile(configs, equipment.target, *equipment.toolchain, kernels);
+  const auto plans = plan_and_compile(configs, equipment.target, *equipment.toolchain, kernels);
   kernels.compile(*equipment.toolchain);
-  make_listed_launches(launches, experiment::points_of(plans), kernels, session.executor());
+  make_listed_launches(launches, experiment::points_of(plans), kernels, session.streams());
 }
 
 RunResult run_plans(std::vector<experiment::Plan> plans, const RunOptions& options) {

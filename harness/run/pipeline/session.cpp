@@ -4,10 +4,8 @@
 
 #include "core/support/error.h"
 #include "measuring/counting.h"
-#include "measuring/gpu_executor.h"
 
 namespace cacheprobe::run {
-
 namespace {
 
 // An empty range shows whether counters are refused, and leaves the profiler ready for the first real ones.
@@ -32,12 +30,13 @@ struct GpuSession::Parts {
     } catch (const Unavailable& error) {
       no_counters = error.what();
     }
-    executor.emplace(gpu, support.get(), profiler.get());
+    streams.emplace(executor.emplace(gpu, support.get(), profiler.get()));
   }
 
   cuda::Context context;
   std::unique_ptr<cuda::Profiler> profiler;
   std::optional<measuring::GpuExecutor> executor;
+  std::optional<experiment::StreamGpu> streams;
   std::string no_counters;
 };
 
@@ -51,16 +50,16 @@ GpuSession::GpuSession(const cuda::Gpu& gpu, bool with_counters, const Toolchain
 // The handles are released on this thread, which needs the context even if nothing was measured.
 GpuSession::~GpuSession() {
   try {
-    if (starting_.valid()) static_cast<void>(executor());
+    if (starting_.valid()) static_cast<void>(streams());
   } catch (const std::exception&) {
     return;  // It never started, and nobody asked for it.
   }
 }
 
-measuring::GpuExecutor& GpuSession::executor() try {
+experiment::StreamGpu& GpuSession::streams() try {
   if (!parts_) parts_ = starting_.get();
   parts_->context.make_current();
-  return *parts_->executor;
+  return *parts_->streams;
 } catch (const cuda::CudaError& error) {
   throw Unavailable(error.what());
 }

@@ -4,13 +4,12 @@
 #include <memory>
 #include <string>
 
-#include "cuda/gpu.h"
-#include "measuring/gpu_executor.h"
+#include "experiment/streams/stream_gpu.h"
 #include "run/pipeline/toolchain.h"
 
 namespace cacheprobe::run {
 
-// A GPU made ready to measure on. That takes about a second, which passes on other threads until executor() is called.
+// A GPU made ready to measure on. That takes about a second, which passes on other threads until streams() is called.
 class GpuSession {
  public:
   // The toolchain must outlive it.
@@ -19,10 +18,10 @@ class GpuSession {
   GpuSession(const GpuSession&) = delete;
   GpuSession& operator=(const GpuSession&) = delete;
 
-  // For the calling thread. Throws Unavailable if the GPU cannot be used.
-  [[nodiscard]] measuring::GpuExecutor& executor();
+  // Makes the context current on the calling thread. Throws Unavailable if the GPU cannot be used.
+  [[nodiscard]] experiment::StreamGpu& streams();
 
-  // After executor(): why counters cannot be read, or empty.
+  // After streams(): why counters cannot be read, or empty.
   [[nodiscard]] const std::string& no_counters() const;
 
  private:

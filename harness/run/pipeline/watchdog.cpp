@@ -28,10 +28,10 @@ void Watchdog::stop() {
   thread_.join();
 }
 
-void Watchdog::launching(const experiment::Point* point) {
+void Watchdog::launching(const measuring::Launchable* work) {
   const auto held = lock();
-  point_ = point;
-  since_ = std::chrono::steady_clock::now();
+  number_ = work != nullptr ? work->facts().number : std::nullopt;
+  running_since_ = work != nullptr ? std::optional(std::chrono::steady_clock::now()) : std::nullopt;
 }
 
 void Watchdog::be_patient(bool patient) {
@@ -52,9 +52,10 @@ Heartbeat Watchdog::host_work(const char* stage, const Progress& progress) {
 void Watchdog::keep_watch() {
   auto held = lock();
   while (!wake_.wait_for(held, std::chrono::milliseconds(20), [this] { return ended_; })) {
-    const double running_s = point_ != nullptr ? seconds_since(since_) : 0;
-    if (Interrupts::count() > (patient_ && running_s < patience_s ? 1 : 0)) give_up_(Cut::interrupt, point_);
-    if (limit_s_ && running_s > *limit_s_) give_up_(Cut::time_limit, point_);
+    const double running_s = running_since_ ? seconds_since(*running_since_) : 0;
+    const int left_to_the_run = patient_ && running_s < patience_s ? 1 : 0;
+    if (Interrupts::count() > left_to_the_run) give_up_(Cut::interrupt, number_);
+    if (limit_s_ && running_s > *limit_s_) give_up_(Cut::time_limit, number_);
   }
 }
 

@@ -11,15 +11,15 @@
 #include "core/support/interrupts.h"
 #include "core/support/parallel.h"
 #include "core/support/progress.h"
-#include "experiment/streams/point.h"
+#include "measuring/launchable.h"
 
 namespace cacheprobe::run {
 
 // Ends a run that cannot end itself, because its thread is waiting for a kernel that nothing can stop.
 class Watchdog {
  public:
-  // Is called on another thread, with lock() held, and does not return. `point` is on the GPU, or null.
-  using GiveUp = std::function<void(Cut cause, const experiment::Point* point)>;
+  // It is called on another thread, with lock() held, and does not return. `number` is that of the running launch.
+  using GiveUp = std::function<void(Cut cause, std::optional<std::size_t> number)>;
 
   // With no `give_up`, nothing is watched.
   Watchdog(std::optional<double> limit_s, GiveUp give_up);
@@ -31,8 +31,8 @@ class Watchdog {
   [[nodiscard]] std::unique_lock<std::mutex> lock() { return std::unique_lock(mutex_); }
   [[nodiscard]] bool interrupted() const { return interrupts_ && Interrupts::count() > 0; }
 
-  // A launch of this point begins, or with null has ended.
-  void launching(const experiment::Point* point);
+  // This launch begins, or with null the last one has ended.
+  void launching(const measuring::Launchable* work);
   // While this is set, the first interrupt is left to the run, which is about to finish several points.
   void be_patient(bool patient);
 
@@ -50,8 +50,8 @@ class Watchdog {
   std::optional<Interrupts> interrupts_;
   std::mutex mutex_;
   std::condition_variable wake_;
-  const experiment::Point* point_ = nullptr;
-  std::chrono::steady_clock::time_point since_;
+  std::optional<std::size_t> number_;
+  std::optional<std::chrono::steady_clock::time_point> running_since_;
   bool patient_ = false;
   bool ended_ = false;
   std::thread thread_;

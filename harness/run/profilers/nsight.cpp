@@ -10,11 +10,11 @@
 
 namespace cacheprobe::run {
 
-NsightCounters::NsightCounters(const Relauncher& relauncher, int device_index, const measuring::Job& sample) try
+NsightCounters::NsightCounters(const Relauncher& relauncher, int device_index, const measuring::Launchable& sample) try
     : relauncher_(relauncher), program_(cuda::find_toolkit_file("CACHEPROBE_NCU", {"ncu"}, "Nsight Compute")) {
   const ProcessResult listed = run_process({program_, "--query-metrics", "--devices", std::to_string(device_index)});
   for (const std::string& line : split(listed.output, '\n')) known_.insert(line.substr(0, line.find(' ')));
-  static_cast<void>(read({{&sample, experiment::Extent::nothing}}, {counters::l1_sectors}));
+  static_cast<void>(read({{&sample, measuring::Extent::nothing}}, {counters::l1_sectors}));
   if (!known_.contains(split(counters::l1_sectors, '.').front()))
     throw Unavailable(formatted("{} --query-metrics does not list the counters of this GPU", program_));
 } catch (const std::system_error& error) {
@@ -48,7 +48,7 @@ measuring::CounterRows NsightCounters::read(const std::vector<measuring::Trial>&
     throw Unavailable(formatted("Nsight Compute returned {} of {} launches", launches.size(), trials.size()));
   measuring::CounterRows rows(trials.size());
   for (std::size_t i = 0; i < trials.size(); ++i) {
-    if (!launches[i].identity.name.starts_with(trials[i].job->kernel->name))
+    if (!launches[i].identity.name.starts_with(trials[i].work->facts().kernel))
       throw Unavailable("Nsight Compute returned other launches than were made");
     for (const std::string& name : counters) {
       const results::ProfiledValue* figure = launches[i].find(name);

@@ -9,8 +9,8 @@ namespace cacheprobe::run {
 // The counters that CUPTI's range profiler would give, read through Nsight Compute.
 class NsightCounters final : public measuring::CounterSource {
  public:
-  // Tries it on the job. Throws Unavailable if it is missing or may not read counters.
-  NsightCounters(const Relauncher& relauncher, int device_index, const measuring::Job& sample);
+  // Tries it on the sample. Throws Unavailable if it is missing or may not read counters.
+  NsightCounters(const Relauncher& relauncher, int device_index, const measuring::Launchable& sample);
 
   std::string missing_counter(const std::string& counter) override;
   std::vector<measuring::CounterRows> count(const std::vector<measuring::CountRequest>& requests,

@@ -31,7 +31,7 @@ bool all_loads_use_l1(const experiment::Point& point) {
 
 }  // namespace
 
-NvprofCounters::NvprofCounters(const Relauncher& relauncher, const measuring::Job& sample) try
+NvprofCounters::NvprofCounters(const Relauncher& relauncher, const measuring::Launchable& sample) try
     : relauncher_(relauncher),
       program_(cuda::find_toolkit_file("CACHEPROBE_NVPROF", {"nvprof"}, "the board's CUDA Toolkit")) {
   const auto printed = [&](const char* option) {
@@ -48,7 +48,7 @@ NvprofCounters::NvprofCounters(const Relauncher& relauncher, const measuring::Jo
   }
   if (passes_.empty())
     throw Unavailable(formatted("{} --query-metrics lists no metric of this GPU's caches", program_));
-  static_cast<void>(by_kernel({{&sample, experiment::Extent::nothing}}, {passes_.front().front()}));
+  static_cast<void>(by_kernel({{&sample, measuring::Extent::nothing}}, {passes_.front().front()}));
 } catch (const std::system_error& error) {
   throw Unavailable(error.what());
 }
@@ -70,17 +70,17 @@ std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const s
     kernels[kernel.identity.name] = kernel;
   }
   for (const measuring::Trial& trial : trials) {
-    if (!kernels.contains(trial.job->kernel->name)) throw Unavailable("nvprof has no figures for a kernel that ran");
+    if (!kernels.contains(trial.work->facts().kernel)) throw Unavailable("nvprof has no figures for a kernel that ran");
   }
   return kernels;
 } catch (const InputError& error) {
   throw Unavailable(error.what());
 }
 
-void NvprofCounters::read_distinct(const std::map<const measuring::Job*, Metrics*>& jobs) const {
+void NvprofCounters::read_distinct(const std::map<const experiment::StreamLaunch*, Metrics*>& launches) const {
   constexpr std::size_t repeats = 3;
   std::vector<measuring::Trial> trials;
-  for (const auto& entry : jobs) trials.insert(trials.end(), repeats, {entry.first});
+  for (const auto& entry : launches) trials.insert(trials.end(), repeats, {entry.first});
   std::map<std::string, results::ProfiledKernel> all;
   for (const std::vector<std::string>& metrics : passes_) {
     for (auto& [name, kernel] : by_kernel(trials, metrics)) {
@@ -89,28 +89,33 @@ void NvprofCounters::read_distinct(const std::map<const measuring::Job*, Metrics
       whole.absent.merge(kernel.absent);
     }
   }
-  for (const auto& [job, metrics] : jobs) {
-    results::ProfiledKernel& kernel = all.at(job->kernel->name);
-    kernel.identity.arch = job->point->target->arch;
+  for (const auto& [launch, metrics] : launches) {
+    results::ProfiledKernel& kernel = all.at(launch->facts().kernel);
+    kernel.identity.arch = launch->point().target->arch;
     *metrics = results::map_metrics(kernel, results::ProfilerTool::nvprof).metrics;
-    if (!all_loads_use_l1(*job->point)) metrics->values.erase("l1_hit_rate");
+    if (!all_loads_use_l1(launch->point())) metrics->values.erase("l1_hit_rate");
     std::erase_if(metrics->absent, [](const auto& entry) { return find_metric(entry.first) != nullptr; });
   }
 }
 
 // nvprof adds up the launches of a kernel, so points that share one go to different processes.
-std::vector<Metrics> NvprofCounters::read(const std::vector<const measuring::Job*>& jobs) const {
-  std::vector<Metrics> metrics(jobs.size());
-  std::vector<std::map<const measuring::Job*, Metrics*>> processes;
+void NvprofCounters::add_counts(const std::vector<experiment::StreamLaunch>& launches,
+                                std::vector<measuring::LaunchResult>& results) const {
+  std::vector<Metrics> counted(launches.size());
+  std::vector<std::map<const experiment::StreamLaunch*, Metrics*>> processes;
   std::map<std::string, std::size_t> uses;
-  for (std::size_t i = 0; i < jobs.size(); ++i) {
-    if (!is_counted_whole(*jobs[i]->point)) continue;
-    const std::size_t process = uses[jobs[i]->kernel->name]++;
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    if (!results[i].error.empty() || !is_counted_whole(launches[i].point())) continue;
+    const std::size_t process = uses[launches[i].facts().kernel]++;
     if (process == processes.size()) processes.emplace_back();
-    processes[process][jobs[i]] = &metrics[i];
+    processes[process][&launches[i]] = &counted[i];
   }
-  for (const auto& distinct : processes) read_distinct(distinct);
-  return metrics;
+  measuring::LaunchResult all;
+  for (const auto& distinct : processes) measuring::recording_error(all, [&] { read_distinct(distinct); });
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    if (results[i].error.empty()) results[i].error = all.error;
+    if (results[i].error.empty()) results[i].metrics.merge(counted[i]);
+  }
 }
 
 }  // namespace cacheprobe::run

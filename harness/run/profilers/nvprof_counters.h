@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/result/metrics.h"
+#include "measuring/measure.h"
 #include "results/import/profile.h"
 #include "run/profilers/relaunch.h"
 
@@ -9,17 +9,18 @@ namespace cacheprobe::run {
 // What nvprof can count. That is never all that a point needs, so it adds to the hit rates by latency.
 class NvprofCounters {
  public:
-  // Tries it on the job. Throws Unavailable if it is missing or may not read counters.
-  NvprofCounters(const Relauncher& relauncher, const measuring::Job& sample);
+  // Tries it on the sample. Throws Unavailable if it is missing or may not read counters.
+  NvprofCounters(const Relauncher& relauncher, const measuring::Launchable& sample);
 
-  // For each job: nvprof's figures under their own names, and our metrics where one means the same. There are none
-  // for a job with passes or traffic that nvprof would count and we do not. Throws Unavailable.
-  [[nodiscard]] std::vector<Metrics> read(const std::vector<const measuring::Job*>& jobs) const;
+  // Adds to each launch's result nvprof's figures under their own names, and our metrics where one means the same. A
+  // launch with passes or traffic that nvprof would count and we do not gets none. If nvprof fails, they all do.
+  void add_counts(const std::vector<experiment::StreamLaunch>& launches,
+                  std::vector<measuring::LaunchResult>& results) const;
 
  private:
   [[nodiscard]] std::map<std::string, results::ProfiledKernel> by_kernel(const std::vector<measuring::Trial>& trials,
                                                                          const std::vector<std::string>& metrics) const;
-  void read_distinct(const std::map<const measuring::Job*, Metrics*>& jobs) const;
+  void read_distinct(const std::map<const experiment::StreamLaunch*, Metrics*>& launches) const;
 
   const Relauncher& relauncher_;
   std::string program_;

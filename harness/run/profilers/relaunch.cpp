@@ -22,19 +22,15 @@ std::string complaint_in(const std::string& output) {
 
 }  // namespace
 
-Relauncher::Relauncher(std::vector<std::string> command, const std::vector<const experiment::Point*>& points)
-    : command_(std::move(command)) {
-  for (const experiment::Point* point : points) numbers_.emplace(point, numbers_.size());
-}
-
 std::string Relauncher::profile(std::vector<std::string> profiler, const std::vector<measuring::Trial>& trials) const
     try {
   const TemporaryFolder folder;
   const std::filesystem::path list = folder.path() / "launches";
   const std::filesystem::path log = folder.path() / "log";
   std::string lines;
-  for (const auto& [job, extent] : trials)
-    lines += formatted("{} {} {:d} {}\n", numbers_.at(job->point), extent.phases, extent.idle, job->kernel->name);
+  for (const auto& [work, extent] : trials)
+    lines +=
+        formatted("{} {} {:d} {}\n", work->facts().number.value(), extent.phases, extent.idle, work->facts().kernel);
   replace_file(list, lines);
   profiler.insert(profiler.end(), {"--profile-from-start", "off", "--csv", "--log-file", log});
   profiler.insert(profiler.end(), command_.begin(), command_.end());
@@ -52,14 +48,18 @@ std::string Relauncher::profile(std::vector<std::string> profiler, const std::ve
 }
 
 void make_listed_launches(const std::string& list, const std::vector<const experiment::Point*>& points,
-                          const KernelSet& kernels, measuring::GpuExecutor& executor) {
+                          const KernelSet& kernels, experiment::StreamGpu& gpu) {
   std::istringstream lines(list);
   std::size_t number = 0;
-  experiment::Extent extent;
+  measuring::Extent extent;
+  std::optional<experiment::StreamLaunch> launch;  // Kept for its repeats, which then find their buffers filled.
   for (std::string name; lines >> number >> extent.phases >> extent.idle >> name;) {
-    const std::optional<measuring::Job> job = number < points.size() ? kernels.job(*points[number]) : std::nullopt;
-    if (!job || job->kernel->name != name) throw std::runtime_error("a config has changed since the run began");
-    executor.launch_for_profiler({&*job, extent});
+    const KernelSet::Entry* entry = number < points.size() ? &kernels.of(*points[number]) : nullptr;
+    if (entry == nullptr || !entry->is_compiled() || entry->kernel.name != name)
+      throw std::runtime_error("a config has changed since the run began");
+    if (!launch || launch->facts().number != number)
+      launch.emplace(gpu, *points[number], entry->compiled(), experiment::LaunchOptions{.number = number});
+    gpu.executor().launch_for_profiler({&*launch, extent});
   }
 }
 

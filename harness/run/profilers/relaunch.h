@@ -1,11 +1,10 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
 #include "core/support/process.h"
-#include "measuring/gpu_executor.h"
+#include "experiment/streams/stream_gpu.h"
 #include "run/pipeline/kernel_set.h"
 
 namespace cacheprobe::run {
@@ -16,8 +15,8 @@ constexpr const char* launches_variable = "CACHEPROBE_LAUNCHES";
 
 class Relauncher {
  public:
-  // `command` starts a process that plans the same `points`.
-  Relauncher(std::vector<std::string> command, const std::vector<const experiment::Point*>& points);
+  // `command` starts a process that plans the same points, so that a launch's number means the same there.
+  explicit Relauncher(std::vector<std::string> command) : command_(std::move(command)) {}
 
   // The log of `profiler`, which is a command line that takes --log-file. Throws Unavailable if it fails.
   [[nodiscard]] std::string profile(std::vector<std::string> profiler,
@@ -25,11 +24,10 @@ class Relauncher {
 
  private:
   std::vector<std::string> command_;
-  std::map<const experiment::Point*, std::size_t> numbers_;
 };
 
-// The other process's part.
+// The process that the profiler has started calls this in place of its run.
 void make_listed_launches(const std::string& list, const std::vector<const experiment::Point*>& points,
-                          const KernelSet& kernels, measuring::GpuExecutor& executor);
+                          const KernelSet& kernels, experiment::StreamGpu& gpu);
 
 }  // namespace cacheprobe::run

@@ -59,8 +59,8 @@ Tuning tuning_of(const experiment::Point& baseline, const SearchResult& search) 
 cuda::Gpu gpu_for(const experiment::Config& config, int device) {
   const cuda::GpuOrNone found = cuda::look_for_gpu(device);
   if (found.gpu) return *found.gpu;
-  static_cast<void>(
-      baselines_of(experiment::make_plan(config, load_target(default_target))));  // A config error comes first.
+  // A mistake in the config is reported before the lack of a GPU.
+  static_cast<void>(baselines_of(experiment::make_plan(config, load_target(default_target))));
   throw Unavailable("tune compares times, which only a GPU gives: " + found.reason);
 }
 
@@ -100,7 +100,7 @@ RunResult tune_config(const experiment::Config& config, RunOptions options) {
   std::vector<experiment::Plan> comparisons;
   for (const experiment::Point& baseline : baselines) {
     GpuSession session(gpu, false, toolchain);
-    GpuCandidateTimer timer(session.executor(), baseline, toolchain, options.progress);
+    GpuCandidateTimer timer(session.streams(), baseline, toolchain, options.progress);
     const SearchResult search = search_policies(baseline, timer);
     tunings.push_back(tuning_of(baseline, search));
     comparisons.push_back(comparison_of(plan, label_of(plan, baselines, baseline), baseline, search, timer));

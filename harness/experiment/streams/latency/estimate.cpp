@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/support/statistics.h"
+#include "core/support/text.h"
 #include "experiment/streams/footprint.h"
 #include "experiment/streams/latency/shape.h"
 #include "experiment/streams/traffic.h"
@@ -207,7 +208,7 @@ void add_rates(Metrics& metrics, const std::string& prefix, const Counts& counts
   const std::string l2_rate = prefix + "l2_hit_rate";
   if (!counts.tells_l1) {
     for (const char* name : {"l1_hit_rate", "l2_read_sectors", "l2_hit_rate"}) {
-      metrics.absent[prefix + name] = "timing cannot tell L1 from L2 under this launch";
+      metrics.absent[prefix + name] = formatted("{} tell L1 from L2 under this launch", timing_cannot);
     }
     return;
   }
@@ -225,7 +226,7 @@ void add_rates(Metrics& metrics, const std::string& prefix, const Counts& counts
     if (counts.tells_l2 && *rate.max - *rate.min < 0.99) {
       metrics.values[l2_rate] = rate;
     } else {
-      metrics.absent[l2_rate] = "timing cannot tell how many loads L2 served under this launch";
+      metrics.absent[l2_rate] = formatted("{} tell how many loads L2 served under this launch", timing_cannot);
     }
   }
 }

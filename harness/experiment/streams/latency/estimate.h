@@ -1,10 +1,8 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "core/result/metrics.h"
-#include "core/target/target.h"
 #include "experiment/streams/latency/histogram.h"
 #include "experiment/streams/point.h"
 
@@ -15,10 +13,13 @@ struct Calibration {
   Boundary past_l2;
 };
 
+// A reason that begins with this is a limit of timing, which counters would not have.
+constexpr const char* timing_cannot = "timing cannot";
+
 // What the latency probe of a point showed.
 struct ProbeReadings {
-  std::vector<std::vector<ptx::Timings>> launches;  // For each, the timings of each stream.
-  std::vector<Calibration> calibrations;            // For each stream; unused where it stores.
+  std::vector<std::vector<ptx::Timings>> launches = {};  // For each, the timings of each stream.
+  std::vector<Calibration> calibrations = {};            // For each stream; unused where it stores.
   bool waves_differ = false;  // The probe's blocks ran in other waves than the measured kernel's do.
 };
 
@@ -28,9 +29,9 @@ struct ProbeReadings {
 
 // What a probe says of its point.
 struct ProbeResult {
-  Metrics metrics;
-  std::string unavailable;   // Why there are no rates, where that is no fault.
-  std::string disagreement;  // How the probe's own sector count or checksum differs from the plan's.
+  Metrics metrics = {};
+  std::string unavailable = {};   // Why there are no rates, where that is no fault.
+  std::string disagreement = {};  // How the probe's own sector count or checksum differs from the plan's.
 };
 
 }  // namespace cacheprobe::experiment
