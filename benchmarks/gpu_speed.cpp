@@ -48,15 +48,14 @@ TimedProcess timed(const std::vector<std::string>& command, const TemporaryFolde
   return {std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), result.output};
 }
 
-// Of three runs.
-double median_seconds(const std::function<double()>& run) { return median({run(), run(), run()}); }
+double median_of_three(const std::function<double()>& run) { return median({run(), run(), run()}); }
 
 // The policies' expectations hold at any size that fits L1.
 void show_edit_and_rerun(const std::string& program) {
   const TemporaryFolder cache;
   timed({program, "run", "configs/policies.toml"}, cache);
   int size = 16;
-  const double seconds = median_seconds([&] {
+  const double seconds = median_of_three([&] {
     return timed({program, "run", "configs/policies.toml", "--set", formatted("a.size={}KiB", size += 4)}, cache)
         .seconds;
   });
@@ -86,9 +85,9 @@ void compare_with_nsight(const std::filesystem::path& self) {
   const TemporaryFolder cache;
   const std::vector<std::string> ours{
       self.parent_path() / "cacheprobe", "run", sweep_config, "--counters", "cupti", "--strict"};
-  const double first = median_seconds([&] { return timed(ours, TemporaryFolder()).seconds; });
+  const double first = median_of_three([&] { return timed(ours, TemporaryFolder()).seconds; });
   timed(ours, cache);
-  const double again = median_seconds([&] { return timed(ours, cache).seconds; });
+  const double again = median_of_three([&] { return timed(ours, cache).seconds; });
   std::cout << formatted("200 points, empty cache   {:8.2f} s\n200 points, rerun         {:8.2f} s\n", first, again)
             << std::flush;
 

@@ -1,7 +1,8 @@
 // Runs one config with the counters and with `--counters latency`, and reports how far apart their hit rates are.
-// Run from the repository's root, on a GPU that lends its counters.
+// Run from the repository's root, on a GPU whose performance counters you may read.
 #include <cstdlib>
 #include <iostream>
+#include <numeric>
 
 #include "core/support/text.h"
 #include "results/report/table.h"
@@ -70,13 +71,9 @@ void report(const std::string& path) {
     columns.push_back({heading, {}, columns.size() >= 2});
   }
   for (const auto& [group, errors] : groups) {
-    double sum = 0;
-    double worst = 0;
-    for (const double error : errors.points) {
-      sum += error;
-      worst = std::max(worst, error);
-    }
     const std::vector<double>& all = errors.points;
+    const double sum = std::accumulate(all.begin(), all.end(), 0.0);
+    const double worst = all.empty() ? 0 : *std::max_element(all.begin(), all.end());
     const auto within = [&](double bound) {
       return std::to_string(std::count_if(all.begin(), all.end(), [&](double e) { return e <= bound; }));
     };

@@ -35,7 +35,7 @@ const Target& GpuTest::gpu() {
 }
 
 std::vector<PointResult> CounterTest::passing(const std::string& text) {
-  std::vector<PointResult> points = run_of({config_of(text)}, Counters::cupti).experiments.at(0).points;
+  std::vector<PointResult> points = run_points(text, Counters::cupti);
   for (const PointResult& point : points) EXPECT_EQ(point.status, Status::pass) << describe(point);
   return points;
 }

@@ -15,6 +15,9 @@ class GpuTest : public testing::Test {
   static void need(Counters counters);
 
   [[nodiscard]] static RunResult run_of(const std::vector<Config>& configs, Counters counters);
+  [[nodiscard]] static std::vector<PointResult> run_points(const std::string& config, Counters counters) {
+    return run_of({config_of(config)}, counters).experiments.at(0).points;
+  }
   [[nodiscard]] static const Target& gpu();
 };
 
@@ -22,7 +25,7 @@ class CounterTest : public GpuTest {
  protected:
   void SetUp() override { need(Counters::cupti); }
 
-  // Each point must pass: its witnesses agree and its expectations hold.
+  // Each point must pass: its audit, counters and checksum agree and its expectations hold.
   static std::vector<PointResult> passing(const std::string& text);
 };
 

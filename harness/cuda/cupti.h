@@ -41,7 +41,7 @@ struct Cupti {
   std::filesystem::path file;
 };
 
-// Loads CUPTI on first use. Both throw Unavailable: a refusal is how a machine says that it lends no counters.
+// Loads CUPTI on first use. Both throw Unavailable: a failed call is how a machine says that counters may not be read.
 [[nodiscard]] const Cupti& cupti();
 void check_cupti(CUptiResult result, const char* call);
 

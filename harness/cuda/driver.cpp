@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-#include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/names.h"
 #include "core/support/text.h"

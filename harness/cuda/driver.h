@@ -68,7 +68,7 @@ struct Driver {
   CUresult (*stop_profiler)() = nullptr;
 };
 
-// There is no driver, or it sees no device. Any other Unavailable is of a driver that is there and does not work.
+// There is no driver, or it sees no device. Any other Unavailable means a driver that is there and does not work.
 class NoDevice : public Unavailable {
  public:
   using Unavailable::Unavailable;

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdlib>
 
-#include "core/support/error.h"
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
@@ -55,16 +54,12 @@ Gpu query_gpu(int index) try {
   throw Unavailable(error.what());
 }
 
-GpuOrNone look_for_gpu(int index) {
-  try {
-    return {query_gpu(index), ""};
-  } catch (const NoDevice& error) {
-    const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
-    const bool is_hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
-    return {std::nullopt, error.what(), is_hidden || !has_nvidia_hardware()};
-  } catch (const Unavailable& error) {
-    return {std::nullopt, error.what()};
-  }
+GpuOrNone look_for_gpu(int index) try { return {.gpu = query_gpu(index)}; } catch (const NoDevice& error) {
+  const char* visible = std::getenv("CUDA_VISIBLE_DEVICES");
+  const bool is_hidden = visible != nullptr && (*visible == '\0' || *visible == '-');
+  return {.reason = error.what(), .is_absent = is_hidden || !has_nvidia_hardware()};
+} catch (const Unavailable& error) {
+  return {.reason = error.what()};
 }
 
 }  // namespace cacheprobe::cuda

@@ -15,10 +15,10 @@ struct Gpu {
 // Needs no context, so it is quick. Throws Unavailable.
 [[nodiscard]] Gpu query_gpu(int index);
 
-// The same, or the reason why not.
+// What query_gpu() gives, or the reason why it cannot.
 struct GpuOrNone {
-  std::optional<Gpu> gpu;
-  std::string reason;
+  std::optional<Gpu> gpu = {};
+  std::string reason = {};
   bool is_absent = false;  // The machine has none, or the user has hidden them all. Otherwise something is broken.
 };
 [[nodiscard]] GpuOrNone look_for_gpu(int index);

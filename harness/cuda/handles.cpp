@@ -4,7 +4,6 @@
 #include <mutex>
 
 namespace cacheprobe::cuda {
-
 namespace {
 
 std::shared_ptr<CUctx_st> new_context(int device_index) {
@@ -53,29 +52,24 @@ std::uint64_t ContextLimit::granted() const {
 
 ContextLimit::~ContextLimit() { static_cast<void>(driver().cuCtxSetLimit(limit_, before_)); }
 
-DeviceMemory::DeviceMemory(std::uint64_t bytes, bool pinned) : bytes_(bytes) {
+DeviceMemory::DeviceMemory(std::uint64_t bytes, bool pinned) : bytes_(bytes), pinned_(pinned) {
   const auto size = static_cast<std::size_t>(bytes);
   if (size != bytes) throw CudaError(CUDA_ERROR_OUT_OF_MEMORY, "a 32-bit program cannot address that much memory");
   if (!pinned) {
     CACHEPROBE_CUDA(cuMemAlloc, &address_, size);
+    allocation_ = {nullptr, [address = address_](void*) { static_cast<void>(driver().cuMemFree(address)); }};
     return;
   }
   void* host = nullptr;
   CACHEPROBE_CUDA(cuMemHostAlloc, &host, size, CU_MEMHOSTALLOC_DEVICEMAP);
-  host_.reset(host);
+  allocation_ = {host, [](void* own) { static_cast<void>(driver().cuMemFreeHost(own)); }};
   CACHEPROBE_CUDA(cuMemHostGetDevicePointer, &address_, host, 0);
 }
-
-DeviceMemory::~DeviceMemory() {
-  if (address_ != 0 && !pinned()) static_cast<void>(driver().cuMemFree(address_));
-}
-
-void DeviceMemory::HostFreer::operator()(void* host) const { static_cast<void>(driver().cuMemFreeHost(host)); }
 
 Module::Module(const std::string& cubin) {
   CUmodule module = nullptr;
   CACHEPROBE_CUDA(cuModuleLoadData, &module, cubin.data());
-  module_.reset(module);
+  module_ = {module, driver().cuModuleUnload};
 }
 
 CUfunction Module::function(const std::string& name, std::uint64_t carveout) const {
@@ -94,12 +88,10 @@ CUfunction Module::function(const std::string& name, std::uint64_t carveout) con
   return function;
 }
 
-void Module::Unloader::operator()(CUmodule module) const { static_cast<void>(driver().cuModuleUnload(module)); }
-
 Event::Event() {
   CUevent event = nullptr;
   CACHEPROBE_CUDA(cuEventCreate, &event, CU_EVENT_DEFAULT);
-  event_.reset(event);
+  event_ = {event, driver().cuEventDestroy};
 }
 
 void Event::record() const { CACHEPROBE_CUDA(cuEventRecord, event_.get(), nullptr); }
@@ -109,8 +101,6 @@ double Event::microseconds_since(const Event& start) const {
   CACHEPROBE_CUDA(cuEventElapsedTime, &milliseconds, start.event_.get(), event_.get());
   return 1000 * static_cast<double>(milliseconds);
 }
-
-void Event::Destroyer::operator()(CUevent event) const { static_cast<void>(driver().cuEventDestroy(event)); }
 
 void launch_kernel(CUfunction function, const Grid& grid, void** arguments) {
   const auto [bx, by, bz] = grid.blocks;

@@ -4,14 +4,18 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "cuda/driver.h"
 
 namespace cacheprobe::cuda {
+
+// A handle with the call that releases it.
+template <class Object>
+using Owned = std::unique_ptr<Object, std::function<void(Object*)>>;
 
 // The device's one context, made current on the calling thread: its primary one, if the driver has such a thing.
 class Context {
@@ -48,27 +52,16 @@ class DeviceMemory {
  public:
   DeviceMemory() = default;
   explicit DeviceMemory(std::uint64_t bytes, bool pinned = false);
-  ~DeviceMemory();
-  DeviceMemory(DeviceMemory&& other) noexcept { *this = std::move(other); }
-  DeviceMemory& operator=(DeviceMemory&& other) noexcept {
-    std::swap(address_, other.address_);
-    std::swap(bytes_, other.bytes_);
-    std::swap(host_, other.host_);
-    return *this;
-  }
 
   [[nodiscard]] std::uint64_t address() const { return address_; }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] bool pinned() const { return host_ != nullptr; }
+  [[nodiscard]] bool pinned() const { return pinned_; }
 
  private:
-  struct HostFreer {
-    void operator()(void* host) const;
-  };
-
   CUdeviceptr address_ = 0;
   std::uint64_t bytes_ = 0;
-  std::unique_ptr<void, HostFreer> host_;
+  bool pinned_ = false;
+  std::shared_ptr<void> allocation_;  // It frees the memory.
 };
 
 class Module {
@@ -79,10 +72,7 @@ class Module {
   [[nodiscard]] CUfunction function(const std::string& name, std::uint64_t carveout = 0) const;
 
  private:
-  struct Unloader {
-    void operator()(CUmodule module) const;
-  };
-  std::unique_ptr<CUmod_st, Unloader> module_;
+  Owned<CUmod_st> module_;
 };
 
 class Event {
@@ -93,10 +83,7 @@ class Event {
   [[nodiscard]] double microseconds_since(const Event& start) const;
 
  private:
-  struct Destroyer {
-    void operator()(CUevent event) const;
-  };
-  std::unique_ptr<CUevent_st, Destroyer> event_;
+  Owned<CUevent_st> event_;
 };
 
 // Like CUDA's dim3, it converts from one number. As an aggregate it would also take the threads of Grid{512, 256}.

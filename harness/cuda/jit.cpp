@@ -2,17 +2,12 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 
 #include "core/support/text.h"
 #include "cuda/nvrtc.h"
 
 namespace cacheprobe::cuda {
 namespace {
-
-struct LinkDestroyer {
-  void operator()(CUlinkState state) const { static_cast<void>(driver().cuLinkDestroy(state)); }
-};
 
 // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in the place of pointers.
 void* option_value(std::uintptr_t number) { return reinterpret_cast<void*>(number); }
@@ -25,7 +20,7 @@ std::string jit_compile(const std::string& ptx, bool cache_in_l1) {
   std::array<void*, 3> values{log.data(), option_value(log.size() - 1), option_value(CU_JIT_CACHE_OPTION_CA)};
   CUlinkState state = nullptr;
   CACHEPROBE_CUDA(cuLinkCreate, cache_in_l1 ? 3 : 2, names.data(), values.data(), &state);
-  const std::unique_ptr<CUlinkState_st, LinkDestroyer> owner(state);
+  const Owned<CUlinkState_st> owner(state, driver().cuLinkDestroy);
   std::string text = ptx;
   void* cubin = nullptr;
   std::size_t size = 0;

@@ -20,7 +20,7 @@ class Profiler::CounterSet {
     start.pChipName = chip.c_str();
     start.pCounterAvailabilityImage = availability.data();
     CACHEPROBE_CUPTI(cuptiProfilerHostInitialize, start);
-    host_.reset(start.pHostObject);
+    host_ = {start.pHostObject, close};
   }
 
   // Counters share a replay pass only if they are added in one call.
@@ -34,7 +34,7 @@ class Profiler::CounterSet {
     return cupti().cuptiProfilerHostConfigAddMetrics(&request) == CUPTI_SUCCESS;
   }
 
-  // Without their endings, such as ".sum".
+  // The names of the chip's counters, without endings such as ".sum".
   [[nodiscard]] std::vector<std::string> known_names() const {
     std::vector<std::string> names;
     for (const CUpti_MetricType type :
@@ -97,15 +97,13 @@ class Profiler::CounterSet {
     return pointers;
   }
 
-  struct Closer {
-    void operator()(CUpti_Profiler_Host_Object* host) const {
-      CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_Deinitialize, end);
-      end.pHostObject = host;
-      static_cast<void>(cupti().cuptiProfilerHostDeinitialize(&end));
-    }
-  };
+  static void close(CUpti_Profiler_Host_Object* host) {
+    CACHEPROBE_CUPTI_PARAMETERS(Profiler_Host_Deinitialize, end);
+    end.pHostObject = host;
+    static_cast<void>(cupti().cuptiProfilerHostDeinitialize(&end));
+  }
 
-  std::unique_ptr<CUpti_Profiler_Host_Object, Closer> host_;
+  Owned<CUpti_Profiler_Host_Object> host_;
   std::vector<std::string> counters_;
   std::vector<std::uint8_t> schedule_;
 };
@@ -119,7 +117,7 @@ class Profiler::Session {
     CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Enable, enable);
     enable.ctx = context;
     CACHEPROBE_CUPTI(cuptiRangeProfilerEnable, enable);
-    profiler_.reset(enable.pRangeProfilerObject);
+    profiler_ = {enable.pRangeProfilerObject, disable};
 
     std::vector<const char*> names = counters_.names();
     CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_GetCounterDataSize, size);
@@ -165,13 +163,11 @@ class Profiler::Session {
  private:
   static constexpr std::size_t batch_ranges = 128;
 
-  struct Disabler {
-    void operator()(CUpti_RangeProfiler_Object* profiler) const {
-      CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Disable, disable);
-      disable.pRangeProfilerObject = profiler;
-      static_cast<void>(cupti().cuptiRangeProfilerDisable(&disable));
-    }
-  };
+  static void disable(CUpti_RangeProfiler_Object* profiler) {
+    CACHEPROBE_CUPTI_PARAMETERS(RangeProfiler_Disable, request);
+    request.pRangeProfilerObject = profiler;
+    static_cast<void>(cupti().cuptiRangeProfilerDisable(&request));
+  }
 
   template <class Parameters>
   Parameters& own(Parameters& parameters) const {
@@ -225,7 +221,7 @@ class Profiler::Session {
   CounterSet& counters_;
   std::size_t next_pass_ = 0;
   std::vector<std::uint8_t> data_;
-  std::unique_ptr<CUpti_RangeProfiler_Object, Disabler> profiler_;
+  Owned<CUpti_RangeProfiler_Object> profiler_;
 };
 
 void Profiler::load() {
@@ -284,7 +280,7 @@ std::vector<Profiler::Rows> Profiler::collect(const std::vector<Request>& reques
   };
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (std::any_of(rows[i].begin(), rows[i].end(), has_gap)) {
-      groups_.clear();  // This chip's passes are not the groups.
+      groups_.clear();  // This chip does not schedule one group to a pass.
       rows[i].clear();
     }
     if (rows[i].size() < requests[i].ranges) rows[i] = collect_alone(requests[i]);

@@ -44,7 +44,7 @@ class Profiler {
   // The rows of each request. Requests for expected groups take turns, so they cost less together than one by one.
   [[nodiscard]] std::vector<Rows> collect(const std::vector<Request>& requests);
 
-  // Until the next collect(), so that it has no part in what is timed.
+  // It stays off until the next collect(), so that it cannot slow what is timed.
   void switch_off();
 
  private:

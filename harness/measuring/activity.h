@@ -16,7 +16,7 @@ class ActivityMonitor {
   ActivityMonitor(std::filesystem::path file, std::chrono::milliseconds window)
       : file_(std::move(file)), window_(window) {}
 
-  // None on another GPU, or where the file cannot be read, as without root.
+  // There is none on another GPU, or where the file cannot be read, as without root.
   [[nodiscard]] static std::optional<ActivityMonitor> of(const Target& target);
 
   // dram_bytes_estimate: reads and writes of one launch. It launches the work over and over for a window, and takes off

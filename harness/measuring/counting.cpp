@@ -1,7 +1,7 @@
 #include "measuring/counting.h"
 
+#include <algorithm>
 #include <numeric>
-#include <set>
 #include <tuple>
 
 #include "core/support/text.h"
@@ -12,39 +12,36 @@ namespace {
 // The phases from `begin` up to `end`. Their count is that of a launch that stops at `end`, less that of a baseline
 // that stops at `begin`.
 struct Span {
-  const Launchable* work;
+  const Launchable& work;
   std::size_t begin;
   std::size_t end;
+  Readings& readings;
 };
-
-using Chosen = std::vector<std::size_t>;  // Indices of spans.
 
 struct Repeats {
   std::size_t whole;
   std::size_t baseline;
 };
 
+// Trials with equal keys are made once. Without a warm-up a baseline makes no access, so launches that differ only in
+// their addresses share it.
+auto trial_key(const Launchable& work, std::size_t phases) {
+  const LaunchFacts& facts = work.facts();
+  const bool own = phases > 0 || facts.warms_up || facts.cache == CacheState::warm || facts.changes_context;
+  return std::tuple(facts.kernel, facts.blocks, facts.threads, facts.cache, own ? &work : nullptr, phases);
+}
+
 // Gathers requests for many spans, reads them in one batch, and sorts the rows into each span's readings.
 class Collector {
  public:
-  Collector(CounterSource& source, const std::vector<Span>& spans, const Progress& progress)
-      : source_(source), spans_(spans), progress_(progress), readings_(spans.size()) {}
+  Collector(CounterSource& source, const Progress& progress) : source_(source), progress_(progress) {}
 
-  template <class Predicate>
-  [[nodiscard]] Chosen those(const Predicate& wanted) const {
-    Chosen chosen;
-    for (std::size_t i = 0; i < spans_.size(); ++i) {
-      if (wanted(spans_[i].work->facts(), readings_[i])) chosen.push_back(i);
-    }
-    return chosen;
-  }
-
-  // Asks for samples of `names`, which collect() adds to one group of each chosen span's readings.
-  void ask(Group Readings::*group, const std::vector<std::string>& names, const Chosen& chosen, Repeats repeats) {
-    if (chosen.empty() || names.empty()) return;
+  // Asks for samples of `names`, which collect() adds to one group of each span's readings.
+  void ask(Group Readings::*group, const std::vector<std::string>& names, const std::vector<Span>& spans,
+           Repeats repeats) {
+    if (spans.empty() || names.empty()) return;
     std::vector<Trial>& trials = requests_.emplace_back(CountRequest{{}, names}).trials;
-    Order& order = orders_.emplace_back(Order{group, repeats, {}});
-    std::map<TrialKey, std::size_t> known;
+    std::map<decltype(trial_key(spans.front().work, 0)), std::size_t> known;
     const auto first_row_of = [&](const Launchable& work, std::size_t phases) {
       const auto [first, is_new] = known.emplace(trial_key(work, phases), trials.size());
       // A launch that stops after one phase is also the baseline of the next.
@@ -53,10 +50,10 @@ class Collector {
       if (is_new) trials.insert(trials.end(), count, {&work, {.phases = phases}});
       return first->second;
     };
-    for (const std::size_t index : chosen) {
-      const Span& span = spans_[index];
-      const std::size_t whole = first_row_of(*span.work, span.end);
-      order.places.push_back({index, whole, first_row_of(*span.work, span.begin)});
+    for (const Span& span : spans) {
+      const std::size_t whole = first_row_of(span.work, span.end);
+      const std::size_t baseline = first_row_of(span.work, span.begin);
+      places_.push_back({span.readings.*group, requests_.size() - 1, whole, baseline, repeats});
     }
   }
 
@@ -68,90 +65,95 @@ class Collector {
     // Counters that take several passes have their trials launched again.
     const std::vector<CounterRows> counts =
         source_.count(requests_, [&](const Trial&) { progress_("reading counters", std::min(++done, total), total); });
-    for (std::size_t i = 0; i < orders_.size(); ++i) store_rows(orders_[i], requests_[i].counters, counts[i]);
-    requests_.clear();
-    orders_.clear();
-  }
-
-  [[nodiscard]] std::vector<Readings> take() { return std::move(readings_); }
-
- private:
-  // Where the rows of a request go.
-  struct Order {
-    struct Place {
-      std::size_t span;
-      std::size_t first_whole;
-      std::size_t first_baseline;
-    };
-
-    Group Readings::*group;
-    Repeats repeats;
-    std::vector<Place> places;
-  };
-
-  void store_rows(const Order& order, const std::vector<std::string>& names, const CounterRows& rows) {
-    for (const auto& [span, whole, baseline] : order.places) {
-      for (std::size_t column = 0; column < names.size(); ++column) {
-        Series& series = (readings_[span].*order.group)[names[column]];
-        for (std::size_t r = 0; r < order.repeats.whole; ++r) series.whole.push_back(rows[whole + r][column]);
-        for (std::size_t r = 0; r < order.repeats.baseline; ++r) series.baseline.push_back(rows[baseline + r][column]);
+    for (const auto& [group, request, whole, baseline, repeats] : places_) {
+      const CounterRows& rows = counts[request];
+      for (std::size_t column = 0; column < requests_[request].counters.size(); ++column) {
+        Series& series = group[requests_[request].counters[column]];
+        for (std::size_t r = 0; r < repeats.whole; ++r) series.whole.push_back(rows[whole + r][column]);
+        for (std::size_t r = 0; r < repeats.baseline; ++r) series.baseline.push_back(rows[baseline + r][column]);
       }
     }
+    requests_.clear();
+    places_.clear();
   }
 
-  // Trials with equal keys are made once. Without a warm-up a baseline makes no access, so launches that differ only in
-  // their addresses share it.
-  using TrialKey = std::tuple<std::string, std::uint64_t, std::uint64_t, CacheState, const Launchable*, std::size_t>;
-
-  static TrialKey trial_key(const Launchable& work, std::size_t phases) {
-    const LaunchFacts& facts = work.facts();
-    const bool own = phases > 0 || facts.warms_up || facts.cache == CacheState::warm || facts.changes_context;
-    return {facts.kernel, facts.blocks, facts.threads, facts.cache, own ? &work : nullptr, phases};
-  }
+ private:
+  // Which rows of a request go to a span's group.
+  struct Place {
+    Group& group;
+    std::size_t request;
+    std::size_t first_whole;
+    std::size_t first_baseline;
+    Repeats repeats;
+  };
 
   CounterSource& source_;
-  const std::vector<Span>& spans_;
   const Progress& progress_;
-  std::vector<Readings> readings_;
   std::vector<CountRequest> requests_;
-  std::vector<Order> orders_;
+  std::vector<Place> places_;
 };
 
+template <class Predicate>
+std::vector<Span> spans_where(const std::vector<Span>& spans, const Predicate& wanted) {
+  std::vector<Span> chosen;
+  std::copy_if(spans.begin(), spans.end(), std::back_inserter(chosen), wanted);
+  return chosen;
+}
+
+// DRAM is read in bursts even while the SMs are idle: on Hopper, by up to 130 KiB in a millisecond. An empty kernel is
+// too short to meet one, so as a baseline it subtracts none. The bursts show as DRAM reads that vary while hits do not.
+bool met_dram_bursts(const Span& span, const std::string& dram_reads) {
+  const Readings& readings = span.readings;
+  if (span.work.facts().stops_early || !readings.hits.contains(dram_reads)) return false;
+  const std::vector<double>& sectors = readings.hits.at(dram_reads).whole;
+  const auto [least, most] = std::minmax_element(sectors.begin(), sectors.end());
+  return *most - *least > std::max(32.0, 0.005 * *least) && !l1_hits_vary(readings) && !l2_hits_vary(readings);
+}
+
+// A burst only ever adds, so the launches that read the least are the closest to the truth.
+void keep_quietest(Group& hits, const std::string& dram_reads, std::size_t count) {
+  for (const std::vector<double>& sectors = hits.at(dram_reads).whole; sectors.size() > count;) {
+    const auto loudest = std::max_element(sectors.begin(), sectors.end()) - sectors.begin();
+    for (auto& [name, series] : hits) series.whole.erase(series.whole.begin() + loudest);
+  }
+}
+
 // The usual groups come first, since each of the others restarts the profiler.
-std::vector<Readings> read_spans(CounterSource& source, const std::vector<Span>& spans, const Progress& progress) {
+void read_spans(CounterSource& source, const std::vector<Span>& all, const Progress& progress) {
   using namespace counters;
   const auto exists = [&](const std::string& name) { return source.missing_counter(name).empty(); };
-  Collector collector(source, spans, progress);
-  const Chosen all = collector.those([](const LaunchFacts&, const Readings&) { return true; });
-  collector.ask(&Readings::hits, hit_counters(exists), all, {3, 5});
+  const auto storing = spans_where(all, [](const Span& span) { return span.work.facts().stores; });
+  Collector collector(source, progress);
+  collector.ask(&Readings::hits, hit_counters(exists), all, {.whole = 3, .baseline = 5});
   collector.ask(&Readings::totals, {l2_sectors, load_requests}, all, {1, 1});
-  collector.ask(&Readings::stores, {store_requests},
-                collector.those([](const LaunchFacts& facts, const Readings&) { return facts.stores; }), {1, 1});
+  collector.ask(&Readings::stores, {store_requests}, storing, {1, 1});
   collector.collect();
 
-  const Chosen unsteady =
-      collector.those([](const LaunchFacts&, const Readings& r) { return l1_hits_vary(r) || l2_hits_vary(r); });
+  const std::string dram = exists(dram_reads) ? dram_reads : dram_op_reads;
+  const auto disturbed = spans_where(all, [&](const Span& span) { return met_dram_bursts(span, dram); });
+  const auto unsteady =
+      spans_where(all, [](const Span& span) { return l1_hits_vary(span.readings) || l2_hits_vary(span.readings); });
+  collector.ask(&Readings::hits, hit_counters(exists), disturbed, {21, 0});
   collector.ask(&Readings::hits, hit_counters(exists), unsteady, {8, 6});
   collector.ask(&Readings::totals, {l2_sectors, load_requests}, unsteady, {6, 2});
   collector.collect();
+  for (const Span& span : disturbed) keep_quietest(span.readings.hits, dram, 3);
 
-  collector.ask(&Readings::flow, {l2_sectors, l1_sectors, l1_hits},
-                collector.those([](const LaunchFacts&, const Readings& r) { return l1_hits_vary(r); }), {5, 3});
+  const auto at_l1s_edge = spans_where(all, [](const Span& span) { return l1_hits_vary(span.readings); });
+  collector.ask(&Readings::flow, {l2_sectors, l1_sectors, l1_hits}, at_l1s_edge, {5, 3});
 
   // Further counters are given with their background, so they need a baseline only to subtract earlier passes.
-  const auto kind_of = [](const LaunchFacts& facts) {
-    return std::pair(facts.further_counters, facts.warms_up || facts.phases.size() > 1);
-  };
-  std::set<std::pair<std::vector<std::string>, bool>> kinds;
-  for (const Span& span : spans) kinds.insert(kind_of(span.work->facts()));
-  for (const auto& kind : kinds) {
+  std::map<std::pair<std::vector<std::string>, bool>, std::vector<Span>> kinds;
+  for (const Span& span : all) {
+    const LaunchFacts& facts = span.work.facts();
+    kinds[{facts.further_counters, facts.warms_up || facts.phases.size() > 1}].push_back(span);
+  }
+  for (const auto& [kind, spans] : kinds) {
     auto [names, needs_baseline] = kind;
-    std::erase_if(names, [&](const std::string& name) { return !exists(name); });
-    const Chosen chosen = collector.those([&](const LaunchFacts& f, const Readings&) { return kind_of(f) == kind; });
-    collector.ask(&Readings::further, names, chosen, {3, needs_baseline ? 3U : 0U});
+    std::erase_if(names, std::not_fn(exists));
+    collector.ask(&Readings::further, names, spans, {3, needs_baseline ? 3U : 0U});
   }
   collector.collect();
-  return collector.take();
 }
 
 }  // namespace
@@ -175,19 +177,16 @@ std::vector<std::vector<std::string>> usual_groups(const std::function<bool(cons
 
 std::vector<std::vector<Readings>> read_counters(CounterSource& source, const std::vector<const Launchable*>& launches,
                                                  const Progress& progress) {
+  std::vector<std::vector<Readings>> readings(launches.size());
   std::vector<Span> spans;
-  for (const Launchable* work : launches) {
-    const std::size_t phases = work->facts().phases.size();
-    spans.push_back({work, 0, phases});
-    for (std::size_t i = 0; phases > 1 && i < phases; ++i) spans.push_back({work, i, i + 1});
+  for (std::size_t i = 0; i < launches.size(); ++i) {
+    const std::size_t phases = launches[i]->facts().phases.size();
+    readings[i].resize(phases > 1 ? 1 + phases : 1);
+    spans.push_back({*launches[i], 0, phases, readings[i].front()});
+    for (std::size_t p = 1; p < readings[i].size(); ++p) spans.push_back({*launches[i], p - 1, p, readings[i][p]});
   }
-  std::vector<Readings> of_spans = read_spans(source, spans, progress);
-  std::vector<std::vector<Readings>> of_launches;
-  for (std::size_t i = 0; i < spans.size(); ++i) {
-    if (i == 0 || spans[i].work != spans[i - 1].work) of_launches.emplace_back();
-    of_launches.back().push_back(std::move(of_spans[i]));
-  }
-  return of_launches;
+  read_spans(source, spans, progress);
+  return readings;
 }
 
 // No counter counts prefetches, but they are the SMs' sectors that are of no other kind. The kinds come from different

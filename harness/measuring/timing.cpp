@@ -15,6 +15,7 @@ std::vector<double> mapped(const std::vector<TimeSample>& samples, const Functio
   return values;
 }
 
+// The time and the bandwidth of what `after` does beyond `before`.
 Metrics time_between(const std::vector<TimeSample>& before, const std::vector<TimeSample>& after, double bytes) {
   const std::vector<double> baseline = mapped(before, [](const TimeSample& s) { return s.microseconds; });
   const double overhead = median(baseline);

@@ -180,7 +180,7 @@ TEST(Interrupt, EndsLongWorkOnTheHostAtOnce) {
             128 + SIGTERM);
 }
 
-// The watch would otherwise give up a run that is already concluding, and conclude it a second time.
+// The watchdog would otherwise give up a run that is already concluding, and conclude it a second time.
 TEST(Interrupt, WhileARunIsJudgedConcludesItOnce) {
   SKIP_IF_EMULATED();
   const auto interrupt_judging = [] {

@@ -1,5 +1,3 @@
-#include "core/support/files.h"
-#include "core/support/process.h"
 #include "gpu.h"
 
 namespace cacheprobe::test {
@@ -13,7 +11,7 @@ class GpuLatencyAndCounters : public CounterTest {
   template <class Check>
   static void compare(const std::string& text, const Check& check) {
     const std::vector<PointResult> counted = passing(text);
-    const std::vector<PointResult> timed = run_of({config_of(text)}, Counters::latency).experiments.at(0).points;
+    const std::vector<PointResult> timed = run_points(text, Counters::latency);
     for (std::size_t i = 0; i < counted.size(); ++i) {
       SCOPED_TRACE(describe(timed[i]));
       EXPECT_EQ(timed[i].status, Status::pass);
@@ -67,12 +65,11 @@ TEST_F(GpuLatency, GivesNoWrongRateBesideAnotherProcess) {
 }
 
 TEST_F(GpuLatency, TellsStreamsApart) {
-  const PointResult point = run_of({config_of(R"(
+  const PointResult point = run_points(R"(
     launch = { blocks = 1, passes = 16 }
-    stream = [{ size = '16KiB', policy = 'ca' }, { size = '16KiB', policy = 'cg' }, { size = '16KiB', op = 'store' }])")},
-                                   Counters::latency)
-                                .experiments.at(0)
-                                .points.at(0);
+    stream = [{ size = '16KiB', policy = 'ca' }, { size = '16KiB', policy = 'cg' }, { size = '16KiB', op = 'store' }])",
+                                       Counters::latency)
+                                .at(0);
   EXPECT_EQ(point.status, Status::pass) << describe(point);
   EXPECT_EQ(point.metrics.values.at("l1_hit_rate").source, Source::latency);
   EXPECT_NEAR(value(point, "a.l1_hit_rate"), 0.9375, 0.01);

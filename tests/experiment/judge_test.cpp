@@ -10,7 +10,7 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-// The first example, with every witness in agreement until a test says otherwise.
+// The first example, with every check in agreement until a test says otherwise.
 class Judge : public testing::Test {
  protected:
   Judge() {
@@ -80,7 +80,7 @@ TEST_F(Judge, FailsWhenTheChecksumDisagrees) {
   EXPECT_EQ(judged("sass = 'ok'").status, Status::fail);
 }
 
-TEST_F(Judge, ExcusesABadVerdictAndItsWitnessesOnlyWhenItIsNamed) {
+TEST_F(Judge, ExcusesABadVerdictAndItsCrossChecksOnlyWhenItIsNamed) {
   evidence.audit.verdict = Verdict::removed;
   count("load_instructions", 0);
   EXPECT_EQ(judged().status, Status::fail);

@@ -44,9 +44,7 @@ TEST_F(GpuExecutorTest, AStoreWithNothingLoadedWritesItsAccessNumber) {
 }
 
 TEST_F(GpuExecutorTest, WithoutCountersThereAreStillChecksumsAndTimes) {
-  const auto points = run_of({config_of("stream = [{ size = ['1TiB', '64MiB'], stride = 4096 }]")}, Counters::none)
-                          .experiments[0]
-                          .points;
+  const auto points = run_points("stream = [{ size = ['1TiB', '64MiB'], stride = 4096 }]", Counters::none);
   EXPECT_EQ(points[0].status, Status::error);
   EXPECT_THAT(points[0].reasons, testing::ElementsAre(testing::HasSubstr("more than the GPU has free")));
   EXPECT_EQ(points[1].status, Status::skipped);

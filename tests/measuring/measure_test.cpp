@@ -8,6 +8,7 @@
 #include "experiment/streams/latency/probe_runner.h"
 #include "helpers.h"
 #include "measuring/activity.h"
+#include "measuring/counting.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -31,7 +32,7 @@ class FakeExecutor : public Executor {
   double pass_us = 2;
   int batches = 0;
   int timed = 0;
-  double jitter_us = 0;  // Of every other launch.
+  double jitter_us = 0;  // It is added to every other launch.
 
   TimeSample time(const Trial& trial) override {
     return {3 + pass_us * passes(trial) + jitter_us * (timed++ % 2), 5120};
@@ -48,7 +49,7 @@ class FakeExecutor : public Executor {
     return counts;
   }
 
- private:
+ protected:
   static CounterRows counts_of(const std::vector<Trial>& trials, const std::vector<std::string>& names) {
     CounterRows rows;
     for (const Trial& trial : trials) {
@@ -148,6 +149,25 @@ TEST(Measure, AsksForEveryGroupOfManyPointsAtOnce) {
   FakeExecutor executor;
   EXPECT_EQ(measured(executor, "stream = [{ size = { from = 4, to = 800, step = 4 } }]").size(), 200U);
   EXPECT_EQ(executor.batches, 1);
+}
+
+// Three launches in four meet a burst of background reads, and no empty kernel does.
+class BurstyExecutor final : public FakeExecutor {
+  std::vector<CounterRows> count(const std::vector<CountRequest>& requests, const Launched& launched) override {
+    std::vector<CounterRows> counts = FakeExecutor::count(requests, launched);
+    const CountRequest& hits = requests.front();
+    for (std::size_t i = 0; i < hits.trials.size() && contains(hits.counters, std::string(counters::dram_reads)); ++i)
+      counts[0][i].at(hits.counters.size() - 2) = passes(hits.trials[i]) * static_cast<double>(512 + i % 4 * 700);
+    return counts;
+  }
+  std::string missing_counter(const std::string& /*counter*/) override { return ""; }
+};
+
+TEST(Measure, LeavesOutDramBurstsThatAnEmptyKernelIsTooShortToMeet) {
+  BurstyExecutor executor;
+  const FakeWork work;
+  const Metrics metrics = counted_metrics(executor, work, read_counters(executor, {&work}, show_no_progress).at(0));
+  EXPECT_EQ(metrics.values.at("dram_read_bytes").value, 512 * 32);
 }
 
 // A launch takes at least a millisecond, and only a whole one keeps the memory controller busy.

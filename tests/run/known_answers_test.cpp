@@ -7,7 +7,7 @@ namespace {
 constexpr double one_point = 0.01;
 constexpr double fifteen_of_sixteen = 0.9375;
 
-using GpuWitnesses = CounterTest;
+using GpuCrossChecks = CounterTest;
 
 // The answers were established on Hopper. Other chips need not give them.
 class GpuKnownAnswers : public CounterTest {
@@ -162,7 +162,7 @@ TEST_F(GpuKnownAnswers, EveryShippedConfigPasses) {
   }
 }
 
-TEST_F(GpuWitnesses, AgreeOnAwkwardShapes) {
+TEST_F(GpuCrossChecks, AgreeOnAwkwardShapes) {
   EXPECT_EQ(passing(R"(
     launch = { blocks = 3, threads = 100, passes = 3, warmup = 1 }
     stream = [{ size = 49984 }, { size = 1000, accesses = 777, type = 'u16', addressing = 'generic' }]
@@ -177,7 +177,7 @@ TEST_F(GpuWitnesses, AgreeOnAwkwardShapes) {
             29U);
 }
 
-TEST_F(GpuWitnesses, SeeNoLoadWhereTheAuditSaysThatNoneRuns) {
+TEST_F(GpuCrossChecks, SeeNoLoadWhereTheAuditSaysThatNoneRuns) {
   for (const PointResult& point : passing(R"(
     launch = { blocks = 'cover', sink = ['none', 'pointer'] }
     stream = [{ size = '1MiB' }]
@@ -187,7 +187,7 @@ TEST_F(GpuWitnesses, SeeNoLoadWhereTheAuditSaysThatNoneRuns) {
   }
 }
 
-TEST_F(GpuWitnesses, ReadAnyFurtherCounterByName) {
+TEST_F(GpuCrossChecks, ReadAnyFurtherCounterByName) {
   const PointResult point = passing(R"(
     launch = { warmup = 1, passes = 2 }
     stream = [{ size = '1MiB', policy = 'cg' }]

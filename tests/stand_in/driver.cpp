@@ -11,7 +11,7 @@
 #include <map>
 #include <string>
 
-#include "core/support/decimal.h"
+#include "harness/core/support/decimal.h"
 #include "ptx/arguments.h"
 
 namespace {

@@ -1,5 +1,4 @@
 #include <functional>
-#include <system_error>
 
 #include "app/cli/commands.h"
 #include "core/support/files.h"

@@ -46,7 +46,7 @@ std::vector<PointReport> reports_of(const std::string& file) {
     std::string text = formatted("{} #{} {}: {}\n", file, reports.size() + 1, results::point_label(experiment, point),
                                  name_of(point.status));
     for (const std::string& reason : point.reasons) text += "  " + reason + "\n";
-    // Only a want of counters excuses a check that was not made, as it does in measure().
+    // Only a lack of counters excuses a check that was not made, as it does in measure().
     const bool wants_counters =
         point.unchecked == Unchecked::machine_lacks && point.audit.verdict != Verdict::unchecked;
     reports.push_back({"", name_of(point.lacks_a_check() && !wants_counters ? Status::fail : point.status),

@@ -12,8 +12,9 @@ bool belongs_to(const std::string& owner, const Stream& stream) {
   return owner == stream.name || owner == formatted("phase{}", stream.phase);
 }
 
-// The launch, or else a phase, in which `owner` is all that the metric is about, as a prefix of the metric's name.
-std::optional<std::string> same_as(const Point& point, const std::string& owner, const MetricKind& kind) {
+// Counters give no figure for a stream. But if `owner` makes all the accesses that the metric is about, in the launch
+// or in one phase, that figure is its own. This gives the prefix of its name.
+std::optional<std::string> prefix_for(const Point& point, const std::string& owner, const MetricKind& kind) {
   const auto is_owned = [&](const Stream& s) { return belongs_to(owner, s); };
   const auto fills = [&](const Workload& part) {
     return part.any([&](const Stream& s) { return is_owned(s) && kind.concerns(s.access); }) &&
@@ -32,17 +33,18 @@ struct Reading {
   double least = 0;
   double most = 0;
   std::string absent = {};
-  Outcome without_it = Outcome::skipped;  // Of an expectation, where it is absent or too wide to decide.
+  Outcome without_it = Outcome::skipped;  // What an expectation gets where the metric is absent.
   bool machine_lacks = false;
 };
 
-// A GPU or counters would have given it. Whether that is a shortfall depends on who chose to do without them.
+// A GPU or counters would have given the metric. That is no shortfall if the user chose to do without them.
 Reading unmeasured(const std::string& reason, const PointResult& result, const Conditions& conditions) {
   const bool by_choice = result.named_target != nullptr || conditions.cause.empty();
   if (result.method == Method::model && by_choice) return {.absent = reason, .without_it = Outcome::not_applicable};
   return {.absent = reason, .machine_lacks = !by_choice};
 }
 
+// A result that --resume has read keeps only the text of a reason, so the cause has to be told from that.
 Reading absent_because(const std::string& reason, const PointResult& result, const Conditions& conditions) {
   if (reason == why_unmeasured(result.method, true) || reason == why_unmeasured(result.method, false))
     return unmeasured(reason, result, conditions);
@@ -60,7 +62,7 @@ Reading read_metric(const std::string& asked, const Point& point, const PointRes
   std::string name = asked;
   const MetricKind* kind = find_metric(asked);
   if (kind != nullptr && !metrics.values.contains(name) && !metrics.absent.contains(name)) {
-    if (const auto prefix = same_as(point, asked.substr(0, asked.find('.')), *kind)) name = *prefix + kind->name;
+    if (const auto prefix = prefix_for(point, asked.substr(0, asked.find('.')), *kind)) name = *prefix + kind->name;
   }
   if (const Metric* metric = metrics.find(name)) {
     // Timing gives bounds, and decides only if all of them lie on one side.
@@ -69,7 +71,7 @@ Reading read_metric(const std::string& asked, const Point& point, const PointRes
               .least = metric->min.value(),
               .most = metric->max.value(),
               .machine_lacks = !conditions.cause.empty()};
-    return {metric->value, metric->value, metric->value};
+    return {.value = metric->value, .least = metric->value, .most = metric->value};
   }
   const std::string owner = asked.substr(0, asked.find('.'));
   if (kind != nullptr && owner != asked &&

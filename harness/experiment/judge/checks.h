@@ -9,7 +9,8 @@ namespace cacheprobe::experiment {
 
 [[nodiscard]] std::string unaudited_reason(const KernelAudit& audit);
 
-// Holds point `index` to one of its expectations. `results` has the audit and the metrics of every point of the plan.
+// Checks point `index` against one of its expectations. `results` has the audit and the metrics of every point of the
+// plan.
 [[nodiscard]] CheckedExpectation check_expectation(const Expectation& expectation, const Plan& plan,
                                                    const std::vector<PointResult>& results, std::size_t index,
                                                    const Conditions& conditions);

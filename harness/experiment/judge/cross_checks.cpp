@@ -25,7 +25,7 @@ CrossCheck counter_cross_check(const Point& point, const Evidence& evidence, Met
   return {"counters", Outcome::fail, "by the counters, " + joined(differences, ", and ")};
 }
 
-// Without counters, it is the probe that counts its sectors.
+// Without counters, the latency probe counts the sectors. Stored results call that check "twin".
 CrossCheck probe_cross_check(const Evidence& evidence) {
   if (!evidence.probe.disagreement.empty()) return {"twin", Outcome::fail, evidence.probe.disagreement};
   if (!evidence.probe.unavailable.empty()) return {"twin", Outcome::skipped, evidence.probe.unavailable};

@@ -7,7 +7,7 @@
 
 namespace cacheprobe::experiment {
 
-// Of a point that ran on a GPU: its counters or its latency probe, and its checksum.
+// Compares a point that ran on a GPU with its plan: by its counters or its latency probe, and by its checksum.
 [[nodiscard]] std::vector<CrossCheck> cross_checks_of(const Point& point, const Evidence& evidence, Method method);
 
 }  // namespace cacheprobe::experiment

@@ -13,7 +13,7 @@
 
 namespace cacheprobe::experiment {
 
-// The tool for want of which a kernel was not audited.
+// The missing tool that kept a kernel from being audited.
 enum class Lack {
   nothing,
   compiler,

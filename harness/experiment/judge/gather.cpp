@@ -90,7 +90,7 @@ Metrics gather_metrics(const Point& point, const std::vector<std::string>& count
     metrics.values["load_efficiency"].source = Source::counter;
   }
   if (evidence.audit.verdict == Verdict::removed || evidence.audit.verdict == Verdict::guarded) {
-    // Cycles round loads that never ran are no latency. The bandwidth stays: it is the classic false reading.
+    // Cycles spent around loads that never ran are no latency. The bandwidth stays, to show that well-known mistake.
     std::erase_if(metrics.values, [&](const auto& entry) {
       if (entry.first.ends_with("latency_cycles")) metrics.absent[entry.first] = "the loads did not run";
       return entry.first.ends_with("latency_cycles");

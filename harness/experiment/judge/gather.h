@@ -19,7 +19,7 @@ namespace cacheprobe::experiment {
 
 constexpr const char* no_activity_monitor = "it takes the activity monitor of a Tegra K1, which root can read";
 
-// For what only a measurement gives.
+// The reason for lacking a metric that only a measurement gives.
 [[nodiscard]] std::string why_unmeasured(Method method, bool timed);
 
 }  // namespace cacheprobe::experiment

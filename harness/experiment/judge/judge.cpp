@@ -42,10 +42,10 @@ class Outcomes {
     unchecked_ = std::max(unchecked_, unchecked);
   }
 
-  void settle(PointResult& result, bool on_models_word) const {
+  void settle(PointResult& result, bool rests_on_model) const {
     result.unchecked = unchecked_;
     if (reasons_.empty()) {
-      result.status = on_models_word ? Status::predicted : Status::pass;
+      result.status = rests_on_model ? Status::predicted : Status::pass;
       return;
     }
     result.status = reasons_.contains(Outcome::fail) ? Status::fail : Status::skipped;
@@ -71,7 +71,7 @@ void add_missing_audit(Outcomes& outcomes, const PointResult& result, Lack lack)
   outcomes.add(Outcome::skipped, unaudited_reason(result.audit), unchecked);
 }
 
-void settle(PointResult& result, const Evidence& evidence, bool on_models_word) {
+void settle(PointResult& result, const Evidence& evidence, bool rests_on_model) {
   if (!evidence.measurement.error.empty()) {
     result.status = Status::error;
     result.reasons = {evidence.measurement.error};
@@ -104,7 +104,7 @@ void settle(PointResult& result, const Evidence& evidence, bool on_models_word) 
   }
   if (result.method == Method::model && !evidence.unpredictable.empty())
     outcomes.add(Outcome::skipped, evidence.unpredictable, Unchecked::undecided);
-  outcomes.settle(result, on_models_word);
+  outcomes.settle(result, rests_on_model);
 }
 
 void add_circumstances(const Evidence& evidence, PointResult& result) {
@@ -134,17 +134,17 @@ std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence
   for (std::size_t i = 0; i < results.size(); ++i) {
     const PlannedPoint& planned = plan.points[i];
     PointResult& result = results[i];
-    bool on_models_word = result.method == Method::model;
+    bool rests_on_model = result.method == Method::model;
     for (const Expectation& expectation : planned.expectations) {
       if (!planned.unsupported.empty()) {
         result.expectations.push_back({expectation, Outcome::not_applicable, planned.unsupported});
       } else if (expectation.metric == "sass" || method != Method::audit_only) {
         result.expectations.push_back(check_expectation(expectation, plan, results, i, conditions));
-        if (expectation.reference && results[*expectation.reference].method == Method::model) on_models_word = true;
+        if (expectation.reference && results[*expectation.reference].method == Method::model) rests_on_model = true;
       }
     }
     if (!planned.unsupported.empty()) continue;
-    settle(result, evidence[i], on_models_word);
+    settle(result, evidence[i], rests_on_model);
     if (result.status == Status::error) continue;
     observations.push_back({i, planned.point, result.audit, result.metrics, evidence[i].traffic, result.findings});
     add_circumstances(evidence[i], result);

@@ -8,7 +8,8 @@
 
 namespace cacheprobe::experiment {
 
-// Holds each point's witnesses against the plan and its metrics against the expectations, and adds the findings.
+// Checks each point's audit, counters and checksum against the plan and its metrics against the expectations, and adds
+// findings.
 [[nodiscard]] std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence>& evidence,
                                                   const Conditions& conditions);
 

@@ -41,7 +41,7 @@ ptx::Control make_control(const Phase& phase, const Kernel& kernel, std::uint64_
 
 }  // namespace
 
-std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, measuring::Extent extent,
+std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, Extent extent,
                                       const Placement& placement) {
   const std::vector<Phase> phases = point.phases();
   std::vector<std::byte> bytes(stream_arguments_offset(phases.size(), point.streams.size()));

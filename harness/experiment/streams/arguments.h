@@ -10,6 +10,8 @@
 
 namespace cacheprobe::experiment {
 
+using measuring::Extent;
+
 // Where a stream's memory is on the device.
 struct StreamPlace {
   std::uint64_t buffer = 0;
@@ -26,7 +28,7 @@ struct Placement {
 };
 
 // The bytes of ptx::Arguments.
-[[nodiscard]] std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, measuring::Extent extent,
+[[nodiscard]] std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, Extent extent,
                                                     const Placement& placement);
 
 [[nodiscard]] constexpr std::size_t stream_arguments_offset(std::size_t phases, std::size_t stream) {

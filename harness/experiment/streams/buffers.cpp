@@ -11,7 +11,7 @@
 namespace cacheprobe::experiment {
 namespace {
 
-// Of the buffer that `owner` has for all who share it.
+// The size that `owner`'s buffer needs for all the streams that share it.
 std::uint64_t data_bytes(const Point& point, const Stream& owner) {
   std::uint64_t bytes = 0;
   for (const Stream& stream : point.streams) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <vector>
 
@@ -23,7 +22,7 @@ class Buffers {
  private:
   struct Slot {
     cuda::DeviceMemory memory;
-    std::uint64_t filled_bytes = 0;  // From its start, with ptx::data_word().
+    std::uint64_t filled_bytes = 0;  // So many of its first bytes hold ptx::data_word().
     cuda::DeviceMemory table;
     std::shared_ptr<const IndexTable> indices;  // What the table holds.
   };

@@ -48,7 +48,7 @@ void StreamGpu::select(const StreamLaunch& launch) {
   selected_ = launch.parts();
 }
 
-void StreamGpu::launch_selected(measuring::Extent extent, std::uint64_t timings_address, bool sums) {
+void StreamGpu::launch_selected(Extent extent, std::uint64_t timings_address, bool sums) {
   const auto& [point, code, turns] = *selected_;
   std::vector<std::byte> arguments =
       pack_arguments(point, code.kernel, extent, {places_, results_.address(), timings_address, sums, turns});
@@ -60,7 +60,7 @@ void StreamGpu::launch_selected(measuring::Extent extent, std::uint64_t timings_
 
 ChecksumRun StreamGpu::run_selected(std::uint64_t timings_address, bool sums) {
   start_.record();
-  launch_selected(measuring::Extent::whole, timings_address, sums);
+  launch_selected(Extent::whole, timings_address, sums);
   stop_.record();
   ChecksumRun run;
   CACHEPROBE_CUDA(cuMemcpyDtoH, &run.sum, cuda::device_pointer(results_.address()), sizeof run.sum);

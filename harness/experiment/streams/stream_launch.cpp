@@ -46,7 +46,7 @@ StreamLaunch::StreamLaunch(StreamGpu& gpu, const Point& point, const CompiledKer
 
 void StreamLaunch::prepare() const { gpu_->select(*this); }
 
-void StreamLaunch::launch(measuring::Extent extent, std::uint64_t cycles_address) const {
+void StreamLaunch::launch(Extent extent, std::uint64_t cycles_address) const {
   gpu_->launch_selected(extent, point().chases() ? cycles_address : 0);
 }
 

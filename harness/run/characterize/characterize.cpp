@@ -133,7 +133,7 @@ class Characterizer {
   }
 
   [[nodiscard]] double l1_chase(uint64_t size, uint64_t stride, uint64_t carveout) {
-    // A small ring is gone round many times in a pass, or the start of each pass would show in the figure.
+    // A pass goes round a small ring many times, or the start of each pass would show in the figure.
     return run_.timed("latency_cycles", "warmup = 1, passes = 2",
                       formatted("pattern = 'chase', policy = 'ca', size = {}, stride = {}, accesses = {}", size, stride,
                                 size / stride * (size < 64 * kib ? 64 : 1)),

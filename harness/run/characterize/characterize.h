@@ -1,9 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
-#include "core/result/metrics.h"
 #include "core/support/progress.h"
 #include "run/characterize/experiments.h"
 

@@ -4,7 +4,7 @@ namespace cacheprobe::run {
 
 CounterChoice::CounterChoice(const RunOptions& options, const std::string& no_cupti,
                              const std::optional<experiment::StreamLaunch>& sample)
-    : relauncher_(options.own_command), cause_(no_cupti) {
+    : cause_(no_cupti) {
   const Counters asked = options.counters;
   if (asked == Counters::none) method_ = Method::timing_only;
   if (asked == Counters::cupti && !no_cupti.empty()) throw Unavailable(no_cupti);
@@ -22,8 +22,9 @@ CounterChoice::CounterChoice(const RunOptions& options, const std::string& no_cu
     }
   };
   const int arch = sample->point().target->arch;
-  attempt(Counters::ncu, arch >= 70, [&] { nsight_.emplace(relauncher_, options.device.value_or(0), *sample); });
-  attempt(Counters::nvprof, arch < 75, [&] { nvprof_.emplace(relauncher_, *sample); });
+  attempt(Counters::ncu, arch >= 70,
+          [&] { nsight_.emplace(options.own_command, options.device.value_or(0), *sample); });
+  attempt(Counters::nvprof, arch < 75, [&] { nvprof_.emplace(options.own_command, *sample); });
   if (nsight_) method_ = Method::counters;
   if (nsight_ || nvprof_) cause_.clear();
 }

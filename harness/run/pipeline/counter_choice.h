@@ -22,7 +22,6 @@ class CounterChoice {
   [[nodiscard]] const NvprofCounters* nvprof() const { return nvprof_ ? &*nvprof_ : nullptr; }
 
  private:
-  Relauncher relauncher_;
   std::optional<NsightCounters> nsight_;
   std::optional<NvprofCounters> nvprof_;
   Method method_ = Method::latency;

@@ -23,9 +23,9 @@ class KernelSet {
     std::shared_ptr<const experiment::Program> program;  // Set by compile() if the architecture supports the kernel.
     KernelAudit audit;
     std::string sass;
-    std::optional<std::uint64_t> registers;             // Of a thread, once there is a cubin.
+    std::optional<std::uint64_t> registers;             // A thread uses so many, by the cubin.
     experiment::Lack lack = experiment::Lack::nothing;  // What keeps it from being audited here.
-    bool is_supported = false;                          // By its architecture.
+    bool is_supported = false;                          // Its architecture has all its instructions.
 
     [[nodiscard]] bool is_compiled() const { return program != nullptr && program->error.empty(); }
     // Throws CompileError if it did not compile.

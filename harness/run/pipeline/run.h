@@ -26,12 +26,12 @@ struct RunOptions {
   Backend backend = Backend::automatic;
   Counters counters = Counters::automatic;
   std::optional<int> device;
-  bool predict = false;  // Beside a measurement.
+  bool predict = false;  // Run the model on measured points too.
   cuda::DiskCache cache = cuda::DiskCache::standard();
   std::shared_ptr<const Toolchain> toolchain;  // Null for NVRTC.
   Progress progress = [](std::string_view, std::size_t, std::size_t) {};
 
-  // What follows is for a process that is the run's own.
+  // The rest is for the command line, which has the process to itself.
   std::vector<std::string> own_command;  // Starts this run again, for a profiler that is a program of its own.
   std::optional<Earlier> earlier;
   std::optional<double> time_limit_s;  // For each launch, and each count on the host.
@@ -47,7 +47,7 @@ struct RunOptions {
 // Plans, compiles, audits, measures or predicts, and judges, as far as the machine allows.
 [[nodiscard]] RunResult run_configs(const std::vector<experiment::Config>& configs, const RunOptions& options);
 
-// The part of a process that a profiler has started, in place of its run.
+// Makes the listed launches, in a process that a profiler has started.
 void relaunch_configs(const std::vector<experiment::Config>& configs, const RunOptions& options,
                       const std::string& launches);
 

@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "core/support/error.h"
 #include "measuring/counting.h"
 
 namespace cacheprobe::run {

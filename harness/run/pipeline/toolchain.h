@@ -30,10 +30,10 @@ class Toolchain {
                                                                  int arch) const = 0;
   [[nodiscard]] virtual std::string support_module(int arch) const = 0;
 
-  // For each kernel of a program that compiled.
+  // Audits each kernel of a program that compiled.
   [[nodiscard]] virtual std::vector<AuditedKernel> audit(const experiment::Program& program) const = 0;
 
-  // Of the CUDA that made the machine code, once some has been made.
+  // The version of CUDA that made the machine code, once some has been made.
   [[nodiscard]] virtual std::string version() const = 0;
 
   // What target = "local" stands for.

@@ -6,7 +6,7 @@
 namespace cacheprobe::run {
 namespace {
 
-constexpr double patience_s = 2;  // With any one launch, or piece of work on the host.
+constexpr double patience_s = 2;  // An interrupt waits no longer for a launch, or for work on the host.
 
 }  // namespace
 

@@ -36,7 +36,7 @@ class Watchdog {
   // While this is set, the first interrupt is left to the run, which is about to finish several points.
   void be_patient(bool patient);
 
-  // For one point's long work on the host, from now. It shows progress, and throws std::runtime_error past the limit.
+  // Watches long work on the host that starts now. It shows progress, and throws std::runtime_error past the limit.
   [[nodiscard]] Heartbeat host_work(const char* stage, const Progress& progress);
 
   // After this `give_up` is not called, so the run can conclude by itself. Interrupts are still counted.

@@ -10,8 +10,10 @@
 
 namespace cacheprobe::run {
 
-NsightCounters::NsightCounters(const Relauncher& relauncher, int device_index, const measuring::Launchable& sample) try
-    : relauncher_(relauncher), program_(cuda::find_toolkit_file("CACHEPROBE_NCU", {"ncu"}, "Nsight Compute")) {
+NsightCounters::NsightCounters(std::vector<std::string> own_command, int device_index,
+                               const measuring::Launchable& sample) try
+    : own_command_(std::move(own_command)),
+      program_(cuda::find_toolkit_file("CACHEPROBE_NCU", {"ncu"}, "Nsight Compute")) {
   const ProcessResult listed = run_process({program_, "--query-metrics", "--devices", std::to_string(device_index)});
   for (const std::string& line : split(listed.output, '\n')) known_.insert(line.substr(0, line.find(' ')));
   static_cast<void>(read({{&sample, measuring::Extent::nothing}}, {counters::l1_sectors}));
@@ -40,9 +42,9 @@ std::vector<measuring::CounterRows> NsightCounters::count(const std::vector<meas
 measuring::CounterRows NsightCounters::read(const std::vector<measuring::Trial>& trials,
                                             const std::vector<std::string>& counters) const try {
   const std::string log =
-      relauncher_.profile({program_, "--replay-mode", "application", "--cache-control", "none", "--clock-control",
-                           "none", "--print-units", "base", "--metrics", joined(counters, ",")},
-                          trials);
+      profiler_log({program_, "--replay-mode", "application", "--cache-control", "none", "--clock-control", "none",
+                    "--print-units", "base", "--metrics", joined(counters, ",")},
+                   own_command_, trials);
   const std::vector<results::ProfiledKernel> launches = results::parse_profile(log, "ncu").kernels;
   if (launches.size() != trials.size())
     throw Unavailable(formatted("Nsight Compute returned {} of {} launches", launches.size(), trials.size()));

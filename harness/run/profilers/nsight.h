@@ -10,7 +10,7 @@ namespace cacheprobe::run {
 class NsightCounters final : public measuring::CounterSource {
  public:
   // Tries it on the sample. Throws Unavailable if it is missing or may not read counters.
-  NsightCounters(const Relauncher& relauncher, int device_index, const measuring::Launchable& sample);
+  NsightCounters(std::vector<std::string> own_command, int device_index, const measuring::Launchable& sample);
 
   std::string missing_counter(const std::string& counter) override;
   std::vector<measuring::CounterRows> count(const std::vector<measuring::CountRequest>& requests,
@@ -20,9 +20,9 @@ class NsightCounters final : public measuring::CounterSource {
   [[nodiscard]] measuring::CounterRows read(const std::vector<measuring::Trial>& trials,
                                             const std::vector<std::string>& counters) const;
 
-  const Relauncher& relauncher_;
+  std::vector<std::string> own_command_;
   std::string program_;
-  std::set<std::string> known_;  // Without their endings, such as ".sum".
+  std::set<std::string> known_;  // The GPU's counters, without endings such as ".sum".
 };
 
 }  // namespace cacheprobe::run

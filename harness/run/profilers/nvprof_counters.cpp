@@ -31,8 +31,8 @@ bool all_loads_use_l1(const experiment::Point& point) {
 
 }  // namespace
 
-NvprofCounters::NvprofCounters(const Relauncher& relauncher, const measuring::Launchable& sample) try
-    : relauncher_(relauncher),
+NvprofCounters::NvprofCounters(std::vector<std::string> own_command, const measuring::Launchable& sample) try
+    : own_command_(std::move(own_command)),
       program_(cuda::find_toolkit_file("CACHEPROBE_NVPROF", {"nvprof"}, "the board's CUDA Toolkit")) {
   const auto printed = [&](const char* option) {
     const ProcessResult result = run_process({program_, option});
@@ -59,7 +59,7 @@ std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const s
     try {
   std::vector<std::string> command{program_, "--metrics", joined(metrics, ",")};
   if (replays_process_) command.insert(command.end(), {"--replay-mode", "application"});
-  const std::string log = relauncher_.profile(command, trials);
+  const std::string log = profiler_log(command, own_command_, trials);
   const bool replayed = !replays_process_ && log.find("will be replayed") != std::string::npos;
   std::map<std::string, results::ProfiledKernel> kernels;
   for (results::ProfiledKernel& kernel : results::parse_profile(log, "nvprof").kernels) {

@@ -10,7 +10,7 @@ namespace cacheprobe::run {
 class NvprofCounters {
  public:
   // Tries it on the sample. Throws Unavailable if it is missing or may not read counters.
-  NvprofCounters(const Relauncher& relauncher, const measuring::Launchable& sample);
+  NvprofCounters(std::vector<std::string> own_command, const measuring::Launchable& sample);
 
   // Adds to each launch's result nvprof's figures under their own names, and our metrics where one means the same. A
   // launch with passes or traffic that nvprof would count and we do not gets none. If nvprof fails, they all do.
@@ -22,7 +22,7 @@ class NvprofCounters {
                                                                          const std::vector<std::string>& metrics) const;
   void read_distinct(const std::map<const experiment::StreamLaunch*, Metrics*>& launches) const;
 
-  const Relauncher& relauncher_;
+  std::vector<std::string> own_command_;
   std::string program_;
   std::vector<std::vector<std::string>> passes_;  // The metrics, in groups that one process can collect.
   bool replays_process_ = false;

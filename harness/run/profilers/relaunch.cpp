@@ -22,8 +22,8 @@ std::string complaint_in(const std::string& output) {
 
 }  // namespace
 
-std::string Relauncher::profile(std::vector<std::string> profiler, const std::vector<measuring::Trial>& trials) const
-    try {
+std::string profiler_log(std::vector<std::string> profiler, const std::vector<std::string>& own_command,
+                         const std::vector<measuring::Trial>& trials) try {
   const TemporaryFolder folder;
   const std::filesystem::path list = folder.path() / "launches";
   const std::filesystem::path log = folder.path() / "log";
@@ -33,7 +33,7 @@ std::string Relauncher::profile(std::vector<std::string> profiler, const std::ve
         formatted("{} {} {:d} {}\n", work->facts().number.value(), extent.phases, extent.idle, work->facts().kernel);
   replace_file(list, lines);
   profiler.insert(profiler.end(), {"--profile-from-start", "off", "--csv", "--log-file", log});
-  profiler.insert(profiler.end(), command_.begin(), command_.end());
+  profiler.insert(profiler.end(), own_command.begin(), own_command.end());
 
   const ProcessResult result =
       run_process(profiler, {formatted("{}={}", launches_variable, list.string()), "LC_ALL=C"});

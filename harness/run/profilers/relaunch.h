@@ -13,18 +13,10 @@ namespace cacheprobe::run {
 // list of launches in this variable, and that process makes those launches and nothing else.
 constexpr const char* launches_variable = "CACHEPROBE_LAUNCHES";
 
-class Relauncher {
- public:
-  // `command` starts a process that plans the same points, so that a launch's number means the same there.
-  explicit Relauncher(std::vector<std::string> command) : command_(std::move(command)) {}
-
-  // The log of `profiler`, which is a command line that takes --log-file. Throws Unavailable if it fails.
-  [[nodiscard]] std::string profile(std::vector<std::string> profiler,
-                                    const std::vector<measuring::Trial>& trials) const;
-
- private:
-  std::vector<std::string> command_;
-};
+// Runs the trials under `profiler`, a command line that takes --log-file, and returns its log. `own_command` starts a
+// process that plans the same points, so that a launch's number means the same there. Throws Unavailable.
+[[nodiscard]] std::string profiler_log(std::vector<std::string> profiler, const std::vector<std::string>& own_command,
+                                       const std::vector<measuring::Trial>& trials);
 
 // The process that the profiler has started calls this in place of its run.
 void make_listed_launches(const std::string& list, const std::vector<const experiment::Point*>& points,

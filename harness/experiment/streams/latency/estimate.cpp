@@ -14,13 +14,13 @@ namespace {
 
 double real(std::uint64_t count) { return static_cast<double>(count); }
 
-// In sectors, of one stream or of several.
+// The sectors that one stream or several loaded.
 struct Counts {
   double all = 0;
   Bounded l1_misses;
   Bounded l2_misses;
   double merging = 1;    // L2 may see this many times fewer sectors than missed L1.
-  bool tells_l1 = true;  // Whether the calibration parts that level from the next.
+  bool tells_l1 = true;  // Whether the calibration tells that level from the next.
   bool tells_l2 = true;
 
   Counts& operator+=(const Counts& other) {

@@ -38,7 +38,7 @@ Boundary::Boundary(const ptx::Timings& fast, const ptx::Timings& slow) {
   std::vector<double> errors;
   for (std::size_t bin = 0; bin < bins; ++bin) errors.push_back(share_from(fast, bin) + 1 - share_from(slow, bin));
   overlap_ = *std::min_element(errors.begin(), errors.end());
-  // Where a gap parts the levels, the threshold is its middle. A stray sample does not end the gap.
+  // Where a gap separates the levels, the threshold is its middle. A stray sample does not end the gap.
   const auto is_good = [&](double error) { return error <= overlap_ + 0.001; };
   const auto first = std::find_if(errors.begin(), errors.end(), is_good) - errors.begin();
   const auto last = errors.rend() - std::find_if(errors.rbegin(), errors.rend(), is_good) - 1;

@@ -46,7 +46,7 @@ class Boundary {
   // The faster level has two shapes, since a launch may have any mix of near and far hits.
   enum Part { near, far, beyond };
   std::array<Shape, 3> shapes_{};
-  double overlap_ = 0;  // What the best threshold gets wrong of the fast loads, plus of the slow ones.
+  double overlap_ = 0;  // The shares of fast and of slow loads that the best threshold gets wrong, added.
 };
 
 }  // namespace cacheprobe::experiment

@@ -54,7 +54,7 @@ ProbeRun ProbeRunner::launch_once(const StreamLaunch& probe, bool primed) {
   gpu_.clear_results(StreamGpu::timings_offset + 2 * bytes);
   hold_and_restore(5 * measuring::hold_microseconds, point.launch.cache);
   if (point.launch.cache == CacheState::warm) {
-    gpu_.launch_selected(measuring::Extent::whole, timings + bytes);
+    gpu_.launch_selected(Extent::whole, timings + bytes);
     gpu_.clear_results(sizeof(ptx::Report::checksum));
   }
   for (std::size_t i = 0; primed && i < point.streams.size(); ++i) {

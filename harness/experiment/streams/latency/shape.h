@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "core/target/target.h"
 #include "experiment/streams/point.h"
 
 namespace cacheprobe::experiment {
@@ -24,7 +23,7 @@ namespace cacheprobe::experiment {
 // Loads like a stream's, under a launch like its own, that are known to be served by one level.
 struct CalibrationPoints {
   Point l1;
-  Point beyond_l1;  // DRAM as it is, and L2 once it has been primed.
+  Point beyond_l1;  // DRAM serves it, or L2 once that has been primed.
 };
 
 [[nodiscard]] CalibrationPoints calibration_points(const Stream& stream, const Point& point);
