@@ -10,13 +10,13 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-// The first example, with every witness in agreement until a test says otherwise.
+// The first example, with every check in agreement until a test says otherwise.
 class Judge : public testing::Test {
  protected:
   Judge() {
     evidence.audit = {Verdict::ok, "", {{"ld.global.u32", "LDG.E", Verdict::ok, "", 4}}};
     evidence.traffic = {{2048, 8192, 262144, 262144}};
-    evidence.measurement.checksum = ChecksumRun{evidence.host_checksum = 7, {}};
+    evidence.gpu_checksum = evidence.host_checksum = 7;
     count("load_instructions", 2048);
     count("l1_sectors", 8192);
     count("l1_hit_rate", 0.9375);
@@ -80,7 +80,7 @@ TEST_F(Judge, FailsWhenTheChecksumDisagrees) {
   EXPECT_EQ(judged("sass = 'ok'").status, Status::fail);
 }
 
-TEST_F(Judge, ExcusesABadVerdictAndItsWitnessesOnlyWhenItIsNamed) {
+TEST_F(Judge, ExcusesABadVerdictAndItsCrossChecksOnlyWhenItIsNamed) {
   evidence.audit.verdict = Verdict::removed;
   count("load_instructions", 0);
   EXPECT_EQ(judged().status, Status::fail);

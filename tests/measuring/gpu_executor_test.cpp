@@ -18,7 +18,7 @@ class GpuExecutorTest : public GpuTest {
     KernelSet kernels(points_of(plans));
     kernels.compile(local_toolchain());
     const Point& point = plans[0].points[0].point;
-    const ChecksumRun run = session.executor().checksum(kernels.job(point).value());
+    const ChecksumRun run = session.streams().checksum({session.streams(), point, kernels.of(point).compiled()});
     std::vector<std::uint32_t> words(count);
     CACHEPROBE_CUDA(cuMemcpyDtoH, words.data(), device_pointer(run.buffers.back()), 4 * count);
     return words;
@@ -44,9 +44,7 @@ TEST_F(GpuExecutorTest, AStoreWithNothingLoadedWritesItsAccessNumber) {
 }
 
 TEST_F(GpuExecutorTest, WithoutCountersThereAreStillChecksumsAndTimes) {
-  const auto points = run_of({config_of("stream = [{ size = ['1TiB', '64MiB'], stride = 4096 }]")}, Counters::none)
-                          .experiments[0]
-                          .points;
+  const auto points = run_points("stream = [{ size = ['1TiB', '64MiB'], stride = 4096 }]", Counters::none);
   EXPECT_EQ(points[0].status, Status::error);
   EXPECT_THAT(points[0].reasons, testing::ElementsAre(testing::HasSubstr("more than the GPU has free")));
   EXPECT_EQ(points[1].status, Status::skipped);
