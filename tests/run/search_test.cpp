@@ -4,10 +4,12 @@
 #include <random>
 
 #include "core/policy/snippet.h"
+#include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "experiment/streams/compile.h"
 #include "gpu.h"
 #include "results/report/terminal.h"
+#include "run/tune/stream_accesses.h"
 #include "run/tune/tune.h"
 
 namespace cacheprobe::test {
@@ -27,14 +29,14 @@ std::vector<std::string> names_of(const std::vector<Policy>& policies) {
 
 std::vector<std::string> candidates_for(const std::string& text) {
   const Point point = plan_of(text).points.at(0).point;
-  return names_of(candidate_policies(point, point.streams.front()));
+  return names_of(tunable_accesses(point).front().legal);
 }
 
 TEST(Candidates, HaveOneOfEachSetThatCompilesAlike) {
   const std::vector<std::string> names = candidates_for("stream = [{ size = 64 }]");
   EXPECT_THAT(names, testing::IsSupersetOf({"default", "cg", "cs", "nc.L1::no_allocate.L2::evict_first.L2::128B"}));
-  for (const char* probe : {"L1::evict_first", "L1::evict_normal", "relaxed.gpu", "volatile", "ca.nc", "cg.nc", "wb"}) {
-    EXPECT_THAT(names, Not(Contains(probe)));
+  for (const char* alike : {"L1::evict_first", "L1::evict_normal", "relaxed.gpu", "volatile", "ca.nc", "cg.nc", "wb"}) {
+    EXPECT_THAT(names, Not(Contains(alike)));
   }
   EXPECT_THAT(candidates_for("stream = [{ size = 64, op = 'prefetch' }]"),
               ElementsAre("default", "L1", "L2::evict_last"));
@@ -49,12 +51,12 @@ TEST(Candidates, KeepWhatTheKernelComputes) {
 }
 
 // Times follow a formula, with 0.3% of noise.
-class FakeTrack final : public CandidateTimer {
+class FakeTimer final : public CandidateTimer {
  public:
-  explicit FakeTrack(std::function<double(const Assignment&)> time_us) : time_us_(std::move(time_us)) {}
+  explicit FakeTimer(std::function<double(const Assignment&)> time_us) : time_us_(std::move(time_us)) {}
 
   std::vector<std::vector<double>> time(const std::vector<Assignment>& candidates, std::size_t repeats) override {
-    ++races;
+    ++calls;
     std::vector<std::vector<double>> times;
     for (const Assignment& policies : candidates) {
       std::vector<double>& own = times.emplace_back();
@@ -64,10 +66,10 @@ class FakeTrack final : public CandidateTimer {
     }
     return times;
   }
-  [[nodiscard]] bool out_of_time() const override { return races >= most_races; }
+  [[nodiscard]] bool out_of_time() const override { return calls >= most_calls; }
 
-  int races = 0;
-  int most_races = 1000;
+  int calls = 0;
+  int most_calls = 1000;
   double noise = 0.003;
 
  private:
@@ -75,48 +77,55 @@ class FakeTrack final : public CandidateTimer {
   std::mt19937 random_{1};
 };
 
-Point table_and_streams() {
-  return plan_of("stream = [{ size = '1MiB' }, { size = '64MiB' }, { size = '64MiB' }, { size = '64MiB' }]")
-      .points.at(0)
-      .point;
+// The search needs no config.
+std::vector<TunableAccess> table_and_streams() {
+  const std::vector<Policy> legal = legal_policies({.policy = {}, .type = parse_data_type("u32")}, 90, false);
+  const auto load = [&](const char* name, std::uint64_t bytes) {
+    return TunableAccess{.name = name, .own = {}, .legal = legal, .buffer_bytes = bytes, .executions = bytes / 4};
+  };
+  return {load("table", mib), load("x", 64 * mib), load("y", 64 * mib), load("z", 64 * mib)};
 }
 
 TEST(Search, FindsAGainThatNeedsSeveralStreamsAndSeveralParts) {
-  FakeTrack timer([](const Assignment& p) {
+  FakeTimer timer([](const Assignment& p) {
     const bool all = std::all_of(p.begin() + 1, p.end(), [](const Policy& one) { return one.has("L1::no_allocate"); });
     return 1000 * (all && stays_in_l1(p[0]) ? 0.8 : 1) * (p[0].has("L2::evict_last") ? 0.9 : 1);
   });
   const SearchResult result = search_policies(table_and_streams(), timer);
-  const Finalist& winner = result.finalists.at(result.winner.value());
-  EXPECT_THAT(names_of(winner.policies),
+  EXPECT_THAT(names_of(result.winner.value()),
               ElementsAre("L2::evict_last", "L1::no_allocate", "L1::no_allocate", "L1::no_allocate"));
+  const std::vector<Tuning::Finalist>& finalists = result.tuning.finalists;
+  const auto found = std::find_if(finalists.begin(), finalists.end(), [](const auto& one) { return one.is_winner; });
+  ASSERT_NE(found, finalists.end());
+  const Tuning::Finalist& winner = *found;
+  EXPECT_EQ(winner.policies.at("table"), "L2::evict_last");
   EXPECT_LT(winner.gain.low, 1 / 0.72);
   EXPECT_GT(winner.gain.high, 1 / 0.72);
   EXPECT_LT(winner.gain.high - winner.gain.low, 0.02);
-  EXPECT_TRUE(result.finished);
+  EXPECT_TRUE(result.tuning.finished);
 }
 
 TEST(Search, TakesNoLuckForAWin) {
   for (const double noise : {0.003, 0.1}) {
-    FakeTrack timer([](const Assignment&) { return 1000; });
+    FakeTimer timer([](const Assignment&) { return 1000; });
     timer.noise = noise;
     const SearchResult result = search_policies(table_and_streams(), timer);
     EXPECT_FALSE(result.winner) << noise;
-    EXPECT_FALSE(result.finalists.empty());
+    EXPECT_FALSE(result.tuning.finalists.empty());
   }
 }
 
 TEST(Search, PassesOverKernelsThatFailTheirAudit) {
-  FakeTrack timer([](const Assignment& p) { return p[0].has("nc") ? 0 : (p[0].has("lu") ? 500 : 1000); });
+  FakeTimer timer([](const Assignment& p) { return p[0].has("nc") ? 0 : (p[0].has("lu") ? 500 : 1000); });
   const SearchResult result = search_policies(table_and_streams(), timer);
-  EXPECT_EQ(result.finalists.at(result.winner.value()).policies[0].name(), "lu");
+  EXPECT_EQ(result.winner.value()[0].name(), "lu");
 }
 
 TEST(Search, SaysWhenItsTimeRanOut) {
-  FakeTrack timer([](const Assignment& p) { return p[0].has("cs") ? 500 : 1000; });
-  timer.most_races = 2;
+  FakeTimer timer([](const Assignment& p) { return p[0].has("cs") ? 500 : 1000; });
+  timer.most_calls = 2;
   const SearchResult result = search_policies(table_and_streams(), timer);
-  EXPECT_FALSE(result.finished);
+  EXPECT_FALSE(result.tuning.finished);
   EXPECT_TRUE(result.winner);
 }
 

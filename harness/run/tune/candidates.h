@@ -1,36 +1,48 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
-#include "experiment/streams/point.h"
+#include "core/policy/access.h"
 
 namespace cacheprobe::run {
 
-// A policy for each stream of a point.
-using Assignment = std::vector<Policy>;
-
-[[nodiscard]] Assignment assignment_of(const experiment::Point& point);
-[[nodiscard]] experiment::Point with_policies(experiment::Point point, const Assignment& policies);
-
-// The policies that the stream could have without a change in what the kernel computes: legal on the point's GPU, with
-// the stream's own memory ordering if it has one, and `.nc` only where nothing writes. Of each set that compiles alike
-// it has the shortest.
-[[nodiscard]] std::vector<Policy> candidate_policies(const experiment::Point& point, const experiment::Stream& stream);
-
-// A policy has three parts that act on their own, so they can be searched one at a time.
-enum class Part { l1, l2_priority, l2_prefetch };
-
-// A change to one part of the policies of some streams.
-struct Move {
-  std::vector<std::size_t> streams;
-  Part part = Part::l1;
-  Policy policy;  // That part alone.
+// Something in a kernel that can be given a policy of its own. This is all that the search knows of the kernel.
+struct TunableAccess {
+  std::string name;
+  Policy own;
+  std::vector<Policy> legal;
+  // Accesses that are alike in these are also tried under one policy together.
+  Op op = Op::load;
+  std::uint64_t buffer_bytes = 0;
+  std::uint64_t executions = 0;
 };
 
-// For each stream, and for streams that are alike together, since one of three streams seldom makes a difference.
-[[nodiscard]] std::vector<Move> possible_moves(const experiment::Point& point);
+// A policy for each access, in their order.
+using Assignment = std::vector<Policy>;
 
-// None if that gives some stream a policy that PTX forbids.
+// The policies that an access could have without a change in what the kernel computes: legal on that architecture, with
+// its own memory ordering if it has one, and `.nc` only where nothing writes its buffer. Of each set that compiles
+// alike it has the shortest.
+[[nodiscard]] std::vector<Policy> legal_policies(const Access& access, int arch, bool buffer_is_written);
+
+// A policy has three parts that act on their own, so they can be searched one at a time.
+enum class PolicyPart { l1, l2_priority, l2_prefetch };
+
+// A change to one part of the policies of some accesses.
+struct Move {
+  std::vector<std::size_t> accesses;
+  PolicyPart part = PolicyPart::l1;
+  Policy policy;  // It has the modifiers of that part alone.
+};
+
+// Moves for each access, and for like accesses together, since changing one of three streams seldom makes a difference.
+[[nodiscard]] std::vector<Move> possible_moves(const std::vector<TunableAccess>& accesses);
+
+// None if the move gives some access a policy that PTX forbids.
 [[nodiscard]] std::optional<Assignment> after(const Move& move, Assignment policies);
 
 }  // namespace cacheprobe::run

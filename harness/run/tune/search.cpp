@@ -5,9 +5,9 @@
 #include <set>
 #include <stdexcept>
 
+#include "core/result/metrics.h"
 #include "core/support/statistics.h"
 #include "core/support/text.h"
-#include "measuring/timing.h"
 
 namespace cacheprobe::run {
 namespace {
@@ -15,8 +15,8 @@ namespace {
 // A change must save this share of the time, and more than the timer resolves, to be worth making.
 constexpr double least_saving = 0.01;
 
-constexpr std::size_t heat_laps = 3;
-constexpr std::size_t final_laps = 31;
+constexpr std::size_t screening_repeats = 3;
+constexpr std::size_t final_repeats = 31;
 constexpr std::size_t most_finalists = 5;
 
 std::string key_of(const Assignment& policies) {
@@ -34,8 +34,8 @@ std::size_t length_of(const Assignment& policies) {
 // Climbs from the baseline. Each round times every move from the best so far, and then the good moves together.
 class Search {
  public:
-  Search(const experiment::Point& point, CandidateTimer& timer)
-      : timer_(timer), moves_(possible_moves(point)), best_(assignment_of(point)) {
+  Search(std::vector<Move> moves, Assignment baseline, CandidateTimer& timer)
+      : timer_(timer), moves_(std::move(moves)), best_(std::move(baseline)) {
     time({best_});
     if (!times_.contains(key_of(best_))) throw std::runtime_error("the baseline cannot be timed");
   }
@@ -52,12 +52,12 @@ class Search {
       if (beats(neighbours[i], start)) good.emplace(score(neighbours[i]), &moves_[i]);
     }
     std::vector<Assignment> combined{start};
-    std::set<std::pair<std::size_t, Part>> settled;
+    std::set<std::pair<std::size_t, PolicyPart>> settled;
     for (const auto& entry : good) {
       const Move& move = *entry.second;
-      const auto is_settled = [&](std::size_t stream) { return settled.contains({stream, move.part}); };
-      if (std::any_of(move.streams.begin(), move.streams.end(), is_settled)) continue;
-      for (const std::size_t stream : move.streams) settled.emplace(stream, move.part);
+      const auto is_settled = [&](std::size_t access) { return settled.contains({access, move.part}); };
+      if (std::any_of(move.accesses.begin(), move.accesses.end(), is_settled)) continue;
+      for (const std::size_t access : move.accesses) settled.emplace(access, move.part);
       combined.push_back(after(move, combined.back()).value_or(combined.back()));
     }
     time(combined);
@@ -87,21 +87,21 @@ class Search {
     double microseconds;
   };
 
-  // In heats, so that a slow kernel cannot take the search far past its time.
+  // In batches, so that a slow kernel cannot take the search far past its time.
   void time(const std::vector<Assignment>& wanted) {
-    constexpr double heat_us = 2e6;
-    const double candidate_us = times_.empty() ? heat_us : heat_laps * score(best_);
-    const auto heat_size = static_cast<std::size_t>(std::clamp(heat_us / candidate_us, 1.0, 256.0));
-    std::vector<Assignment> heat;
+    constexpr double batch_us = 2e6;
+    const double candidate_us = times_.empty() ? batch_us : screening_repeats * score(best_);
+    const auto batch_size = static_cast<std::size_t>(std::clamp(batch_us / candidate_us, 1.0, 256.0));
+    std::vector<Assignment> batch;
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      if (tried_.insert(key_of(wanted[i])).second) heat.push_back(wanted[i]);
-      if (heat.empty() || (heat.size() < heat_size && i + 1 < wanted.size())) continue;
+      if (tried_.insert(key_of(wanted[i])).second) batch.push_back(wanted[i]);
+      if (batch.empty() || (batch.size() < batch_size && i + 1 < wanted.size())) continue;
       if (!times_.empty() && timer_.out_of_time()) return;
-      const std::vector<std::vector<double>> repeats = timer_.time(heat, heat_laps);
-      for (std::size_t k = 0; k < heat.size(); ++k) {
-        if (!repeats[k].empty()) times_.emplace(key_of(heat[k]), Timed{heat[k], median(repeats[k])});
+      const std::vector<std::vector<double>> samples = timer_.time(batch, screening_repeats);
+      for (std::size_t k = 0; k < batch.size(); ++k) {
+        if (!samples[k].empty()) times_.emplace(key_of(batch[k]), Timed{batch[k], median(samples[k])});
       }
-      heat.clear();
+      batch.clear();
     }
   }
 
@@ -123,14 +123,19 @@ class Search {
   std::map<std::string, Timed> times_;
 };
 
-// The simplest of those that surely beat the baseline and that the fastest does not surely beat.
-std::optional<std::size_t> winner_of(const SearchResult& result) {
-  std::optional<std::size_t> winner;
-  for (std::size_t i = 0; i < result.finalists.size(); ++i) {
-    const Finalist& finalist = result.finalists[i];
-    if (finalist.gain.low < 1 + least_saving || result.baseline_us - finalist.time_us <= timer_resolution_us) continue;
-    const bool ties = finalist.gain.high >= result.finalists.front().gain.low;
-    if (!winner || (ties && length_of(finalist.policies) < length_of(result.finalists[*winner].policies))) winner = i;
+struct Finalist {
+  Assignment policies;
+  double time_us = 0;
+  Gain gain;
+};
+
+// The simplest of those that surely beat the baseline and that the fastest, which is the first, does not surely beat.
+const Finalist* winner_among(const std::vector<Finalist>& finalists, double baseline_us) {
+  const Finalist* winner = nullptr;
+  for (const Finalist& finalist : finalists) {
+    if (finalist.gain.low < 1 + least_saving || baseline_us - finalist.time_us <= timer_resolution_us) continue;
+    const bool ties = finalist.gain.high >= finalists.front().gain.low;
+    if (winner == nullptr || (ties && length_of(finalist.policies) < length_of(winner->policies))) winner = &finalist;
   }
   return winner;
 }
@@ -155,29 +160,36 @@ Gain gain_between(const std::vector<double>& baseline, const std::vector<double>
   return {ratios.at(left_out), median(ratios), ratios.at(ratios.size() - 1 - left_out)};
 }
 
-SearchResult search_policies(const experiment::Point& point, CandidateTimer& timer) {
-  Search search(point, timer);
+SearchResult search_policies(const std::vector<TunableAccess>& accesses, CandidateTimer& timer) {
+  Assignment baseline;
+  for (const TunableAccess& access : accesses) baseline.push_back(access.own);
+  Search search(possible_moves(accesses), baseline, timer);
   bool improved = true;
   while (improved && !timer.out_of_time()) improved = search.climb();
+  Tuning tuning{.kernels = search.kernels(), .repeats = final_repeats, .finished = !improved && !timer.out_of_time()};
 
   // The leaders were picked for being fast, in part by luck. So their gain comes from new repeats alone.
-  std::vector<Assignment> candidates = search.leaders(assignment_of(point));
-  candidates.push_back(assignment_of(point));
-  SearchResult result{.kernels = search.kernels(),
-                      .repeats = final_laps,
-                      .finished = !improved && !timer.out_of_time(),
-                      .finalists = {},
-                      .winner = {}};
-  const std::vector<std::vector<double>> repeats = timer.time(candidates, final_laps);
-  result.baseline_us = median(repeats.back());
+  std::vector<Assignment> candidates = search.leaders(baseline);
+  candidates.push_back(baseline);
+  const std::vector<std::vector<double>> samples = timer.time(candidates, final_repeats);
+  tuning.baseline_us = median(samples.back());
+  std::vector<Finalist> finalists;
   for (std::size_t i = 0; i + 1 < candidates.size(); ++i) {
-    if (!repeats[i].empty())
-      result.finalists.push_back({candidates[i], median(repeats[i]), gain_between(repeats.back(), repeats[i])});
+    if (samples[i].empty()) continue;
+    finalists.push_back(
+        {.policies = candidates[i], .time_us = median(samples[i]), .gain = gain_between(samples.back(), samples[i])});
   }
-  std::stable_sort(result.finalists.begin(), result.finalists.end(),
+  std::stable_sort(finalists.begin(), finalists.end(),
                    [](const Finalist& a, const Finalist& b) { return a.gain.value > b.gain.value; });
-  result.winner = winner_of(result);
-  return result;
+
+  const Finalist* winner = winner_among(finalists, tuning.baseline_us);
+  for (const Finalist& finalist : finalists) {
+    std::map<std::string, std::string> by_name;
+    for (std::size_t i = 0; i < accesses.size(); ++i) by_name[accesses[i].name] = finalist.policies[i].name();
+    tuning.finalists.push_back(
+        {.policies = by_name, .time_us = finalist.time_us, .gain = finalist.gain, .is_winner = &finalist == winner});
+  }
+  return {.tuning = tuning, .winner = winner != nullptr ? std::optional(winner->policies) : std::nullopt};
 }
 
 }  // namespace cacheprobe::run

@@ -29,22 +29,12 @@ class CandidateTimer {
 // `baseline` and `other` are the times of the same repeats.
 [[nodiscard]] Gain gain_between(const std::vector<double>& baseline, const std::vector<double>& other);
 
-struct Finalist {
-  Assignment policies;
-  double time_us = 0;
-  Gain gain;
-};
-
 struct SearchResult {
-  std::size_t kernels = 0;  // That were timed.
-  std::size_t repeats = 0;  // Of the final.
-  bool finished = true;     // Otherwise time ran out while there were still changes to try.
-  double baseline_us = 0;
-  std::vector<Finalist> finalists;    // The fastest first.
-  std::optional<std::size_t> winner;  // None unless one is surely faster than the baseline.
+  Tuning tuning;
+  std::optional<Assignment> winner;  // None unless one is surely faster than the baseline.
 };
 
-// Starts from the point's own policies. Throws std::runtime_error if those cannot be timed.
-[[nodiscard]] SearchResult search_policies(const experiment::Point& point, CandidateTimer& timer);
+// Starts from the accesses' own policies. Throws std::runtime_error if those cannot be timed.
+[[nodiscard]] SearchResult search_policies(const std::vector<TunableAccess>& accesses, CandidateTimer& timer);
 
 }  // namespace cacheprobe::run
