@@ -9,7 +9,7 @@ namespace {
 Cupti load_cupti() {
   Cupti api;
   api.file = find_toolkit_file("CACHEPROBE_CUPTI", {"libcupti.so.13", "libcupti.so.12", "libcupti.so"},
-                               cuda_package("cuda-cupti"));
+                               cuda_package("cuda-cupti=12.9"));
   const std::filesystem::path folder = std::filesystem::canonical(api.file).parent_path();
   preload(folder, "libnvperf_host.so");
   preload(folder, "libnvperf_target.so");

@@ -39,7 +39,7 @@ struct Nvrtc {
 Nvrtc load_nvrtc() {
   Nvrtc api;
   api.info.file = find_toolkit_file("CACHEPROBE_NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"},
-                                    cuda_package("cuda-nvrtc"));
+                                    cuda_package("cuda-nvrtc=12.9"));
   const SharedLibrary library(api.info.file);
   CACHEPROBE_NVRTC_FUNCTIONS(CACHEPROBE_BIND_FUNCTION)
   int major = 0;

@@ -2,14 +2,17 @@
 
 #include "core/support/statistics.h"
 #include "measuring/timing.h"
+#include "run/tune/stream_accesses.h"
 
 namespace cacheprobe::run {
 
 GpuCandidateTimer::GpuCandidateTimer(experiment::StreamGpu& gpu, experiment::Point point, const Toolchain& toolchain,
                                      Progress progress)
     : gpu_(gpu), point_(std::move(point)), toolchain_(toolchain), progress_(std::move(progress)) {
-  const experiment::StreamLaunch* own = launches_for({assignment_of(point_)}).front();
-  const KernelAudit& audit = kernels_.entry_for(with_policies(point_, assignment_of(point_))).audit;
+  Assignment baseline;
+  for (const experiment::Stream& stream : point_.streams) baseline.push_back({stream.access.policy.modifiers});
+  const experiment::StreamLaunch* own = launches_for({baseline}).front();
+  const KernelAudit& audit = kernels_.entry_for(with_policies(point_, baseline)).audit;
   if (audit.verdict == Verdict::unchecked) throw Unavailable("tune needs the SASS audit: " + audit.reason);
   if (own == nullptr) throw std::runtime_error("the kernel to be tuned fails its audit: " + audit.reason);
   if (measuring::Timer(gpu_.executor()).measure(*own).find("time_us") == nullptr)

@@ -8,6 +8,7 @@
 #include "run/pipeline/planning.h"
 #include "run/pipeline/session.h"
 #include "run/tune/gpu_timer.h"
+#include "run/tune/stream_accesses.h"
 
 namespace cacheprobe::run {
 namespace {
@@ -37,23 +38,8 @@ experiment::Plan comparison_of(const experiment::Plan& plan, const std::string& 
     comparison.points.push_back({std::move(point), {}, ""});
   };
   add("baseline", baseline);
-  if (search.winner) add("winner", timer.point_with(search.finalists[*search.winner].policies));
+  if (search.winner) add("winner", timer.point_with(*search.winner));
   return comparison;
-}
-
-Tuning tuning_of(const experiment::Point& baseline, const SearchResult& search) {
-  Tuning tuning{.kernels = search.kernels,
-                .repeats = search.repeats,
-                .finished = search.finished,
-                .baseline_us = search.baseline_us};
-  for (const Finalist& finalist : search.finalists) {
-    std::map<std::string, std::string> policies;
-    for (const experiment::Stream& stream : baseline.streams)
-      policies[stream.name] = finalist.policies[stream.index].name();
-    const bool is_winner = search.winner == tuning.finalists.size();
-    tuning.finalists.push_back({std::move(policies), finalist.time_us, finalist.gain, is_winner});
-  }
-  return tuning;
 }
 
 cuda::Gpu gpu_for(const experiment::Config& config, int device) {
@@ -101,8 +87,8 @@ RunResult tune_config(const experiment::Config& config, RunOptions options) {
   for (const experiment::Point& baseline : baselines) {
     GpuSession session(gpu, false, toolchain);
     GpuCandidateTimer timer(session.streams(), baseline, toolchain, options.progress);
-    const SearchResult search = search_policies(baseline, timer);
-    tunings.push_back(tuning_of(baseline, search));
+    const SearchResult search = search_policies(tunable_accesses(baseline), timer);
+    tunings.push_back(search.tuning);
     comparisons.push_back(comparison_of(plan, label_of(plan, baselines, baseline), baseline, search, timer));
   }
   options.backend = Backend::gpu;
