@@ -6,14 +6,12 @@
 #include <string>
 
 #include "core/target/catalogue.h"
+#include "experiment/streams/predict.h"
 #include "experiment/sweep/plan.h"
-#include "model/model.h"
 
 namespace {
 
 using namespace cacheprobe;
-using namespace experiment;
-using namespace model;
 
 constexpr const char* workloads = R"(
 [[stream]]
@@ -55,7 +53,8 @@ double sectors_per_second(const experiment::Point& point) {
   double best = 0;
   for (int run = 0; run < 3; ++run) {
     const std::clock_t start = std::clock();
-    const model::Prediction prediction = model::predict(point, ample_budget);
+    const model::Prediction prediction =
+        model::predict(experiment::describe_launch(point), *point.target, ample_budget);
     const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
     best = std::max(best, prediction.streams.at(0).l1_sectors / seconds);
   }

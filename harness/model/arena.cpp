@@ -30,7 +30,7 @@ HugePages* huge_pages() {
   return &pages;
 }
 
-// Enough for an H200. Pages that are never touched cost nothing.
+// This is enough for an H200. Pages that are never touched cost nothing.
 constexpr std::size_t first_arena_bytes = 7 * huge_page_bytes;
 
 }  // namespace

@@ -2,14 +2,14 @@
 
 #include <cstdint>
 
-#include "experiment/streams/point.h"
+#include "core/policy/access.h"
 #include "model/rng.h"
 
 namespace cacheprobe::model {
 
 enum class L1Priority : std::uint8_t {
-  bypass,       // It has no business in L1.
-  invalidate,   // It misses, and throws out the line if that is there.
+  bypass,       // It neither looks in L1 nor changes it.
+  invalidate,   // It misses, and evicts the line if that is there.
   no_allocate,  // It uses a line that is there, as `first` does, but brings none in.
   first,
   unchanged,
@@ -35,13 +35,18 @@ struct Selection {
 
 // What the caches do with an instruction. It follows the SASS, which is not always what the PTX asks for.
 struct CacheBehaviour {
-  Op op = Op::load;  // A cp.async is a load.
+  CountedAs counted_as = CountedAs::load;  // What is neither a load nor a store is a prefetch.
   L1Priority l1 = L1Priority::normal;
-  L2Priority l2 = L2Priority::normal;  // Outside the selection.
+  L2Priority l2 = L2Priority::normal;  // For the lines outside the selection.
   bool in_host_memory = false;
-  bool reads_stored_bytes = false;  // Some stream stores every byte that this one loads.
+  bool writes_whole_sectors = false;
+  bool reads_stored_bytes = false;  // The launch stores every byte that this access loads.
   std::uint32_t prefetch_bytes = 0;
   Selection selection = {};
+
+  [[nodiscard]] bool loads() const { return counted_as == CountedAs::load; }
+  [[nodiscard]] bool stores() const { return counted_as == CountedAs::store; }
+  [[nodiscard]] bool allocates_in_l1() const { return l1 >= L1Priority::first; }
 
   [[nodiscard]] L2Priority l2_priority(std::uint64_t line) const {
     if (line - selection.first_line >= selection.lines) return l2;
@@ -49,7 +54,11 @@ struct CacheBehaviour {
   }
 };
 
-[[nodiscard]] CacheBehaviour behaviour_of(const experiment::Stream& stream, const experiment::Point& point,
-                                          std::uint32_t line_bytes);
+// A persisting window over `bytes` bytes from `address`, whose hit ratio is `share`.
+[[nodiscard]] Selection persisting_window(std::uint64_t address, std::uint64_t bytes, double share,
+                                          std::uint64_t line_bytes);
+
+// What follows from the instruction alone, as it is compiled for `arch`, in a launch that has `window`.
+[[nodiscard]] CacheBehaviour behaviour_of(const Access& written, int arch, const Selection& window = {});
 
 }  // namespace cacheprobe::model

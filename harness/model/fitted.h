@@ -13,7 +13,7 @@ constexpr std::uint64_t l2_cycles = 260;
 constexpr std::uint64_t far_cycles = 200;
 constexpr std::uint64_t dram_cycles = 300;
 
-// The way to pinned host memory.
+// The latency and the bandwidth of pinned host memory.
 constexpr std::uint64_t host_cycles = 2000;
 constexpr std::uint64_t host_bytes_per_cycle = 24;
 
@@ -27,7 +27,7 @@ constexpr std::uint64_t wait_jitter_percent = 60;
 // The part of a wait beyond these cycles is spent in queues. It is this much shorter for an SM's oldest warp, and as
 // much longer for its youngest.
 constexpr std::uint64_t unqueued_cycles = 1200;
-constexpr std::uint64_t seniority_percent = 30;
+constexpr std::uint64_t age_bias_percent = 30;
 
 // Cycles between the starts of two blocks on an SM, and over which the warps of a block start.
 constexpr std::uint64_t block_gap_cycles = 30;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "experiment/streams/traffic.h"
+#include "core/support/sizes.h"
 #include "model/fitted.h"
 
 namespace cacheprobe::model {
@@ -12,19 +12,19 @@ namespace {
 using std::uint32_t;
 using std::uint64_t;
 
-constexpr uint32_t flights_per_cluster = 1024;
+constexpr uint32_t pending_reads_per_cluster = 1024;
 
 // On Hopper one answer from L2 serves four requests at most.
-constexpr uint32_t most_riders = 4;
+constexpr uint32_t most_merged_reads = 4;
 
-// After so many hits in L1 it is not worth preparing for a miss.
-constexpr uint32_t hits_to_trust = 8;
+// After so many hits in L1 in a row, a load's L2 tags are not worth prefetching on the host.
+constexpr uint32_t hits_to_skip_l2_prefetch = 8;
 
 }  // namespace
 
 Hierarchy::Hierarchy(const Machine& machine, uint32_t sms, CacheState state)
     : machine_(machine),
-      flights_(machine.merges_across_sms ? machine.clusters() * flights_per_cluster : 0, &arena_),
+      pending_reads_(machine.merges_across_sms ? machine.clusters() * pending_reads_per_cluster : 0, &arena_),
       l2_(machine, state, &arena_),
       host_(fitted::host_bytes_per_cycle, sector_bytes) {
   for (uint32_t sm = 0; sm < sms; ++sm) {
@@ -33,8 +33,8 @@ Hierarchy::Hierarchy(const Machine& machine, uint32_t sms, CacheState state)
                     .port = Link(100, fitted::l1_line_centicycles),
                     .link = Link(100, fitted::link_sector_centicycles),
                     .cluster = cluster,
-                    .side = cluster % machine.l2_partitions,
-                    .seat_bit = 1U << machine.seat_of(sm)});
+                    .partition = cluster % machine.l2_partitions,
+                    .cluster_bit = 1U << machine.index_in_cluster(sm)});
   }
 }
 
@@ -46,43 +46,44 @@ L1& Hierarchy::l1_of(uint32_t sm) {
 
 [[gnu::noinline]] void Hierarchy::make_l1(uint32_t sm) { sms_[sm].l1.emplace(machine_, sm, &arena_); }
 
-inline Hierarchy::Flight& Hierarchy::flight_of(const Sm& sm, uint64_t line) {
-  return flights_[sm.cluster * flights_per_cluster + scaled(line * golden_ratio, flights_per_cluster)];
+inline Hierarchy::PendingRead& Hierarchy::pending_read(const Sm& sm, uint64_t line) {
+  return pending_reads_[sm.cluster * pending_reads_per_cluster +
+                        scaled(line * golden_ratio, pending_reads_per_cluster)];
 }
 
 inline void Hierarchy::find_in_l2(Request& request) const {
-  request.l2_address = l2_.address_of(request.line, sms_[request.sm].side);
+  request.l2_address = l2_.address_of(request.line, sms_[request.sm].partition);
   request.has_l2_address = true;
 }
 
-void Hierarchy::expect_sets(Request& request) {
+void Hierarchy::host_prefetch_sets(Request& request) {
   const Sm& from = sms_[request.sm];
   const bool bypasses = request.behaviour->l1 == L1Priority::bypass;
   if (!bypasses) {
     const L1& l1 = l1_of(request.sm);
     request.l1_place = l1.place_of(request.line);
-    l1.expect(request.l1_place);
+    l1.host_prefetch_set(request.l1_place);
   }
   request.has_l2_address = false;
-  if (!bypasses && from.hits_in_a_row >= hits_to_trust && request.behaviour->op == Op::load) return;
+  if (!bypasses && from.hits_in_a_row >= hits_to_skip_l2_prefetch && request.behaviour->loads()) return;
   find_in_l2(request);
-  l2_.expect_sets(request.l2_address);
-  if (machine_.merges_across_sms) warm_up(&flight_of(from, request.line));
+  l2_.host_prefetch_sets(request.l2_address);
+  if (machine_.merges_across_sms) host_prefetch(&pending_read(from, request.line));
 }
 
-void Hierarchy::expect_lines(const Request& request) const {
-  if (request.has_l2_address) l2_.expect_lines(request.l2_address);
+void Hierarchy::host_prefetch_lines(const Request& request) const {
+  if (request.has_l2_address) l2_.host_prefetch_lines(request.l2_address);
 }
 
 Cycle Hierarchy::serve(Request& request, Cycle now) {
-  if (request.behaviour->op == Op::load) return load(request, now);
-  return request.behaviour->op == Op::store ? store(request, now) : prefetch(request, now);
+  if (request.behaviour->loads()) return load(request, now);
+  return request.behaviour->stores() ? store(request, now) : prefetch(request, now);
 }
 
-// A coherent load does not, and takes the line out as it passes.
+// A coherent load does not use L1, but it invalidates the line as it passes.
 inline bool Hierarchy::uses_l1(Sm& sm, const Request& request) {
   const L1Priority priority = request.behaviour->l1;
-  if (priority >= L1Priority::first) return true;
+  if (request.behaviour->allocates_in_l1()) return true;
   if (priority == L1Priority::invalidate) sm.l1->invalidate(request.l1_place);
   return priority == L1Priority::no_allocate && sm.l1->holds(request.l1_place);
 }
@@ -93,9 +94,7 @@ inline Cycle Hierarchy::load(Request& request, Cycle now) {
   const Sectors asked = request.sectors;
   const Cycle looked_up = from.port.pass(now, 1);
   tally.l1_sectors += count_of(asked);
-  if (!uses_l1(from, request)) {
-    return read_l2(request, widened(asked, machine_.fill_bytes), false, now);
-  }
+  if (!uses_l1(from, request)) return read_l2(request, widened(asked, machine_.fill_bytes), false, now);
 
   L1::Line& line = from.l1->touch(request.l1_place, request.behaviour->l1, now);
   const Sectors present = line.sectors | (request.behaviour->reads_stored_bytes ? line.partial : 0);
@@ -105,10 +104,10 @@ inline Cycle Hierarchy::load(Request& request, Cycle now) {
     const Sectors missing = widened(without(asked, present), machine_.fill_bytes);
     from.hits_in_a_row = 0;
     tally.new_l1_lines += present == 0 ? 1 : 0;
-    const bool joined = present != 0 && static_cast<std::uint16_t>(looked_up - line.asked) < fitted::joining_cycles &&
-                        rng_.percent(fitted::joining_percent);
+    const auto since_miss = static_cast<std::uint16_t>(looked_up - line.last_miss);
+    const bool joined = present != 0 && since_miss < fitted::joining_cycles && rng_.percent(fitted::joining_percent);
     line.sectors |= missing;
-    line.asked = static_cast<std::uint16_t>(looked_up);
+    line.last_miss = static_cast<std::uint16_t>(looked_up);
     line.ready = static_cast<uint32_t>(read_l2(request, missing, joined, now));
   }
   return std::max(now + cycles_until(line.ready, now), looked_up + fitted::l1_cycles);
@@ -118,27 +117,31 @@ inline Cycle Hierarchy::read_l2(Request& request, Sectors sectors, bool joined, 
   Sm& sm = sms_[request.sm];
   const uint64_t line = request.line;
   const Cycle sent = sm.link.pass(now, count_of(sectors));
-  if (request.behaviour->in_host_memory) {
+  if (request.behaviour->in_host_memory) {  // It is not cached in L2.
     request.tally->l2_sectors += count_of(sectors);
     if (machine_.host_memory_is_dram) request.tally->dram_reads += count_of(sectors);
-    return cross_to_host(sectors, sent) + fitted::host_cycles;
+    return host_.pass(sent, count_of(sectors)) + fitted::host_cycles;
   }
   const bool repeats = std::exchange(sm.last_line, line) == line && now < sm.last_sent + fitted::joining_cycles;
   sm.last_sent = now;
 
-  Flight* const flight = machine_.merges_across_sms ? &flight_of(sm, line) : nullptr;
-  // An SM cannot ride with itself, except with the request that it has just made.
-  if (flight != nullptr && flight->request.line == line && flight->request.sectors == sectors && flight->done > now &&
-      flight->riders < most_riders && ((flight->seats & sm.seat_bit) == 0 || repeats)) {
-    ++flight->riders;
-    flight->seats |= sm.seat_bit;
-    return std::max(flight->done, sent);
+  PendingRead* const pending = machine_.merges_across_sms ? &pending_read(sm, line) : nullptr;
+  if (pending != nullptr && pending->request == LineRequest{line, sectors} && pending->done > now) {
+    // An SM's reads do not merge with each other, unless one comes straight after the other.
+    const bool own = (pending->sm_bits & sm.cluster_bit) != 0;
+    if (pending->merged < most_merged_reads && (!own || repeats)) {
+      ++pending->merged;
+      pending->sm_bits |= sm.cluster_bit;
+      return std::max(pending->done, sent);
+    }
   }
   if (!request.has_l2_address) find_in_l2(request);
-  const L2::Read read{{line, sectors}, request.l2_address, sm.side, joined};
+  const L2::Read read{
+      .request = {line, sectors}, .address = request.l2_address, .partition = sm.partition, .joined = joined};
   const Cycle answered =
       std::max(sent, now + l2_.read(read, *request.behaviour, now, *request.tally)) + fitted::l2_cycles;
-  if (flight != nullptr) *flight = {{line, sectors}, answered, sm.seat_bit, 1};
+  if (pending != nullptr)
+    *pending = {.request = read.request, .done = answered, .sm_bits = sm.cluster_bit, .merged = 1};
   return answered;
 }
 
@@ -149,15 +152,15 @@ inline Cycle Hierarchy::store(Request& request, Cycle now) {
   if (uses_l1(from, request)) {
     L1::Line& line = from.l1->touch(request.l1_place, behaviour.l1, now);
     if ((line.sectors | line.partial) == 0) ++request.tally->new_l1_lines;
-    (request.whole_sectors ? line.sectors : line.partial) |= request.sectors;
+    (behaviour.writes_whole_sectors ? line.sectors : line.partial) |= request.sectors;
   }
   const Cycle sent = from.link.pass(now, count_of(request.sectors));
   if (behaviour.in_host_memory) {
     if (machine_.host_memory_is_dram) request.tally->dram_writes += count_of(request.sectors);
-    return cross_to_host(request.sectors, sent);
+    return host_.pass(sent, count_of(request.sectors));
   }
-  const L2::Write write{{request.line, request.sectors}, request.l2_address, request.whole_sectors};
-  return std::max(sent, now + l2_.write(write, behaviour, now, *request.tally));
+  return std::max(sent,
+                  now + l2_.write({request.line, request.sectors}, request.l2_address, behaviour, now, *request.tally));
 }
 
 [[gnu::noinline]] Cycle Hierarchy::prefetch(Request& request, Cycle now) {
@@ -166,21 +169,18 @@ inline Cycle Hierarchy::store(Request& request, Cycle now) {
   return std::max(sent, now + l2_.prefetch(request.l2_address, request.behaviour->l2, now, *request.tally));
 }
 
-// Host memory takes no place in L2.
-inline Cycle Hierarchy::cross_to_host(Sectors sectors, Cycle now) { return host_.pass(now, count_of(sectors)); }
-
 void Hierarchy::displace(uint64_t l1_lines, uint64_t l2_lines, const CacheBehaviour& behaviour, Cycle now) {
   // Twice a cache's size leaves nothing that more would evict.
   l1_lines = std::min(l1_lines, uint64_t{2} * machine_.l1_tags);
   l2_lines = std::min(l2_lines, uint64_t{2} * machine_.l2_lines * machine_.l2_partitions);
   for (uint32_t sm = 0; sm < sms_.size(); ++sm) {
-    for (uint64_t i = 0; i < l1_lines && behaviour.l1 >= L1Priority::first; ++i) {
+    for (uint64_t i = 0; i < l1_lines && behaviour.allocates_in_l1(); ++i) {
       L1& l1 = l1_of(sm);
-      l1.touch(l1.place_of(other_line_ + i), behaviour.l1, now);
+      l1.touch(l1.place_of(next_filler_line_ + i), behaviour.l1, now);
     }
   }
-  for (uint64_t i = 0; i < l2_lines; ++i) l2_.displace(other_line_ + i, behaviour, now);
-  other_line_ += std::max(l1_lines, l2_lines);
+  for (uint64_t i = 0; i < l2_lines; ++i) l2_.displace(next_filler_line_ + i, behaviour, now);
+  next_filler_line_ += std::max(l1_lines, l2_lines);
 }
 
 void Hierarchy::end_launch() {

@@ -10,7 +10,7 @@
 
 namespace cacheprobe::model {
 
-// The way of a request from an SM through its L1 and its cluster to L2, with the queues on that way.
+// The path of a request from an SM through its L1 and its cluster to L2, with the queues on that path.
 class Hierarchy {
  public:
   // One warp's load, store or prefetch of one line.
@@ -20,7 +20,6 @@ class Hierarchy {
     Tally* tally = nullptr;
     std::uint32_t sm = 0;
     Sectors sectors = 0;
-    bool whole_sectors = false;  // Of a store.
 
     // Hierarchy fills in the rest.
     bool has_l2_address = false;
@@ -33,8 +32,8 @@ class Hierarchy {
 
   // A request goes through these three in turn. The first two change no result: they ask the host for the tags that
   // the next will read, and the more work lies between them, the less it waits.
-  void expect_sets(Request& request);
-  void expect_lines(const Request& request) const;
+  void host_prefetch_sets(Request& request);
+  void host_prefetch_lines(const Request& request) const;
   Cycle serve(Request& request, Cycle now);  // Returns when the warp can go on.
 
   // Stands in for accesses that are not simulated, by bringing as many lines of other data into each L1 and into L2.
@@ -46,43 +45,42 @@ class Hierarchy {
  private:
   struct Sm {
     std::optional<L1> l1;  // Made on first use, as many launches never need one.
-    Link port;
-    Link link;
+    Link port;             // Into L1.
+    Link link;             // From L1 to L2.
     std::uint32_t cluster = 0;
-    std::uint32_t side = 0;
-    std::uint32_t seat_bit = 0;
+    std::uint32_t partition = 0;
+    std::uint32_t cluster_bit = 0;
     std::uint64_t last_line = ~std::uint64_t{0};
     Cycle last_sent = 0;
     std::uint32_t hits_in_a_row = 0;  // In L1.
   };
 
-  // A request on its way to L2, which others of its cluster can ride on.
-  struct alignas(32) Flight {
+  // A read on its way to L2. Identical reads by other SMs of the cluster merge with it.
+  struct alignas(32) PendingRead {
     LineRequest request;
     Cycle done = 0;
-    std::uint32_t seats = 0;
-    std::uint32_t riders = 0;
+    std::uint32_t sm_bits = 0;  // The cluster_bit of each SM that waits for it.
+    std::uint32_t merged = 0;   // How many reads it stands for.
   };
 
   L1& l1_of(std::uint32_t sm);
   void make_l1(std::uint32_t sm);
-  Flight& flight_of(const Sm& sm, std::uint64_t line);
+  PendingRead& pending_read(const Sm& sm, std::uint64_t line);
   void find_in_l2(Request& request) const;
   static bool uses_l1(Sm& sm, const Request& request);
   Cycle load(Request& request, Cycle now);
   Cycle store(Request& request, Cycle now);
   Cycle prefetch(Request& request, Cycle now);
-  Cycle cross_to_host(Sectors sectors, Cycle now);
   Cycle read_l2(Request& request, Sectors sectors, bool joined, Cycle now);
 
   Machine machine_;
   Arena arena_;
   std::vector<Sm> sms_;
-  std::pmr::vector<Flight> flights_;
+  std::pmr::vector<PendingRead> pending_reads_;
   L2 l2_;
   Link host_;
   Rng rng_{0};
-  std::uint64_t other_line_ = std::uint64_t{1} << 50U;
+  std::uint64_t next_filler_line_ = std::uint64_t{1} << 50U;  // Beyond every real line.
 };
 
 }  // namespace cacheprobe::model

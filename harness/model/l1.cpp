@@ -54,10 +54,12 @@ void L1::clear() {
 
 L1::Place L1::place_of(uint64_t line) const {
   const uint64_t upper = line >> index_bits;
+  // What the bits beyond the measured ones flip is not known, so they are hashed.
   const uint32_t beyond = scaled((upper >> flips.size()) * golden_ratio, 1U << index_bits);
   const uint32_t flipped = low_flips[upper & 0xffU] ^ high_flips[upper >> 8U & 0xffU];
   const uint32_t index = static_cast<uint32_t>(line) ^ flipped ^ beyond;
-  return {(set_count_ & (set_count_ - 1)) == 0 ? index & (set_count_ - 1) : index % set_count_, tag_of(line)};
+  const bool power_of_two = (set_count_ & (set_count_ - 1)) == 0;  // Then the host needs no division.
+  return {.set = power_of_two ? index & (set_count_ - 1) : index % set_count_, .tag = tag_of(line)};
 }
 
 L1::Line& L1::touch(Place place, L1Priority priority, Cycle now) {
@@ -70,10 +72,13 @@ L1::Line& L1::touch(Place place, L1Priority priority, Cycle now) {
     return set.lines[way];
   }
   if (priority == L1Priority::unchanged) lower_oldest(set, Rank::fresh, 3);
-  const uint32_t unused = bits_of(set.tags == 0);
-  // The first unused way, or else the victim.
-  const auto way = static_cast<uint32_t>(std::countr_zero(unused | 1U << ways << victim(set, now) % ways)) % ways;
-  const uint32_t needed = unused != 0 ? 1 : 0;
+  // The victim's bit lies above those of the unused ways, so it is the lowest only if there are none. It saves a
+  // branch.
+  const uint32_t unused_ways = bits_of(set.tags == 0);
+  const uint32_t victim_bit = 1U << (ways + victim(set, now) % ways);
+  const uint32_t way = static_cast<uint32_t>(std::countr_zero(unused_ways | victim_bit)) % ways;
+  // A victim hands its data line on, but an unused way needs one from the pool.
+  const uint32_t needed = unused_ways != 0 ? 1 : 0;
   if (free_lines_ < needed) free_data_lines(now);
   free_lines_ -= needed;
   Rank rank = Rank::fresh;
@@ -94,7 +99,8 @@ void L1::invalidate(Place place) {
 // Evict-first lines have no age: the one in the lowest way goes first.
 inline L1::Key L1::new_key(Rank rank, uint32_t way) {
   ++clock_;
-  return static_cast<Key>(rank) << rank_shift | (rank == Rank::first ? 0 : clock_) << time_shift | way;
+  const Key time = rank == Rank::first ? 0 : clock_;
+  return (static_cast<Key>(rank) << rank_shift) | (time << time_shift) | way;
 }
 
 // Only the order within a set matters, so the times can be replaced by the first few.
@@ -112,7 +118,7 @@ inline L1::Key L1::new_key(Rank rank, uint32_t way) {
   clock_ = ways;
 }
 
-// `vacant` if the set is empty. A line that waits for its data goes last.
+// Returns the key of the way to evict, or `vacant` if the set is empty. A line that waits for its data goes last.
 inline L1::Key L1::victim(const Set& set, Cycle now) {
   const UnsignedWords ready{set.lines[0].ready, set.lines[1].ready, set.lines[2].ready, set.lines[3].ready};
   const Words keys = std::bit_cast<Words>(set.keys) | (is_ahead(ready, now) & static_cast<std::int32_t>(awaits_data));
@@ -132,7 +138,7 @@ void L1::free_data_lines(Cycle now) {
     }
   }
   const uint32_t row = rows_[next_row_];
-  for (uint32_t i = row; i < std::min(row + sets_in_row, set_count_); ++i) warm_up(&sets_[i]);
+  for (uint32_t i = row; i < std::min(row + sets_in_row, set_count_); ++i) host_prefetch(&sets_[i]);
 }
 
 inline void L1::vacate(Set& set, uint32_t way) {
@@ -141,15 +147,15 @@ inline void L1::vacate(Set& set, uint32_t way) {
   ++free_lines_;
 }
 
-// It becomes the newest of the rank below.
-inline void L1::lower_oldest(Set& set, Rank rank, int if_as_many) {
+// If the set has at least `least_count` lines of that rank, the oldest becomes the newest of the rank below.
+inline void L1::lower_oldest(Set& set, Rank rank, int least_count) {
   Key oldest = vacant;
   int count = 0;
   for (const Key key : set.keys) {
     count += has_rank(key, rank) ? 1 : 0;
     oldest = std::min(oldest, has_rank(key, rank) ? key : vacant);
   }
-  if (count < if_as_many) return;
+  if (count < least_count) return;
   set.keys[oldest % ways] = new_key(static_cast<Rank>(static_cast<int>(rank) - 1), oldest % ways);
 }
 

@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "model/cache_behaviour.h"
-#include "model/host_cache.h"
+#include "model/host.h"
 #include "model/machine.h"
-#include "model/vectors.h"
 
 namespace cacheprobe::model {
 
@@ -16,10 +15,10 @@ namespace cacheprobe::model {
 class L1 {
  public:
   struct Line {
-    std::uint32_t ready = 0;
-    std::uint16_t asked = 0;  // The cycle of its last miss.
-    Sectors sectors = 0;      // Present or on their way.
-    Sectors partial = 0;      // They hold the bytes that were stored, and no others.
+    std::uint32_t ready = 0;      // The cycle at which its data arrives.
+    std::uint16_t last_miss = 0;  // The low bits of that cycle.
+    Sectors sectors = 0;          // Present or on their way.
+    Sectors partial = 0;          // They hold the bytes that were stored, and no others.
   };
 
   struct Place {
@@ -39,7 +38,7 @@ class L1 {
   void invalidate(Place place);
 
   // Asks the host for the set early, so that its cache misses overlap.
-  void expect(Place place) const { warm_up(&sets_[place.set]); }
+  void host_prefetch_set(Place place) const { host_prefetch(&sets_[place.set]); }
 
   void clear();
 
@@ -49,8 +48,8 @@ class L1 {
   // The order of eviction. At most two lines of a set are `kept`, and at most two `fresh` outrank `unchanged`.
   enum class Rank : std::uint8_t { first, unchanged, fresh, kept };
 
-  // A way's rank, the time of its last use and its number, from the top down, so that the least is the victim and the
-  // host has no branch to mispredict.
+  // A key holds a way's rank, the time of its last use and its number, from the top bits down. So the least key is the
+  // victim, and the host has no branch to mispredict.
   using Key = std::uint32_t;
   static constexpr unsigned time_shift = 2;
   static constexpr unsigned rank_shift = 20;
@@ -73,11 +72,12 @@ class L1 {
   void rewind_clock();
   void free_data_lines(Cycle now);
   void vacate(Set& set, std::uint32_t way);
-  void lower_oldest(Set& set, Rank rank, int if_as_many);
+  void lower_oldest(Set& set, Rank rank, int least_count);
   void keep(Set& set, std::uint32_t way);
 
   std::pmr::vector<Set> sets_;
-  std::pmr::vector<std::uint16_t> rows_;  // In the order in which they give up lines.
+  std::pmr::vector<std::uint16_t>
+      rows_;  // The first set of each group of four, in the order in which they give up lines.
   std::uint32_t set_count_;
   std::uint32_t data_lines_;
   std::uint32_t free_lines_;

@@ -4,9 +4,8 @@
 #include <bit>
 #include <utility>
 
-#include "experiment/streams/traffic.h"
+#include "core/support/sizes.h"
 #include "model/fitted.h"
-#include "model/rng.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -17,19 +16,20 @@ using std::uint64_t;
 // Memory changes partition in pages of this size.
 constexpr uint32_t page_bytes = 4096;
 
-// Pages whose numbers differ in this bit alone have the same sets in opposite partitions.
-constexpr unsigned twin_bit = 2;
+// Two pages whose numbers differ in this bit alone are a pair: they have the same sets in opposite partitions.
+constexpr unsigned pair_page_bit = 2;
 
-// Within those pages, twin lines are this many apart, so strides of 2 KiB and more do not meet them.
-constexpr uint64_t twin_flip = 8;
+// The two lines of a pair of pages that share a set differ in this bit too, so strides of 2 KiB and more never use
+// both.
+constexpr uint64_t pair_flip = 8;
 
 // Requests for one line queue at one slice, and so have more time to merge.
 constexpr uint32_t slices_per_partition = 40;
 
 constexpr uint32_t prefetch_reach_bytes = 128;
 
-// After so many hits in the near partition it is not worth preparing for a miss.
-constexpr uint32_t near_hits_to_trust = 16;
+// After so many hits in the near partition in a row, the home's tags are not worth prefetching on the host.
+constexpr uint32_t hits_to_skip_home_prefetch = 16;
 
 uint32_t occupied_ways(const Machine& machine, CacheState state) {
   if (state != CacheState::cold) return L2Sets::ways;
@@ -42,7 +42,7 @@ L2::L2(const Machine& machine, CacheState state, std::pmr::memory_resource* memo
     : machine_(machine),
       whole_line_(widened(1, machine.line_bytes)),
       lines_in_page_shift_(static_cast<unsigned>(std::countr_zero(page_bytes / machine.line_bytes))),
-      twin_(machine.l2_partitions > 1 ? uint64_t{1} << (lines_in_page_shift_ + twin_bit) : 0),
+      pair_mask_(machine.l2_partitions > 1 ? uint64_t{1} << (lines_in_page_shift_ + pair_page_bit) : 0),
       sets_in_partition_(std::max(1U, (machine.l2_lines + L2Sets::ways / 2) / L2Sets::ways)),
       sets_(sets_in_partition_ * machine.l2_partitions, occupied_ways(machine, state),
             state == CacheState::dirty ? whole_line_ : Sectors{0}, machine.l2_set_aside, memory),
@@ -52,25 +52,31 @@ L2::L2(const Machine& machine, CacheState state, std::pmr::memory_resource* memo
 uint32_t L2::home_of(uint64_t line) const {
   if (machine_.l2_partitions == 1) return 0;
   const uint64_t page = line >> lines_in_page_shift_;
-  return static_cast<uint32_t>((mixed(page >> (twin_bit + 1)) >> 63U ^ page >> twin_bit ^ page) & 1U);
+  const uint64_t hashed_upper_bits = mixed(page >> (pair_page_bit + 1)) >> 63U;
+  return static_cast<uint32_t>((hashed_upper_bits ^ (page >> pair_page_bit) ^ page) & 1U);
 }
 
 // The real hash is not known. Multiples of the golden ratio share what matters: any stride fills the sets evenly.
 uint32_t L2::set_of(uint64_t line) const {
-  const uint64_t below = twin_ - 1;
-  uint64_t index = ((line >> 1U & ~below) | (line & below)) ^ ((line & twin_) != 0 ? twin_flip : 0);
+  const uint64_t below = pair_mask_ - 1;
+  const uint64_t without_pair_bit = ((line >> 1U) & ~below) | (line & below);
+  uint64_t index = without_pair_bit ^ ((line & pair_mask_) != 0 ? pair_flip : 0);
   // Lines change places within a span, or those of one set would be evenly spaced and belong to the same few blocks.
   constexpr uint64_t span = uint64_t{1} << 12U;
-  index = index / span * span + index * (mixed(index / span) >> 32U | 1U) % span;
+  const uint64_t odd_factor = (mixed(index / span) >> 32U) | 1U;
+  index = index / span * span + index * odd_factor % span;
   const uint64_t noise = mixed(index);
   const bool scattered = scaled(noise << 24U, 100) < fitted::l2_scatter_percent;
   return scaled(scattered ? noise : index * golden_ratio, sets_in_partition_);
 }
 
-L2::Address L2::address_of(uint64_t line, uint32_t side) const {
+L2::Address L2::address_of(uint64_t line, uint32_t partition) const {
   const uint32_t set = set_of(line);
   const uint32_t first = set * machine_.l2_partitions;
-  return {tag_of(line), first + side, first + home_of(line), side * slices_per_partition + set % slices_per_partition};
+  return {.tag = tag_of(line),
+          .near = first + partition,
+          .home = first + home_of(line),
+          .slice = partition * slices_per_partition + set % slices_per_partition};
 }
 
 // A prefetch size replaces the usual one, even where it is less.
@@ -121,22 +127,22 @@ inline void L2::fetch(Line& line, Sectors sectors, Cycle now, Tally& tally) {
   const uint64_t lines = (prefetch != 0 ? prefetch : machine_.dram_fetch_bytes) / machine_.line_bytes;
   const uint32_t home = home_of(line);
   for (uint64_t flip = 1; flip < lines; ++flip) {
-    Line& other = touch({set_of(line ^ flip) * machine_.l2_partitions + home, tag_of(line ^ flip)},
-                        behaviour.l2_priority(line ^ flip), now, tally);
+    const uint64_t neighbour = line ^ flip;
+    const L2Sets::Place place{.set = set_of(neighbour) * machine_.l2_partitions + home, .tag = tag_of(neighbour)};
+    Line& other = touch(place, behaviour.l2_priority(neighbour), now, tally);
     // The counters take a prefetch beyond 128 bytes for a read by the SM, unless it starts in the far partition.
-    if (other.sectors == 0 && home == read.side && prefetch > prefetch_reach_bytes) {
+    if (other.sectors == 0 && home == read.partition && prefetch > prefetch_reach_bytes) {
       tally.l2_sectors += count_of(whole_line_);
-      prefetches_[static_cast<std::size_t>((line ^ flip) / 2 % prefetches_.size())] = {line ^ flip,
-                                                                                       now + fitted::prefetch_cycles};
+      latest_prefetch(neighbour) = {.line = neighbour, .done = now + fitted::prefetch_cycles};
     }
     fetch(other, whole_line_, now, tally);
   }
 }
 
-// Such a read misses, and the counters see half of the prefetch.
+// A read that comes too soon after its line's prefetch misses, and the counters see half of the prefetch.
 bool L2::overtakes_prefetch(const Read& read, Cycle now) {
-  Prefetch& prefetch = prefetches_[static_cast<std::size_t>(read.request.line / 2 % prefetches_.size())];
-  if (prefetch.line != read.request.line || read.side != home_of(prefetch.line)) return false;
+  Prefetch& prefetch = latest_prefetch(read.request.line);
+  if (prefetch.line != read.request.line || read.partition != home_of(prefetch.line)) return false;
   return now < std::exchange(prefetch.done, 0);
 }
 
@@ -171,24 +177,21 @@ Cycle L2::read(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tal
   }
   if (read.joined && wait > fitted::far_cycles && reach == machine_.dram_fetch_bytes) found = 0;
   tally.l2_hits += count_of(asked & found);
-  if (from_dram != 0 && fetch_bytes(behaviour) > machine_.line_bytes) {
-    fetch_neighbours(read, behaviour, now, tally);
-  }
+  if (from_dram != 0 && fetch_bytes(behaviour) > machine_.line_bytes) fetch_neighbours(read, behaviour, now, tally);
   return std::max(wait, slices_[address.slice].pass(now, count_of(asked)) - now);
 }
 
 // A store leaves a clean copy in the near partition on its way to the far one. It fetches nothing, so a sector that it
 // writes in part cannot be read yet.
-Cycle L2::write(const Write& write, const CacheBehaviour& behaviour, Cycle now, Tally& tally) {
-  const Address& address = write.address;
-  const L2Priority priority = behaviour.l2_priority(write.request.line);
-  const Sectors whole = write.whole_sectors ? write.request.sectors : 0;
+Cycle L2::write(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now, Tally& tally) {
+  const L2Priority priority = behaviour.l2_priority(request.line);
+  const Sectors whole = behaviour.writes_whole_sectors ? request.sectors : 0;
   near_hits_in_a_row_ = 0;
   if (address.near != address.home) touch_near(address, priority, now, tally).sectors |= whole;
   Line& line = touch({address.home, address.tag}, priority, now, tally);
   line.sectors |= whole;
-  line.partial = without(line.partial | write.request.sectors, line.sectors);
-  write_back(sets_.soil(address.home, line, write.request.sectors), now, tally);
+  line.partial = without(line.partial | request.sectors, line.sectors);
+  write_back(sets_.mark_dirty(address.home, line, request.sectors), now, tally);
   return dram_.pass(now, 0) - now;
 }
 
@@ -198,32 +201,32 @@ Cycle L2::prefetch(const Address& address, L2Priority priority, Cycle now, Tally
   near_hits_in_a_row_ = 0;
   const Cycle taken = slices_[address.slice].pass(now, fitted::prefetch_slice_sectors);
   const Cycle turn = dram_.free() - std::min(dram_.free(), fitted::prefetch_backlog_cycles);
-  const bool insists = priority == L2Priority::last;
-  if (insists || sets_.holds({address.near, address.tag})) {
+  const bool evict_last = priority == L2Priority::last;
+  if (evict_last || sets_.holds({address.near, address.tag})) {
     Line& near = touch_near(address, priority, now, tally);
     if (near.sectors == whole_line_) return taken - now;
-    if (insists && address.near != address.home) near.sectors = whole_line_;
+    if (evict_last && address.near != address.home) near.sectors = whole_line_;
   }
-  if (!insists && turn > taken) return taken - now;
+  if (!evict_last && turn > taken) return taken - now;
   fetch(touch({address.home, address.tag}, priority, now, tally), whole_line_, now, tally);
   return std::max(taken, turn) - now;
 }
 
-void L2::expect_sets(const Address& address) const {
-  sets_.expect_set({address.near, address.tag});
-  if (near_hits_in_a_row_ < near_hits_to_trust) sets_.expect_set({address.home, address.tag});
+void L2::host_prefetch_sets(const Address& address) const {
+  sets_.host_prefetch_set({address.near, address.tag});
+  if (near_hits_in_a_row_ < hits_to_skip_home_prefetch) sets_.host_prefetch_set({address.home, address.tag});
 }
 
-void L2::expect_lines(const Address& address) const {
-  sets_.expect_line({address.near, address.tag});
-  if (near_hits_in_a_row_ < near_hits_to_trust) sets_.expect_line({address.home, address.tag});
+void L2::host_prefetch_lines(const Address& address) const {
+  sets_.host_prefetch_line({address.near, address.tag});
+  if (near_hits_in_a_row_ < hits_to_skip_home_prefetch) sets_.host_prefetch_line({address.home, address.tag});
 }
 
 void L2::displace(uint64_t line, const CacheBehaviour& behaviour, Cycle now) {
   Line evicted;
   const Address address = address_of(line, 0);
   Line& other = sets_.touch({address.home, address.tag}, behaviour.l2_priority(line), now, evicted);
-  if (behaviour.op == Op::store) sets_.soil(address.home, other, whole_line_);
+  if (behaviour.stores()) sets_.mark_dirty(address.home, other, whole_line_);
 }
 
 }  // namespace cacheprobe::model

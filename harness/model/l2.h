@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "model/cache_behaviour.h"
-#include "model/coalescer.h"
 #include "model/l2_sets.h"
 #include "model/link.h"
+#include "model/machine.h"
 #include "model/tally.h"
 
 namespace cacheprobe::model {
@@ -26,28 +26,22 @@ class L2 {
   struct Read {
     LineRequest request;
     Address address;
-    std::uint32_t side = 0;  // The partition that the SM is wired to.
-    bool joined = false;     // It travels with the request before it, and shares its fate.
+    std::uint32_t partition = 0;  // The one that the SM is wired to.
+    bool joined = false;          // It left L1 with the request before it, and misses if that one did.
   };
 
   L2(const Machine& machine, CacheState state, std::pmr::memory_resource* memory);
 
-  [[nodiscard]] Address address_of(std::uint64_t line, std::uint32_t side) const;
-
-  struct Write {
-    LineRequest request;
-    Address address;
-    bool whole_sectors = false;
-  };
+  [[nodiscard]] Address address_of(std::uint64_t line, std::uint32_t partition) const;
 
   // These return the cycles that it takes beyond a hit in the near partition. Nothing waits for a prefetch's data.
   Cycle read(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
-  Cycle write(const Write& write, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
+  Cycle write(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
   Cycle prefetch(const Address& address, L2Priority priority, Cycle now, Tally& tally);
 
   // These ask the host early for what a request will read. The second reads what the first asked for.
-  void expect_sets(const Address& address) const;
-  void expect_lines(const Address& address) const;
+  void host_prefetch_sets(const Address& address) const;
+  void host_prefetch_lines(const Address& address) const;
 
   // Brings in a line that nothing will ask for.
   void displace(std::uint64_t line, const CacheBehaviour& behaviour, Cycle now);
@@ -68,15 +62,18 @@ class L2 {
   void write_back(const Line& line, Cycle now, Tally& tally);
   void fetch(Line& line, Sectors sectors, Cycle now, Tally& tally);
   void fetch_neighbours(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
+  Prefetch& latest_prefetch(std::uint64_t line) {
+    return prefetches_[static_cast<std::size_t>(line / 2 % prefetches_.size())];
+  }
   bool overtakes_prefetch(const Read& read, Cycle now);
 
   Machine machine_;
   Sectors whole_line_;
   unsigned lines_in_page_shift_;
-  std::uint64_t twin_;  // The bit in which the numbers of twin lines differ, or 0 with one partition.
+  std::uint64_t pair_mask_;  // The bit in which the numbers of paired lines differ, or 0 with one partition.
   std::uint32_t sets_in_partition_;
-  L2Sets sets_;  // The partitions take turns, so that a line and its copy mostly share a page of the host.
-  std::vector<Prefetch> prefetches_ = std::vector<Prefetch>(4096);  // The latest, by line.
+  L2Sets sets_;  // The partitions' sets alternate, so that a line and its copy mostly share a page of the host.
+  std::vector<Prefetch> prefetches_ = std::vector<Prefetch>(4096);
   std::vector<Link> slices_;
   Link dram_;
   std::uint32_t near_hits_in_a_row_ = 0;

@@ -12,11 +12,11 @@ using std::int16_t;
 using std::uint32_t;
 
 constexpr unsigned hash_bits = 11;
-constexpr int16_t mark_step = 1 << hash_bits;
+constexpr int16_t order_step = 1 << hash_bits;
 
-// Marks are signed, because SSE2 compares nothing else.
-constexpr int16_t mark_at(uint32_t order) {
-  return static_cast<int16_t>(std::numeric_limits<int16_t>::min() + static_cast<int>(order) * mark_step);
+// Keys are signed, because SSE2 compares nothing else.
+constexpr int16_t key_at(uint32_t order) {
+  return static_cast<int16_t>(std::numeric_limits<int16_t>::min() + static_cast<int>(order) * order_step);
 }
 
 int16_t short_hash(uint32_t tag) { return static_cast<int16_t>(tag * 0x85ebca6bU >> (32 - hash_bits)); }
@@ -25,40 +25,40 @@ uint32_t first_way(uint32_t bits) { return static_cast<uint32_t>(std::countr_zer
 
 }  // namespace
 
-inline int16_t L2Sets::Set::mark(uint32_t way) const {
+inline int16_t L2Sets::Set::key(uint32_t way) const {
   int16_t value = 0;
-  std::memcpy(&value, reinterpret_cast<const char*>(marks.data()) + way * sizeof value, sizeof value);
+  std::memcpy(&value, reinterpret_cast<const char*>(keys.data()) + way * sizeof value, sizeof value);
   return value;
 }
 
-inline uint32_t L2Sets::Set::resembling(uint32_t tag) const {
-  constexpr int16_t mask = mark_step - 1;
+inline uint32_t L2Sets::Set::ways_with_hash(uint32_t tag) const {
+  constexpr int16_t mask = order_step - 1;
   const int16_t hash = short_hash(tag);
-  return bits_of((marks[0] & mask) == hash, (marks[1] & mask) == hash, (marks[2] & mask) == hash);
+  return bits_of((keys[0] & mask) == hash, (keys[1] & mask) == hash, (keys[2] & mask) == hash);
 }
 
 inline uint32_t L2Sets::Set::oldest() const {
-  constexpr int16_t second = mark_at(1);
-  return bits_of(marks[0] < second, marks[1] < second, marks[2] < second);
+  constexpr int16_t second = key_at(1);
+  return bits_of(keys[0] < second, keys[1] < second, keys[2] < second);
 }
 
 inline uint32_t L2Sets::Set::oldest_among(uint32_t candidates) const {
   if (const uint32_t of_all = oldest() & candidates; of_all != 0) return first_way(of_all);
-  int least = std::numeric_limits<int>::max();
+  int least = std::numeric_limits<int>::max();  // A key, with its way in the five bits below it.
   for (; candidates != 0; candidates &= candidates - 1) {
     const uint32_t way = first_way(candidates);
-    least = std::min(least, mark(way) * 32 + static_cast<int>(way));
+    least = std::min(least, key(way) * 32 + static_cast<int>(way));
   }
   return static_cast<uint32_t>(least) % 32;
 }
 
-inline void L2Sets::Set::renew(uint32_t way, uint32_t tag) {
-  const int16_t old = mark(way);
-  marks[0] -= (marks[0] > old) & mark_step;
-  marks[1] -= (marks[1] > old) & mark_step;
-  marks[2] -= (marks[2] > old) & mark_step;
-  const auto newest = static_cast<int16_t>(mark_at(ways - 1) + short_hash(tag));
-  std::memcpy(reinterpret_cast<char*>(marks.data()) + way * sizeof newest, &newest, sizeof newest);
+inline void L2Sets::Set::make_newest(uint32_t way, uint32_t tag) {
+  const int16_t old = key(way);  // Each newer way moves one place down.
+  keys[0] -= (keys[0] > old) & order_step;
+  keys[1] -= (keys[1] > old) & order_step;
+  keys[2] -= (keys[2] > old) & order_step;
+  const auto newest = static_cast<int16_t>(key_at(ways - 1) + short_hash(tag));
+  std::memcpy(reinterpret_cast<char*>(keys.data()) + way * sizeof newest, &newest, sizeof newest);
 }
 
 L2Sets::L2Sets(uint32_t sets, uint32_t occupied, Sectors dirty, uint32_t set_aside, std::pmr::memory_resource* memory)
@@ -67,7 +67,7 @@ L2Sets::L2Sets(uint32_t sets, uint32_t occupied, Sectors dirty, uint32_t set_asi
   std::array<Line, ways> contents{};
   set.empty = ways - occupied;
   for (uint32_t way = 0; way < ways; ++way) {
-    set.marks[way / 8][way % 8] = mark_at(way);
+    set.keys[way / 8][way % 8] = key_at(way);
     if (way >= set.empty && way % 2 == 1) contents[way].dirty = dirty;
     if (contents[way].dirty != 0) set.dirty |= 1U << way;
   }
@@ -76,7 +76,7 @@ L2Sets::L2Sets(uint32_t sets, uint32_t occupied, Sectors dirty, uint32_t set_asi
 }
 
 uint32_t L2Sets::ways_with(Place place) const {
-  uint32_t found = sets_[place.set].resembling(place.tag);
+  uint32_t found = sets_[place.set].ways_with_hash(place.tag);
   while (found != 0 && lines_[place.set][first_way(found)].tag != place.tag) found &= found - 1;
   return found;
 }
@@ -95,7 +95,7 @@ L2Sets::Line& L2Sets::touch(Place place, L2Priority priority, Cycle now, Line& e
     set.evict_first &= ~(1U << way);
     set.dirty &= ~(1U << way);
   }
-  set.renew(way, place.tag);
+  set.make_newest(way, place.tag);
   const uint32_t bit = 1U << way;
   if (priority == L2Priority::normal) {
     set.evict_first &= ~bit;
@@ -118,7 +118,7 @@ L2Sets::Line& L2Sets::touch(Place place, L2Priority priority, Cycle now, Line& e
   if (std::popcount(set.evict_last) > most) set.evict_last &= ~(1U << set.oldest_among(set.evict_last));
 }
 
-L2Sets::Line L2Sets::soil(uint32_t set_index, Line& line, Sectors sectors) {
+L2Sets::Line L2Sets::mark_dirty(uint32_t set_index, Line& line, Sectors sectors) {
   Set& set = sets_[set_index];
   Line* const lines = lines_[set_index].data();
   line.dirty |= sectors;
@@ -132,15 +132,15 @@ L2Sets::Line L2Sets::soil(uint32_t set_index, Line& line, Sectors sectors) {
   return written;
 }
 
-void L2Sets::expect_line(Place place) const {
+void L2Sets::host_prefetch_line(Place place) const {
   const Set& set = sets_[place.set];
-  const uint32_t found = set.resembling(place.tag);
+  const uint32_t found = set.ways_with_hash(place.tag);
   uint32_t way = first_way(found | (found == 0 ? set.oldest() : 0));
   const uint32_t candidates = set.evict_first & ~set.dirty;
   if (candidates != 0 && set.empty == 0 && found == 0) way = set.oldest_among(candidates);
   const Line& line = lines_[place.set][way];
-  warm_up(&line.tag);
-  warm_up(&line.partial);
+  host_prefetch(&line.tag);
+  host_prefetch(&line.partial);
 }
 
 // Empty ways have never been used, so they are the oldest.

@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "model/cache_behaviour.h"
-#include "model/host_cache.h"
-#include "model/machine.h"
-#include "model/vectors.h"
+#include "model/host.h"
+#include "model/line.h"
 
 namespace cacheprobe::model {
 
@@ -45,30 +44,30 @@ class L2Sets {
 
   // Marks sectors of a line of that set as written. Half a set can be dirty, and beyond that the oldest dirty line is
   // written back and stays. Returns that line as it was, or else a clean one.
-  Line soil(std::uint32_t set_index, Line& line, Sectors sectors);
+  Line mark_dirty(std::uint32_t set_index, Line& line, Sectors sectors);
 
   // These ask the host early for what touch() will read. The second reads what the first asked for.
-  void expect_set(Place place) const { warm_up(&sets_[place.set]); }
-  void expect_line(Place place) const;
+  void host_prefetch_set(Place place) const { host_prefetch(&sets_[place.set]); }
+  void host_prefetch_line(Place place) const;
 
  private:
   // What it takes to choose a way, in one line of the host's cache.
   struct alignas(64) Set {
-    // For each way, its place in the order of use and, in the low bits, a hash of its tag. The oldest is the least.
-    std::array<Shorts, 3> marks{};
+    // A way's key is its place in the order of use and, in the low bits, a hash of its tag. The oldest is the least.
+    std::array<Shorts, 3> keys{};
     std::uint32_t evict_first = 0;  // One bit for each way, like the next two.
     std::uint32_t evict_last = 0;
     std::uint32_t dirty = 0;
-    std::uint32_t empty = 0;
+    std::uint32_t empty = 0;  // How many ways have never been used.
 
-    [[nodiscard]] std::int16_t mark(std::uint32_t way) const;
+    [[nodiscard]] std::int16_t key(std::uint32_t way) const;
 
-    // Both have one bit for each way.
-    [[nodiscard]] std::uint32_t resembling(std::uint32_t tag) const;
+    // Both return one bit for each way.
+    [[nodiscard]] std::uint32_t ways_with_hash(std::uint32_t tag) const;
     [[nodiscard]] std::uint32_t oldest() const;
 
     [[nodiscard]] std::uint32_t oldest_among(std::uint32_t candidates) const;
-    void renew(std::uint32_t way, std::uint32_t tag);
+    void make_newest(std::uint32_t way, std::uint32_t tag);
   };
 
   [[nodiscard]] std::uint32_t ways_with(Place place) const;  // Its lowest bit is the way that holds the line.

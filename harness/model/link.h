@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "model/machine.h"
+#include "model/line.h"
 
 namespace cacheprobe::model {
 
-// Something that serves its users in turn, at so many units in so many cycles.
+// A resource of limited throughput: it serves requests in turn, at `units` in every `cycles`.
 class Link {
  public:
   Link(std::uint64_t units, std::uint64_t cycles) : cost_((cycles << fraction_bits) / units) {}
 
-  // When the units are through.
+  // Returns the cycle at which the units are through.
   Cycle pass(Cycle now, std::uint64_t units) {
     free_ = std::max(free_, now << fraction_bits) + units * cost_;
     return free_ >> fraction_bits;

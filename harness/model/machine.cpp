@@ -1,10 +1,11 @@
 #include "model/machine.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "core/support/error.h"
-#include "model/carveout.h"
+#include "core/support/sizes.h"
 
 namespace cacheprobe::model {
 namespace {
@@ -15,21 +16,20 @@ using std::uint64_t;
 // On most Hopper cards the first eight blocks share a cluster, and the next are dealt round the others.
 constexpr uint32_t leading_sms = 8;
 constexpr uint32_t cluster_sms = 16;
-constexpr uint64_t leaders_turn_percent = 74;  // Of a round of the others.
+
+// The leading SMs get their next block each time that this share of the others have got one, less a head start.
+constexpr uint64_t leaders_turn_percent = 74;
 constexpr uint64_t leaders_head_start_percent = 16;
+
+// The sixteenths of L2 that Hopper's driver sets aside by itself, and at most. A launch with a window asks for the
+// most.
+constexpr uint32_t default_set_aside = 3;
+constexpr uint32_t most_set_aside = 10;
 
 constexpr std::array integrated_archs{32, 53, 62, 72, 87, 101, 110, 121};
 
 uint32_t other_clusters(uint32_t sms) {
   return std::max(1U, (std::max(sms, leading_sms) - leading_sms + cluster_sms - 1) / cluster_sms);
-}
-
-// Hopper's driver sets the first aside by itself, and at most the second, which a point with a window asks for.
-uint32_t l2_set_aside(const experiment::Point& point) {
-  constexpr uint32_t default_sixteenths = 3;
-  constexpr uint32_t most_sixteenths = 10;
-  return point.any([](const experiment::Stream& stream) { return stream.persist > 0; }) ? most_sixteenths
-                                                                                        : default_sixteenths;
 }
 
 uint32_t dram_bytes_per_cycle(const Target& target) {
@@ -39,6 +39,31 @@ uint32_t dram_bytes_per_cycle(const Target& target) {
   const uint64_t megahertz = std::max<uint64_t>(1, static_cast<uint64_t>(*target.clock_mhz));
   return static_cast<uint32_t>(std::clamp<uint64_t>(megabytes / megahertz, target.sms, 64 * target.sms));
 }
+
+// For a kernel with no shared memory, the driver still keeps some for as many blocks as could be resident: on Hopper
+// 8 KiB for two, 16 KiB for four and 32 KiB for more. Turing has no smaller carve-out than 32 KiB.
+uint64_t least_shared_bytes(const Target& target, uint64_t resident_blocks) {
+  if (target.arch < 80) return target.arch == 75 ? 32 * kib : 0;
+  return std::clamp(std::bit_ceil(resident_blocks) * 4 * kib, 8 * kib, 32 * kib);
+}
+
+// What is left for L1 once the driver has divided an SM's memory between it and shared memory.
+uint64_t usable_l1_bytes(const LaunchDescription& launch, const Target& target) {
+  const auto left_beside = [&](uint64_t shared) {
+    constexpr uint64_t never_cached = 7 * kib;
+    const uint64_t left = target.l1_bytes - carved_out_bytes(target, launch.carveout, shared);
+    return left - std::min(never_cached, left / 2);
+  };
+  if (launch.shared_bytes > 0) return left_beside(launch.shared_bytes);
+  const auto derived = [&](uint64_t resident) { return left_beside(least_shared_bytes(target, resident)); };
+  // A measured size is the last step of a sweep that fitted. It wins only where the rule is wrong by more than a step.
+  const auto measured = target.usable_l1_bytes.find(launch.carveout);
+  const bool agrees = measured == target.usable_l1_bytes.end() ||
+                      (measured->second >= derived(target.blocks_per_sm) / 16 * 15 && measured->second <= derived(1));
+  return agrees ? derived(launch.resident_blocks) : measured->second;
+}
+
+}  // namespace
 
 void check_describable(const Target& target) {
   const auto is_unit = [](uint64_t bytes) { return std::has_single_bit(bytes) && bytes >= 32 && bytes <= 256; };
@@ -52,7 +77,14 @@ void check_describable(const Target& target) {
   }
 }
 
-}  // namespace
+// The percentage is of the most that can be shared, and the driver rounds the result up to one of a few sizes.
+uint64_t carved_out_bytes(const Target& target, uint64_t percent, uint64_t needed) {
+  constexpr std::array<uint64_t, 9> steps{0, 8, 16, 32, 64, 100, 132, 164, 196};
+  const uint64_t most = target.l1_bytes - std::min((target.arch >= 80 ? 28 : 32) * kib, target.l1_bytes / 2);
+  const uint64_t wanted = std::max(needed, most * percent / 100);
+  const auto* step = std::find_if(steps.begin(), steps.end(), [&](uint64_t size) { return size * kib >= wanted; });
+  return step != steps.end() ? std::min(*step * kib, most) : most;
+}
 
 uint32_t Machine::clusters() const { return 1 + other_clusters(sms); }
 
@@ -60,7 +92,7 @@ uint32_t Machine::cluster_of(uint32_t sm) const {
   return sm < leading_sms ? 0 : 1 + (sm - leading_sms) % other_clusters(sms);
 }
 
-uint32_t Machine::seat_of(uint32_t sm) const {
+uint32_t Machine::index_in_cluster(uint32_t sm) const {
   return sm < leading_sms ? sm : (sm - leading_sms) / other_clusters(sms);
 }
 
@@ -81,20 +113,21 @@ std::vector<uint32_t> Machine::first_wave(uint64_t blocks) const {
   return wave;
 }
 
-Machine make_machine(const experiment::Point& point, const Target& target) {
+Machine make_machine(const LaunchDescription& launch, const Target& target) {
   check_describable(target);
   const auto narrow = [](uint64_t value) { return static_cast<uint32_t>(value); };
-  const uint64_t fetch = point.launch.l2_fetch != 0 ? point.launch.l2_fetch : target.dram_fetch_bytes;
+  const uint64_t fetch = launch.l2_fetch_bytes != 0 ? launch.l2_fetch_bytes : target.dram_fetch_bytes;
   return {.sms = narrow(target.sms),
-          .resident_blocks = narrow(point.launch.resident_blocks),
+          .resident_blocks = narrow(launch.resident_blocks),
+          .block_warps = narrow(launch.block_warps),
           .line_bytes = narrow(target.line_bytes),
           .fill_bytes = narrow(target.sector_bytes),
           .dram_fetch_bytes = narrow(fetch),
           .l1_tags = narrow(target.l1_bytes / target.line_bytes),
-          .l1_lines = narrow(usable_l1_bytes(point, target) / target.line_bytes),
+          .l1_lines = narrow(usable_l1_bytes(launch, target) / target.line_bytes),
           .l2_lines = narrow(target.l2_bytes / target.line_bytes / target.l2_partitions),
           .l2_partitions = narrow(target.l2_partitions),
-          .l2_set_aside = l2_set_aside(point),
+          .l2_set_aside = launch.has_persisting_window ? most_set_aside : default_set_aside,
           .dram_bytes_per_cycle = dram_bytes_per_cycle(target),
           .merges_across_sms = target.arch >= 90,
           .host_memory_is_dram = target.is_board() || contains(integrated_archs, target.arch)};

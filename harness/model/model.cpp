@@ -1,45 +1,193 @@
+// Simulates a sample of each phase, and extrapolates its counts to the whole launch.
 #include "model/model.h"
 
-#include "core/support/error.h"
+#include <deque>
+
+#include "core/support/sizes.h"
 #include "core/support/text.h"
-#include "experiment/streams/window.h"
-#include "model/simulation.h"
+#include "model/warp_scheduler.h"
 
 namespace cacheprobe::model {
 namespace {
 
-// A warm L2 is an empty one after a first launch, which the simulation makes.
+using std::size_t;
+using std::uint64_t;
+
+Tally sum_of_parts(const CountedAccess& access) {
+  Tally sum;
+  for (const Tally& tally : access.tallies) sum += tally;
+  return sum;
+}
+
+// The misses that a pass over untouched data had beyond those of the next pass. They take the place of hits.
+StreamPrediction extra_misses(const Tally& first, const Tally& next, double scale) {
+  const auto excess = [](uint64_t more, uint64_t fewer) { return static_cast<double>(more - std::min(more, fewer)); };
+  const double in_l1 = excess(next.l1_hits, first.l1_hits);
+  const double reaching_l2 = std::min(in_l1, excess(first.l2_sectors, next.l2_sectors));
+  const double in_l2 = scale * excess(first.l2_sectors - first.l2_hits, next.l2_sectors - next.l2_hits);
+  return {.l1_hits = -in_l1,
+          .l2_read_sectors = reaching_l2,
+          .l2_hits = reaching_l2 - in_l2,
+          .dram_read_bytes = scale * excess(first.dram_reads, next.dram_reads) * sector_bytes};
+}
+
+StreamPrediction weighted(const Tally& tally, double weight) {
+  const auto whole = [&](uint64_t count) { return weight * static_cast<double>(count); };
+  return {.l1_sectors = whole(tally.l1_sectors),
+          .l1_hits = whole(tally.l1_hits),
+          .l2_read_sectors = whole(tally.l2_sectors),
+          .l2_hits = whole(tally.l2_hits),
+          .dram_read_bytes = whole(tally.dram_reads * sector_bytes),
+          .dram_write_bytes = whole(tally.dram_writes * sector_bytes)};
+}
+
+// One phase's sample, with stand-ins for what the rest of the phase would have done to the caches.
+class PhaseSimulation {
+ public:
+  PhaseSimulation(const LaunchDescription& launch, const PhaseDescription& phase, const Machine& machine,
+                  const Sample& sample, Hierarchy& hierarchy)
+      : phase_(phase),
+        sample_(sample),
+        l2_partitions_(machine.l2_partitions),
+        hierarchy_(hierarchy),
+        scheduler_(launch, phase, machine, sample, hierarchy),
+        coverages_(coverage_of(phase, machine, sample)),
+        first_touches_(phase.accesses.size()) {}
+
+  // Returns when it ends. Where passes are cut short they run one by one, so that the rest of each can leave its mark
+  // on the caches. So do those of a paced phase.
+  //
+  // Data that a pass goes over again is touched beforehand, so that the sample shows the steady state. Its first
+  // touches then count once, and are not extrapolated.
+  Cycle run(Cycle start, bool another_follows) {
+    scheduler_.skip_to(start);
+    accesses_ = uncounted_accesses();
+    const std::vector<CountedAccess> on_untouched = touch_covered_data();
+    displace_for_unreached_data();
+    const uint64_t passes = sample_.passes.simulated;
+    const bool cut_short = sample_.steps.cut() && sample_.blocks.whole <= scheduler_.blocks_at_once();
+    const uint64_t together = phase_.paced || cut_short ? 1 : passes;
+    for (uint64_t pass = 0; pass < passes; pass += together) {
+      const std::vector<CountedAccess> before = accesses_;
+      scheduler_.run(pass, pass + together, accesses_);
+      if (pass == 0 && phase_.warmup == 0) count_first_touches(on_untouched);
+      if (pass + together < passes || another_follows) displace_for_the_rest(before);
+    }
+    return scheduler_.now();
+  }
+
+  void add_to(std::vector<StreamPrediction>& streams) const {
+    for (size_t a = 0; a < accesses_.size(); ++a) {
+      const AccessDescription& access = phase_.accesses[a];
+      streams.resize(std::max(streams.size(), access.stream + 1));
+      StreamPrediction& stream = streams[access.stream];
+      const auto add = [&](const StreamPrediction& counts) {
+        const StreamPrediction dram{.dram_read_bytes = counts.dram_read_bytes,
+                                    .dram_write_bytes = counts.dram_write_bytes};
+        stream += access.is_overhead ? dram : counts;
+      };
+      for (size_t i = 0; i < SamplePart::count; ++i) add(weighted(accesses_[a].tallies[i], weight(SamplePart::at(i))));
+      add(first_touches_[a]);
+      stream.l2_hits = std::clamp(stream.l2_hits, 0.0, stream.l2_read_sectors);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::vector<CountedAccess> uncounted_accesses() const {
+    std::vector<CountedAccess> accesses;
+    for (const AccessDescription& access : phase_.accesses) accesses.push_back({.behaviour = access.behaviour});
+    return accesses;
+  }
+
+  [[nodiscard]] double weight(const SamplePart& part) const {
+    if (part.pass == SamplePart::Pass::warmup) return 0;
+    return (part.pass == SamplePart::Pass::late ? sample_.passes.late_weight(phase_.warmup) : 1) *
+           (part.late_block ? sample_.blocks.late_weight() : 1) * (part.late_step ? sample_.steps.late_weight() : 1);
+  }
+
+  // Makes one pass of the sample with only the accesses that have a coverage, and returns what each counted on it.
+  std::vector<CountedAccess> touch_covered_data() {
+    std::vector<CountedAccess> counted = uncounted_accesses();
+    for (size_t a = 0; a < counted.size(); ++a) counted[a].skipped = !coverages_[a];
+    if (std::all_of(counted.begin(), counted.end(), [](const CountedAccess& access) { return access.skipped; }))
+      return counted;
+    scheduler_.run(0, 1, counted);
+    for (const CountedAccess& access : counted)
+      displace(lines_left_out(access, {}, &Tally::new_l1_lines), 0, access.behaviour);
+    return counted;
+  }
+
+  void count_first_touches(const std::vector<CountedAccess>& on_untouched) {
+    for (size_t a = 0; a < accesses_.size(); ++a) {
+      if (!coverages_[a]) continue;
+      first_touches_[a] =
+          extra_misses(sum_of_parts(on_untouched[a]), sum_of_parts(accesses_[a]), coverages_[a]->first_touch_scale);
+    }
+  }
+
+  // The L1 lines are shared out among the SMs.
+  void displace(uint64_t l1_lines, uint64_t l2_lines, const CacheBehaviour& behaviour) {
+    hierarchy_.displace(l1_lines / scheduler_.sms(), l2_lines, behaviour, scheduler_.now());
+  }
+
+  // Covered data that the sample does not reach takes room too. A line that is read often has a copy in each partition.
+  void displace_for_unreached_data() {
+    for (size_t a = 0; a < accesses_.size(); ++a) {
+      const CacheBehaviour& behaviour = accesses_[a].behaviour;
+      const uint64_t copies = behaviour.loads() ? l2_partitions_ : 1;
+      if (coverages_[a]) displace(0, coverages_[a]->lines_left_out * copies, behaviour);
+    }
+  }
+
+  // The blocks and steps that were left out would have brought in new lines at the rate of the late ones. `before` is
+  // the access as it was before the pass.
+  [[nodiscard]] uint64_t lines_left_out(const CountedAccess& access, const CountedAccess& before,
+                                        uint64_t Tally::*lines) const {
+    const auto scaled_up = [](uint64_t count, const Prefix& prefix) {
+      constexpr uint64_t plenty = uint64_t{1} << 30U;  // More than any cache holds. It keeps the product in range.
+      const uint64_t sixteenths = 16 * (prefix.whole - prefix.early()) / (prefix.simulated - prefix.early());
+      return std::min(plenty, count * std::min(plenty, sixteenths) / 16);
+    };
+    uint64_t sum = 0;
+    for (size_t i = 0; i < SamplePart::count; ++i) {
+      const uint64_t seen = access.tallies[i].*lines - before.tallies[i].*lines;
+      uint64_t all = seen;
+      if (seen > 0 && SamplePart::at(i).late_block) all = scaled_up(all, sample_.blocks);
+      if (seen > 0 && SamplePart::at(i).late_step) all = scaled_up(all, sample_.steps);
+      sum += all - seen;
+    }
+    return sum;
+  }
+
+  void displace_for_the_rest(const std::vector<CountedAccess>& before) {
+    bool displaced = false;
+    for (size_t a = 0; a < accesses_.size(); ++a) {
+      const CountedAccess& access = accesses_[a];
+      const uint64_t l2_lines = coverages_[a] ? 0 : lines_left_out(access, before[a], &Tally::new_l2_lines);
+      displace(lines_left_out(access, before[a], &Tally::new_l1_lines), l2_lines, access.behaviour);
+      displaced = displaced || l2_lines > 0;
+    }
+    // The steps that were left out would have kept touching the covered data meanwhile.
+    if (displaced) touch_covered_data();
+    displace_for_unreached_data();
+  }
+
+  const PhaseDescription& phase_;
+  Sample sample_;
+  uint64_t l2_partitions_;
+  Hierarchy& hierarchy_;
+  WarpScheduler scheduler_;
+
+  // Each of these has an entry for each access of the phase.
+  std::vector<CountedAccess> accesses_;
+  std::vector<std::optional<Coverage>> coverages_;
+  std::vector<StreamPrediction> first_touches_;  // What an access with a coverage adds to its tallies.
+};
+
+// A warm L2 is an empty one after a first launch, which is simulated too.
 CacheState first_state(CacheState asked, const Target& target) {
   if (asked == CacheState::full || asked == CacheState::dirty) return asked;
   return target.can_empty_l2() ? CacheState::cold : CacheState::full;
-}
-
-// A sample gives rates. How many sectors the whole launch asks for is known exactly.
-void scale_to_plan(Prediction& prediction, const std::vector<experiment::Traffic>& planned) {
-  for (std::size_t i = 0; i < planned.size(); ++i) {
-    StreamPrediction& stream = prediction.streams[i];
-    if (stream.l1_sectors == 0) continue;
-    const auto sectors = static_cast<double>(planned[i].sectors);
-    const auto scaled = [&](double count) { return count / stream.l1_sectors * sectors; };
-    stream = {sectors,
-              scaled(stream.l1_hits),
-              scaled(stream.l2_read_sectors),
-              scaled(stream.l2_hits),
-              stream.dram_read_bytes,
-              stream.dram_write_bytes};
-  }
-}
-
-// With no cache, every transaction goes to DRAM.
-Prediction uncached(const experiment::Point& point, const std::vector<experiment::Traffic>& planned) {
-  Prediction prediction;
-  for (const experiment::Stream& stream : point.streams) {
-    StreamPrediction& own = prediction.streams.emplace_back();
-    if (stream.memory == Memory::pinned) continue;
-    (stream.stores() ? own.dram_write_bytes : own.dram_read_bytes) =
-        static_cast<double>(planned[stream.index].transaction_bytes);
-  }
-  return prediction;
 }
 
 }  // namespace
@@ -60,33 +208,30 @@ StreamPrediction Prediction::total() const {
   return sum;
 }
 
-Prediction predict(const experiment::Point& point, std::uint64_t budget) {
-  return predict(point, experiment::TrafficCounter().count(point), budget);
-}
+Prediction predict(const LaunchDescription& launch, const Target& target, uint64_t budget) {
+  const Machine machine = make_machine(launch, target);
+  const auto sms = static_cast<std::uint32_t>(std::min<uint64_t>(machine.sms, launch.blocks));
+  Hierarchy hierarchy(machine, sms, first_state(launch.cache, target));
+  const uint64_t launches = launch.cache == CacheState::warm ? 2 : 1;
 
-Prediction predict(const experiment::Point& asked, const std::vector<experiment::Traffic>& planned,
-                   std::uint64_t budget) {
-  const Target& target = *asked.target;
-  if (!target.has_caches()) return uncached(asked, planned);
-  for (const experiment::Stream& stream : asked.streams) {
-    constexpr std::uint64_t widest_window = 128 * mib;  // Hopper's.
-    if (const std::string reason = experiment::too_wide_for_a_window(stream, widest_window); !reason.empty())
-      throw Unavailable(reason);
-  }
-  experiment::Point point = asked;
-  for (experiment::Stream& stream : point.streams) stream.access = as_compiled(stream.access, target.arch);
-  const model::Machine machine = model::make_machine(point, target);
-  const std::vector<experiment::Phase> phases = point.phases();
-  std::vector<model::Sample> samples;
+  std::deque<PhaseSimulation> simulations;
   std::vector<std::string> cuts;
-  for (const experiment::Phase& phase : phases) {
-    const model::Sample& sample = samples.emplace_back(model::choose_sample(phase, machine, budget));
-    if (sample.cut()) cuts.push_back(sample.description() + (phases.size() > 1 ? " of " + phase.name() : ""));
+  for (const PhaseDescription& phase : launch.phases) {
+    const Sample sample = choose_sample(phase, machine, budget / launches);
+    if (sample.cut()) cuts.push_back(sample.description() + (launch.phases.size() > 1 ? " of " + phase.name : ""));
+    simulations.emplace_back(launch, phase, machine, sample, hierarchy);
   }
-  Prediction prediction = model::simulate(point, machine, samples, first_state(point.launch.cache, target));
-  if (cuts.empty()) return prediction;
-  scale_to_plan(prediction, planned);
-  prediction.sampling = "The counts are extrapolated from the first " + joined(cuts, ", and the first ");
+  Cycle now = 0;
+  for (uint64_t left = launches; left > 0; --left) {
+    for (PhaseSimulation& simulation : simulations)
+      now = simulation.run(now, left > 1 || &simulation != &simulations.back());
+    hierarchy.end_launch();
+  }
+
+  Prediction prediction;
+  for (const PhaseSimulation& simulation : simulations) simulation.add_to(prediction.streams);
+  if (!cuts.empty())
+    prediction.sampling = "The counts are extrapolated from the first " + joined(cuts, ", and the first ");
   return prediction;
 }
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "experiment/streams/point.h"
-#include "experiment/streams/traffic.h"
+#include "core/target/target.h"
+#include "model/launch.h"
 
 namespace cacheprobe::model {
 
@@ -16,7 +16,7 @@ struct StreamPrediction {
   double l2_read_sectors = 0;
   double l2_hits = 0;  // In either partition.
   double dram_read_bytes = 0;
-  double dram_write_bytes = 0;  // Of whatever its accesses evict.
+  double dram_write_bytes = 0;  // The write-backs of whatever its accesses evict.
 
   StreamPrediction& operator+=(const StreamPrediction& other);
 };
@@ -26,19 +26,16 @@ constexpr std::uint64_t default_budget = 4'000'000;
 
 struct Prediction {
   std::vector<StreamPrediction> streams;
-  std::string
-      sampling;  // How the counts were extrapolated, as a sentence without its full stop. Empty if they were not.
+  // How the counts were extrapolated, as a sentence without its full stop. It is empty if they were not.
+  std::string sampling;
 
   [[nodiscard]] StreamPrediction total() const;
 };
 
-// Simulates the point's accesses through its target's caches. `planned` is the exact traffic of each stream. The same
-// inputs always give the same prediction, and any number of threads may call it at once. It samples a launch that makes
-// much more than `budget` requests for a line. Throws Unavailable for a point that the model cannot describe.
-[[nodiscard]] Prediction predict(const experiment::Point& asked, const std::vector<experiment::Traffic>& planned,
+// Simulates a launch through the target's caches. The same inputs always give the same prediction, and any number of
+// threads may call it at once, each with its own launch. It samples a phase that makes much more than `budget` requests
+// for a line. Throws Unavailable for a target that the model cannot describe.
+[[nodiscard]] Prediction predict(const LaunchDescription& launch, const Target& target,
                                  std::uint64_t budget = default_budget);
-
-// The same, where the traffic has not been counted yet.
-[[nodiscard]] Prediction predict(const experiment::Point& point, std::uint64_t budget = default_budget);
 
 }  // namespace cacheprobe::model

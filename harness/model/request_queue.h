@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -17,15 +18,25 @@ class RequestQueue {
 
   [[nodiscard]] std::size_t size() const { return size_; }
 
-  // Long enough that the wait for its first tags hardly counts.
+  // At this length the host's wait for the first tags hardly counts.
   [[nodiscard]] bool full() const { return size_ >= 384; }
 
-  // Returns the first of `count` new requests, for the caller to fill in.
-  Hierarchy::Request* extend(std::size_t count) {
-    size_ += count;
+  void add(std::span<const LineRequest> lines, std::uint32_t sm, const CacheBehaviour& behaviour, Tally& tally) {
+    const std::size_t first = std::exchange(size_, size_ + lines.size());
     if (size_ > requests_.size()) requests_.resize(2 * size_);
-    return &requests_[size_ - count];
+    Hierarchy::Request* request = requests_.data() + first;
+    for (const LineRequest& asked : lines) {
+      // Field by field, since a wide copy of what was just written in parts stalls the host.
+      request->line = asked.line;
+      request->behaviour = &behaviour;
+      request->tally = &tally;
+      request->sm = sm;
+      request->sectors = asked.sectors;
+      ++request;
+    }
   }
+
+  void clear() { size_ = served_ = sets_prefetched_ = lines_prefetched_ = 0; }
 
   // Serves the requests before `end` that are still waiting, and returns when the last of them is done.
   [[gnu::flatten]] Cycle serve(std::size_t end, Cycle now) {
@@ -35,7 +46,6 @@ class RequestQueue {
       done = std::max(done, hierarchy_.serve(requests_[next], now));
     }
     served_ = end;
-    if (served_ == size_) size_ = served_ = with_sets_ = with_lines_ = 0;
     return done;
   }
 
@@ -46,18 +56,19 @@ class RequestQueue {
   [[gnu::flatten, gnu::noinline]] void look_ahead(std::size_t next) {
     Hierarchy::Request* const requests = requests_.data();
     const std::size_t sets_end = std::min(size_, next + 4 * group);
-    for (std::size_t i = std::exchange(with_sets_, sets_end); i < sets_end; ++i) hierarchy_.expect_sets(requests[i]);
+    for (std::size_t i = std::exchange(sets_prefetched_, sets_end); i < sets_end; ++i)
+      hierarchy_.host_prefetch_sets(requests[i]);
     const std::size_t lines_end = std::min(size_, next + 2 * group);
-    for (std::size_t i = std::exchange(with_lines_, lines_end); i < lines_end; ++i) {
-      hierarchy_.expect_lines(requests[i]);
+    for (std::size_t i = std::exchange(lines_prefetched_, lines_end); i < lines_end; ++i) {
+      hierarchy_.host_prefetch_lines(requests[i]);
     }
   }
 
   Hierarchy& hierarchy_;
   std::vector<Hierarchy::Request> requests_;
   std::size_t size_ = 0;
-  std::size_t with_sets_ = 0;
-  std::size_t with_lines_ = 0;
+  std::size_t sets_prefetched_ = 0;
+  std::size_t lines_prefetched_ = 0;
   std::size_t served_ = 0;
 };
 

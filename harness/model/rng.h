@@ -4,7 +4,7 @@
 
 namespace cacheprobe::model {
 
-constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15U;  // Its fraction, in 64 bits.
+constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15U;  // The fractional part, in 64 bits.
 
 // Maps a hash evenly onto [0, count), by its top bits. `count` must fit 32 bits.
 [[nodiscard]] constexpr std::uint32_t scaled(std::uint64_t hash, std::uint64_t count) {
@@ -21,7 +21,7 @@ class Rng {
  public:
   explicit Rng(std::uint64_t seed) : state_(mixed(seed)) {}
 
-  // For scaled().
+  // Only the top bits of a draw are good, so pass it to scaled().
   [[nodiscard]] std::uint64_t draw() { return state_ = state_ * 6364136223846793005U + 1442695040888963407U; }
   [[nodiscard]] std::uint32_t below(std::uint64_t count) { return scaled(draw(), count); }
   [[nodiscard]] bool percent(std::uint64_t share) { return below(100) < share; }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "model/machine.h"
 
@@ -22,17 +24,28 @@ struct Prefix {
 
 // The part of a phase that is simulated.
 struct Sample {
-  Prefix passes;  // The warm-up among them.
+  Prefix passes;  // They include the warm-up.
   Prefix blocks;
-  Prefix steps;  // Of a pass.
+  Prefix steps;  // Within a pass.
 
   [[nodiscard]] bool cut() const { return passes.cut() || blocks.cut() || steps.cut(); }
 
-  // "3 of 16 passes".
+  // For example, "3 of 16 passes".
   [[nodiscard]] std::string description() const;
 };
 
 // `budget` is in requests for one line.
-[[nodiscard]] Sample choose_sample(const experiment::Phase& phase, const Machine& machine, std::uint64_t budget);
+[[nodiscard]] Sample choose_sample(const PhaseDescription& phase, const Machine& machine, std::uint64_t budget);
+
+// How much of an access's data a sample reaches, where the rest of the pass goes over the same data again. Its misses
+// in the sample are then mostly first touches, which happen once and say nothing of the steps that are left out.
+struct Coverage {
+  std::uint64_t lines_left_out = 0;
+  double first_touch_scale = 1;  // The first touches of a whole pass, over those of the sample.
+};
+
+// One for each access. An access has none if what is left out goes to new data, or to far more than L2 holds.
+[[nodiscard]] std::vector<std::optional<Coverage>> coverage_of(const PhaseDescription& phase, const Machine& machine,
+                                                               const Sample& sample);
 
 }  // namespace cacheprobe::model

@@ -5,7 +5,7 @@
 
 namespace cacheprobe::model {
 
-// What some of a stream's accesses caused. In 32-byte sectors, unless it says lines.
+// What some requests caused. The counts are of 32-byte sectors, unless they say lines.
 struct Tally {
   std::uint64_t l1_sectors = 0;
   std::uint64_t l1_hits = 0;

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/host_cache.h"
-#include "model/machine.h"
+#include "model/host.h"
+#include "model/line.h"
 
 namespace cacheprobe::model {
 
@@ -16,34 +16,34 @@ class TimingWheel {
   static constexpr std::uint32_t none = ~std::uint32_t{0};
   static constexpr Cycle never = ~Cycle{0};
 
-  // The right to add a warp later, with the same outcome as if it had been added when the ticket was drawn.
-  struct Ticket {
-    Cycle drawn = 0;
-    std::uint32_t number = 0;
+  // It lets a warp be added later, with the same outcome as if it had been added when the timestamp was taken.
+  struct Timestamp {
+    Cycle cycle = 0;
+    std::uint32_t sequence = 0;
   };
 
   explicit TimingWheel(std::size_t warps) : entries_(warps) {}
 
   [[nodiscard]] bool empty() const { return waiting_ == 0; }
   [[nodiscard]] Cycle now() const { return now_; }
-  [[nodiscard]] Ticket ticket() { return {now_, ++tickets_}; }
+  [[nodiscard]] Timestamp timestamp() { return {.cycle = now_, .sequence = ++last_sequence_}; }
 
-  // A warp is in the agenda once at most. Of those that wake together, the one with the latest ticket goes first.
-  void add(std::uint32_t warp, Cycle wake) { add(warp, std::max(wake, now_), ticket()); }
+  // A warp is in the wheel once at most. Of those that wake together, the one with the latest timestamp goes first.
+  void add(std::uint32_t warp, Cycle wake) { add(warp, std::max(wake, now_), timestamp()); }
 
-  // Nothing may have been taken yet at `wake` or later, and the ticket must be less than a turn of the wheel old.
-  void add(std::uint32_t warp, Cycle wake, Ticket ticket) {
-    const auto slot = static_cast<std::size_t>(std::min(wake, ticket.drawn + slots - 1) % slots);
+  // Nothing may have been taken yet at `wake` or later, and the timestamp must be less than a turn of the wheel old.
+  void add(std::uint32_t warp, Cycle wake, Timestamp stamp) {
+    const auto slot = static_cast<std::size_t>(std::min(wake, stamp.cycle + slots - 1) % slots);
     std::uint32_t* link = &heads_[slot];
-    // Tickets are seldom overtaken, and this spares most warps a look at the entry before them.
-    if (static_cast<std::int32_t>(latest_ - ticket.number) < 0) {
-      latest_ = ticket.number;
+    // Timestamps mostly come in order, and this spares those warps a walk along the slot's list.
+    if (static_cast<std::int32_t>(latest_ - stamp.sequence) < 0) {
+      latest_ = stamp.sequence;
     } else {
-      while (*link != none && static_cast<std::int32_t>(entries_[*link].number - ticket.number) > 0) {
+      while (*link != none && static_cast<std::int32_t>(entries_[*link].sequence - stamp.sequence) > 0) {
         link = &entries_[*link].next;
       }
     }
-    entries_[warp] = {wake, *link, ticket.number};
+    entries_[warp] = {.wake = wake, .next = *link, .sequence = stamp.sequence};
     *link = warp;
     occupied_[slot / 64] |= std::uint64_t{1} << (slot % 64);
     ++waiting_;
@@ -69,16 +69,16 @@ class TimingWheel {
     return none;
   }
 
-  // The agenda must be empty.
+  // The wheel must be empty.
   void skip_to(Cycle time) { now_ = time; }
 
   // A guess at the warp that wakes next, or `none`. It asks the host for that warp's entry.
-  [[nodiscard]] std::uint32_t expect_next() const {
+  [[nodiscard]] std::uint32_t host_prefetch_next() const {
     const auto slot = static_cast<std::size_t>(now_ % slots);
     const std::uint64_t ahead = occupied_[slot / 64] >> (slot % 64);
     if (ahead == 0) return none;
     const std::uint32_t warp = heads_[slot + static_cast<std::size_t>(std::countr_zero(ahead))];
-    warm_up(&entries_[warp]);
+    host_prefetch(&entries_[warp]);
     return warp;
   }
 
@@ -88,7 +88,7 @@ class TimingWheel {
   struct Entry {
     Cycle wake = 0;
     std::uint32_t next = none;
-    std::uint32_t number = 0;  // Of its ticket.
+    std::uint32_t sequence = 0;  // That of its timestamp.
   };
 
   std::vector<Entry> entries_;
@@ -96,8 +96,8 @@ class TimingWheel {
   std::vector<std::uint64_t> occupied_ = std::vector<std::uint64_t>(slots / 64);
   std::size_t waiting_ = 0;
   Cycle now_ = 0;
-  std::uint32_t tickets_ = 0;
-  std::uint32_t latest_ = 0;  // Of the tickets that have been used.
+  std::uint32_t last_sequence_ = 0;
+  std::uint32_t latest_ = 0;  // The latest sequence that has been added.
 };
 
 }  // namespace cacheprobe::model

@@ -1,28 +1,27 @@
-#include "model/model.h"
-
+// What the model predicts for whole launches, which are written as configs for brevity.
 #include <future>
 
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
-#include "experiment/streams/traffic.h"
+#include "experiment/streams/predict.h"
 #include "helpers.h"
 
 namespace cacheprobe::test {
 namespace {
 
-using test::plan_of;
-using test::point_of;
 using ::testing::HasSubstr;
 
 constexpr double kibi = 1024;
 constexpr double mebi = 1024 * kibi;
 
-Prediction on_h200(const std::string& launch, const std::string& stream) { return predict(point_of(launch, stream)); }
-
 Prediction predict_on(Point point, const Target& target, std::uint64_t budget = default_budget) {
   point.target = std::make_shared<const Target>(target);
   point.launch.resident_blocks = resident_blocks(point, std::nullopt);
-  return predict(point, budget);
+  return predict_point(point, TrafficCounter().count(point), budget);
+}
+
+Prediction on_h200(const std::string& launch, const std::string& stream) {
+  return predict_on(point_of(launch, stream), load_target("h200"));
 }
 
 double l1_rate(const Prediction& prediction, std::size_t stream = 0) {

@@ -1,11 +1,13 @@
+#include <gmock/gmock.h>
+
 #include <numeric>
 #include <set>
 
 #include "core/target/catalogue.h"
-#include "helpers.h"
 #include "model/l1.h"
 #include "model/l2_sets.h"
 #include "model/timing_wheel.h"
+#include "parts.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -13,20 +15,20 @@ namespace {
 using ::testing::Each;
 using ::testing::ElementsAre;
 
-Machine h200(const std::string& launch = "", const std::string& stream = "") {
-  return make_machine(test::point_of(launch, "size = '1GiB'\n" + stream), load_target("h200"));
+Machine h200(const LaunchDescription& launch = {.resident_blocks = 8}) {
+  return make_machine(launch, load_target("h200"));
 }
 
 // On an H200 these five lines evict each other.
-constexpr std::array<std::uint64_t, 5> rivals{0x176, 0x307, 0x56d, 0x71c, 0x800};
+constexpr std::array<std::uint64_t, 5> lines_of_one_set{0x176, 0x307, 0x56d, 0x71c, 0x800};
 
 // One character for each access: whether it hit. Before each, a line of another set is used `pause` times.
 std::string trace(L1Priority priority, const std::string& lines, int pause = 0) {
   L1 l1(h200(), 0);
   std::string hits;
   for (const char name : lines) {
-    for (int i = 0; i < pause; ++i) l1.touch(l1.place_of(rivals[0] + 1), L1Priority::normal, 1);
-    L1::Line& line = l1.touch(l1.place_of(rivals.at(static_cast<std::size_t>(name - '0'))), priority, 1);
+    for (int i = 0; i < pause; ++i) l1.touch(l1.place_of(lines_of_one_set[0] + 1), L1Priority::normal, 1);
+    L1::Line& line = l1.touch(l1.place_of(lines_of_one_set.at(static_cast<std::size_t>(name - '0'))), priority, 1);
     hits += std::exchange(line.sectors, 1) != 0 ? '+' : '-';
   }
   return hits;
@@ -53,13 +55,13 @@ TEST(ModelL1, KeepsItsOrderOfEvictionThroughALongRun) {
   }
 }
 
-// Which of the rivals are in L1 after these uses of them.
+// Which of those five lines are in L1 after these uses of them.
 std::string held_after(const std::vector<std::pair<std::size_t, L1Priority>>& uses) {
   L1 l1(h200(), 0);
-  for (const auto& [rival, priority] : uses) l1.touch(l1.place_of(rivals.at(rival)), priority, 1);
+  for (const auto& [line, priority] : uses) l1.touch(l1.place_of(lines_of_one_set.at(line)), priority, 1);
   std::string held;
-  for (std::size_t i = 0; i < rivals.size(); ++i) {
-    if (l1.holds(l1.place_of(rivals.at(i)))) held += std::to_string(i);
+  for (std::size_t i = 0; i < lines_of_one_set.size(); ++i) {
+    if (l1.holds(l1.place_of(lines_of_one_set.at(i)))) held += std::to_string(i);
   }
   return held;
 }
@@ -122,7 +124,7 @@ TEST(ModelL2, EvictsEvictFirstLinesThatHaveArrivedAndThenTheOldest) {
 class ModelL2Set : public testing::Test {
  protected:
   L2Sets::Line& use(std::uint32_t tag, L2Priority priority) { return sets_.touch({0, tag}, priority, 0, evicted_); }
-  L2Sets::Line store(std::uint32_t tag, L2Priority priority) { return sets_.soil(0, use(tag, priority), 1); }
+  L2Sets::Line store(std::uint32_t tag, L2Priority priority) { return sets_.mark_dirty(0, use(tag, priority), 1); }
 
   // The tags from 1 to `last` that outlast a long stream of other lines.
   std::vector<std::uint32_t> outlasting(L2Priority stream, std::uint32_t last) {
@@ -180,25 +182,13 @@ TEST(ModelL2, TellsTagsApartByAllTheirBits) {
   }
 }
 
-TEST(ModelMachine, RegistersLimitTheResidentBlocks) {
-  EXPECT_EQ(h200().resident_blocks, 8U);
-  EXPECT_EQ(h200("threads = 32").resident_blocks, 32U);
-  EXPECT_EQ(h200("in_flight = 8", "type = 'uint4'").resident_blocks, 5U);
-}
-
 TEST(ModelMachine, SharedMemoryComesInSteps) {
   const auto l1_kib = [](const Machine& machine) { return machine.l1_lines * machine.line_bytes / 1024; };
-  EXPECT_EQ(l1_kib(h200("carveout = 14")), 217U);
-  EXPECT_EQ(l1_kib(h200("carveout = 15")), 185U);
-  EXPECT_EQ(l1_kib(h200("carveout = 100")), 21U);
-  EXPECT_EQ(l1_kib(h200("carveout = 3\nthreads = 1024")), 241U);
-  EXPECT_EQ(l1_kib(h200("in_flight = 2\ncarveout = 0", "op = 'cp.async'\ntype = 'uint4'")), 233U);
-}
-
-TEST(ModelMachine, CpAsyncHasAsManyBlocksAsItsStepHolds) {
-  const std::string stream = "op = 'cp.async'\ntype = 'uint4'";
-  EXPECT_EQ(h200("carveout = 0", stream).resident_blocks, 1U);
-  EXPECT_EQ(h200("carveout = 25", stream).resident_blocks, 3U);
+  EXPECT_EQ(l1_kib(h200({.resident_blocks = 8, .carveout = 14})), 217U);
+  EXPECT_EQ(l1_kib(h200({.resident_blocks = 8, .carveout = 15})), 185U);
+  EXPECT_EQ(l1_kib(h200({.resident_blocks = 8, .carveout = 100})), 21U);
+  EXPECT_EQ(l1_kib(h200({.resident_blocks = 2, .carveout = 3})), 241U);
+  EXPECT_EQ(l1_kib(h200({.shared_bytes = 9216})), 233U);
 }
 
 TEST(ModelMachine, TheFirstWaveLoadsAllSmsAlike) {
@@ -210,17 +200,17 @@ TEST(ModelMachine, TheFirstWaveLoadsAllSmsAlike) {
   EXPECT_THAT(h200().first_wave(3), ElementsAre(0, 1, 2));
 }
 
-TEST(ModelMachine, EverySmHasASeatOfItsOwn) {
+TEST(ModelMachine, EverySmHasItsOwnIndexInItsCluster) {
   Machine machine;
   for (const std::uint32_t sms : {1U, 8U, 9U, 132U, 1024U}) {
     machine.sms = sms;
-    std::set<std::pair<std::uint32_t, std::uint32_t>> seats;
+    std::set<std::pair<std::uint32_t, std::uint32_t>> indices;
     for (std::uint32_t sm = 0; sm < sms; ++sm) {
       EXPECT_LT(machine.cluster_of(sm), machine.clusters());
-      EXPECT_LT(machine.seat_of(sm), 32U);
-      seats.emplace(machine.cluster_of(sm), machine.seat_of(sm));
+      EXPECT_LT(machine.index_in_cluster(sm), 32U);
+      indices.emplace(machine.cluster_of(sm), machine.index_in_cluster(sm));
     }
-    EXPECT_EQ(seats.size(), sms);
+    EXPECT_EQ(indices.size(), sms);
   }
 }
 
@@ -236,13 +226,13 @@ TEST(ModelTimingWheel, WakesWarpsInOrderHoweverFarAhead) {
   EXPECT_THAT(order, ElementsAre(3, 1, 2, 0));
 }
 
-TEST(ModelTimingWheel, AWarpAddedLateKeepsThePlaceOfItsTicket) {
+TEST(ModelTimingWheel, AWarpAddedLateKeepsThePlaceOfItsTimestamp) {
   TimingWheel wheel(3);
   wheel.add(0, 50);
-  const TimingWheel::Ticket ticket = wheel.ticket();
+  const TimingWheel::Timestamp stamp = wheel.timestamp();
   wheel.add(2, 50);
   EXPECT_EQ(wheel.take(20), TimingWheel::none);
-  wheel.add(1, 50, ticket);
+  wheel.add(1, 50, stamp);
   EXPECT_THAT((std::array{wheel.take(), wheel.take(), wheel.take()}), ElementsAre(2, 1, 0));
 }
 

@@ -1,107 +1,268 @@
-// Holds the model to hardware counters. Each set is a config and the readings of its points, in sweep order.
+// Holds the model to saved readings of hardware counters, and a real GPU to the expectations of configs/atlas/.
 #include <fstream>
 #include <iostream>
 
+#include "core/support/decimal.h"
+#include "core/support/parallel.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
-#include "helpers.h"
-#include "model/model.h"
+#include "experiment/judge/prediction.h"
+#include "experiment/streams/predict.h"
+#include "gpu.h"
 #include "run/pipeline/planning.h"
 
 namespace cacheprobe::test {
 namespace {
 
-// In percentage points, just above what a set has.
-struct Bound {
-  double mean;
-  double worst;
-};
-
-// In percentage points.
-struct Errors {
-  std::size_t points = 0;
-  double to_range = 0;
-  double to_median = 0;
+// How many readings a set has, and just above its mean and its worst error, in percentage points.
+struct ErrorBound {
+  std::size_t readings = 0;
+  double mean = 0;
   double worst = 0;
-  std::string worst_point;
-
-  // `reading` is the least, median and greatest rate. It is blank where the counters gave none.
-  void add(double hits, double sectors, const std::string* reading, const std::string& point) {
-    if (reading[1].empty()) return;
-    const double least = std::stod(reading[0]);
-    const double median = std::stod(reading[1]);
-    const double most = std::stod(reading[2]);
-    // A level that the model says is never reached counts as having no hits.
-    const double rate = sectors > 0 ? hits / sectors : 0;
-    const double error = 100 * std::max({0.0, least - rate, rate - most});
-    ++points;
-    to_range += error;
-    to_median += 100 * std::abs(rate - median);
-    if (error > worst) {
-      worst = error;
-      worst_point = point;
-    }
-  }
-
-  [[nodiscard]] double mean() const { return to_range / static_cast<double>(points); }
-
-  [[nodiscard]] std::string text() const {
-    return formatted("{} points, mean error {:.2f} ({:.2f} to the median), worst {:.1f} at {}", points, mean(),
-                     to_median / static_cast<double>(points), worst, worst_point);
-  }
 };
 
-void compare(const std::string& set, const Target& target, Errors& l1, Errors& l2) {
-  const Plan plan = compiled_plan(load_config(test::source_file("tests/data/model/" + set + ".toml")), target,
-                                  test::local_toolchain());
-  std::ifstream readings(test::source_file("tests/data/model/" + set + ".csv"));
-  std::string line;
-  std::getline(readings, line);
-  ASSERT_EQ(line, "# schema 1; " + target.name);
-  std::getline(readings, line);
-  ASSERT_EQ(line, "point,l1_sectors,l1_min,l1_median,l1_max,l2_min,l2_median,l2_max");
-  for (const PlannedPoint& planned : plan.points) {
-    ASSERT_TRUE(std::getline(readings, line)) << set << " has too few readings";
-    const std::vector<std::string> row = split(line, ',');
-    ASSERT_EQ(row.size(), 8U) << line;
-    const std::string point = set + " #" + row[0];
-    const StreamPrediction predicted = predict(planned.point).total();
-    EXPECT_EQ(predicted.l1_sectors, std::stod(row[1])) << point;
-    l1.add(predicted.l1_hits, predicted.l1_sectors, &row[2], point);
-    l2.add(predicted.l2_hits, predicted.l2_read_sectors, &row[5], point);
+class ModelErrors {
+ public:
+  void add(double error, const std::string& where) {
+    ++count_;
+    sum_ += error;
+    worst_ = std::max(worst_, std::pair(error, where));
   }
-  EXPECT_FALSE(std::getline(readings, line)) << set << " has too many readings";
+
+  // It prints the figures too, for the tables of docs/model.md.
+  void expect_within(const std::string& title, const ErrorBound& bound) const {
+    const double mean = sum_ / static_cast<double>(count_);
+    std::cout << formatted("{}: {} readings, mean error {:.2f}, worst {:.1f} at {}\n", title, count_, mean,
+                           worst_.first, worst_.second);
+    EXPECT_EQ(count_, bound.readings) << title;
+    EXPECT_LE(mean, bound.mean) << title;
+    EXPECT_LE(worst_.first, bound.worst) << title;
+  }
+
+ private:
+  std::size_t count_ = 0;
+  double sum_ = 0;
+  std::pair<double, std::string> worst_;
+};
+
+class ReadingFile {
+ public:
+  ReadingFile(const std::string& name, const Target& target, const std::string& columns)
+      : file_(source_file("tests/data/model/" + name + ".csv")) {
+    EXPECT_EQ(next_line(), "# schema 1; " + target.name);
+    EXPECT_EQ(next_line(), columns);
+  }
+
+  // The numbers of the next row, with none for a blank cell. The row must begin with `key`, so that a changed config
+  // cannot be held to another point's reading.
+  std::vector<std::optional<double>> next(const std::string& key) {
+    const std::string row = next_line();
+    if (!row.starts_with(key + ",")) throw std::runtime_error(formatted("the reading of {} is `{}`", key, row));
+    std::vector<std::optional<double>> cells;
+    for (const std::string& cell : split(row.substr(key.size() + 1), ',')) cells.push_back(parse_decimal(cell));
+    return cells;
+  }
+
+  void expect_end() { EXPECT_EQ(next_line(), "") << "there are too many readings"; }
+
+ private:
+  std::string next_line() {
+    std::string line;
+    std::getline(file_, line);
+    return line;
+  }
+
+  std::ifstream file_;
+};
+
+Plan plan_of_set(const std::string& set, const Target& target) {
+  return compiled_plan(load_config(source_file("tests/data/model/" + set + ".toml")), target, local_toolchain());
 }
 
-void expect_within(const std::string& target, const std::vector<std::string>& sets, Bound of_l1, Bound of_l2) {
-  Errors l1;
-  Errors l2;
-  for (const std::string& set : sets) compare(set, load_target(target), l1, l2);
-  std::cout << "L1: " << l1.text() << "\nL2: " << l2.text() << "\n";
-  for (const auto& [errors, bound] : {std::pair(l1, of_l1), std::pair(l2, of_l2)}) {
-    EXPECT_GE(errors.points, 150U);
-    EXPECT_LE(errors.mean(), bound.mean);
-    EXPECT_LE(errors.worst, bound.worst) << errors.worst_point;
+std::vector<Prediction> predictions_of(const Plan& plan) {
+  std::vector<Prediction> all(plan.points.size());
+  parallel_for(all.size(), [&](std::size_t i) {
+    const Point& point = plan.points[i].point;
+    all[i] = predict_point(point, TrafficCounter().count(point));
+  });
+  return all;
+}
+
+// Identical launches can give different counts, so a rate is compared with their range and with their median.
+struct LevelBounds {
+  ErrorBound to_range;
+  ErrorBound to_median;
+};
+
+struct LevelErrors {
+  ModelErrors to_range;
+  ModelErrors to_median;
+
+  // `reading` is the least, median and greatest rate. It is blank where the counters gave none.
+  void add(double hits, double sectors, const std::optional<double>* reading, const std::string& where) {
+    if (!reading[1]) return;
+    // A level that the model says is never reached counts as having no hits.
+    const double rate = sectors > 0 ? hits / sectors : 0;
+    to_range.add(100 * std::max({0.0, reading[0].value() - rate, rate - reading[2].value()}), where);
+    to_median.add(100 * std::abs(rate - *reading[1]), where);
   }
+
+  void expect_within(const std::string& level, const LevelBounds& bounds) const {
+    to_range.expect_within(level + " to the range", bounds.to_range);
+    to_median.expect_within(level + " to the median", bounds.to_median);
+  }
+};
+
+// Each set is a config, and a row of readings for each of its points.
+void expect_sets_within(const std::string& card, const std::vector<std::string>& sets, const LevelBounds& of_l1,
+                        const LevelBounds& of_l2) {
+  const Target target = load_target(card);
+  LevelErrors l1;
+  LevelErrors l2;
+  for (const std::string& set : sets) {
+    ReadingFile file(set, target, "point,l1_sectors,l1_min,l1_median,l1_max,l2_min,l2_median,l2_max");
+    std::size_t number = 0;
+    for (const Prediction& prediction : predictions_of(plan_of_set(set, target))) {
+      const std::vector<std::optional<double>> row = file.next(std::to_string(++number));
+      const std::string where = formatted("{} #{}", set, number);
+      ASSERT_EQ(row.size(), 7U) << where;
+      const StreamPrediction total = prediction.total();
+      EXPECT_EQ(total.l1_sectors, row[0]) << where;
+      l1.add(total.l1_hits, total.l1_sectors, &row[1], where);
+      l2.add(total.l2_hits, total.l2_read_sectors, &row[4], where);
+    }
+    file.expect_end();
+  }
+  l1.expect_within("L1", of_l1);
+  l2.expect_within("L2", of_l2);
 }
 
 TEST(ModelValidation, H200) {
-  expect_within("h200", {"validation-h200", "validation-h200-streams"}, {.mean = 0.55, .worst = 42},
-                {.mean = 0.9, .worst = 30});
+  expect_sets_within("h200", {"validation-h200", "validation-h200-streams"},
+                     {.to_range = {232, 0.51, 42}, .to_median = {232, 0.63, 0}},
+                     {.to_range = {228, 0.86, 29.5}, .to_median = {228, 1.14, 0}});
 }
 
 TEST(ModelValidation, H100) {
-  expect_within("h100", {"validation-h100", "validation-h100-streams"}, {.mean = 0.3, .worst = 14.5},
-                {.mean = 0.8, .worst = 11});
+  expect_sets_within("h100", {"validation-h100", "validation-h100-streams"},
+                     {.to_range = {232, 0.26, 14}, .to_median = {232, 0.71, 0}},
+                     {.to_range = {221, 0.77, 11}, .to_median = {221, 1.15, 0}});
 }
 
 // It takes minutes, and is for whoever changes the model: pass --gtest_also_run_disabled_tests.
-TEST(ModelValidation, DISABLED_FitSets) {
-  expect_within("h200", {"fit-l1", "fit-l2", "fit-shapes", "fit-streams", "fit-mixed", "fit-mixed-streams"},
-                {.mean = 0.55, .worst = 35}, {.mean = 1.45, .worst = 41});
-  // One of these cards placed its first blocks unlike all others: see docs/model.md.
-  expect_within("h100", {"fit-h100-mixed", "fit-h100-streams", "fit-h100-shapes"}, {.mean = 0.4, .worst = 21},
-                {.mean = 2.3, .worst = 51});
+TEST(ModelValidation, DISABLED_H200FitSets) {
+  expect_sets_within("h200", {"fit-l1", "fit-l2", "fit-shapes", "fit-streams", "fit-mixed", "fit-mixed-streams"},
+                     {.to_range = {1966, 0.53, 34.5}, .to_median = {1966, 0.77, 0}},
+                     {.to_range = {1947, 1.4, 40.5}, .to_median = {1947, 1.8, 0}});
+}
+
+// One of these cards placed its first blocks unlike all others: see docs/model.md.
+TEST(ModelValidation, H100FitSets) {
+  expect_sets_within("h100", {"fit-h100-mixed", "fit-h100-streams", "fit-h100-shapes"},
+                     {.to_range = {274, 0.39, 20.5}, .to_median = {274, 0.7, 0}},
+                     {.to_range = {268, 2.28, 50.5}, .to_median = {268, 2.55, 0}});
+}
+
+constexpr const char* atlas_columns = "config,point,metric,median";
+
+std::vector<Config> atlas_configs() {
+  std::set<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(source_file("configs/atlas"))) {
+    if (entry.path().extension() == ".toml") files.insert(entry.path());
+  }
+  std::vector<Config> configs;
+  configs.reserve(files.size());
+  for (const std::filesystem::path& file : files) configs.push_back(load_config(file));
+  return configs;
+}
+
+bool within(const Expectation& expectation, double number) {
+  return number >= expectation.min.value_or(number) && number <= expectation.max.value_or(number);
+}
+
+// In percentage points. Bytes are a share of the reading, or of the usual primed buffer where that is more.
+double atlas_error(const std::string& metric, double predicted, double reading, const Target& target) {
+  const double whole = unit_of(metric) == Unit::rate ? 1 : std::max(reading, static_cast<double>(target.l2_bytes) / 16);
+  return 100 * std::abs(predicted - reading) / whole;
+}
+
+// There is a reading for each expectation of each point, in order.
+void compare_with_atlas(const Plan& plan, ReadingFile& file, ModelErrors& errors) {
+  const std::vector<Prediction> predictions = predictions_of(plan);
+  for (std::size_t i = 0; i < plan.points.size(); ++i) {
+    const PlannedPoint& planned = plan.points[i];
+    const Metrics metrics = model_metrics(planned.point, predictions[i]);
+    EXPECT_FALSE(planned.expectations.empty()) << plan.name << " asserts nothing of point " << i + 1;
+    for (const Expectation& expectation : planned.expectations) {
+      const std::string key = formatted("{},{},{}", plan.name, i + 1, expectation.metric);
+      const double reading = file.next(key).at(0).value();
+      const double predicted = metrics.values.at(expectation.metric).value;
+      const double error = atlas_error(expectation.metric, predicted, reading, plan.target);
+      SCOPED_TRACE(formatted("{} was read as {} and is predicted as {}", key, reading, predicted));
+      EXPECT_TRUE(within(expectation, reading));
+      EXPECT_TRUE(within(expectation, predicted));
+      // How many prefetches of a burst are dropped is a matter of timing, which the model only estimates.
+      EXPECT_LE(error, plan.name == "prefetch-burst" ? 10 : 6);
+      errors.add(error, key);
+    }
+  }
+}
+
+void expect_atlas_within(const std::string& card, const ErrorBound& bound) {
+  const Target target = load_target(card);
+  ReadingFile file("atlas-" + card, target, atlas_columns);
+  ModelErrors errors;
+  for (const Config& config : atlas_configs())
+    compare_with_atlas(compiled_plan(config, target, local_toolchain()), file, errors);
+  file.expect_end();
+  errors.expect_within(target.name, bound);
+}
+
+TEST(ModelAtlas, H200) {
+  if (is_emulated() && sizeof(void*) == 4) GTEST_SKIP() << "a 32-bit program under qemu cannot list a folder on ext4";
+  expect_atlas_within("h200", {.readings = 329, .mean = 0.17, .worst = 3.5});
+}
+
+// It takes as long again, for the same answers at another size of L2: pass --gtest_also_run_disabled_tests.
+TEST(ModelAtlas, DISABLED_H100) { expect_atlas_within("h100", {.readings = 329, .mean = 0.19, .worst = 7.5}); }
+
+// One block probes L1, and the whole GPU probes L2.
+TEST(ModelAtlas, MixturesThatItWasNotFittedTo) {
+  const Target target = load_target("h200");
+  const Plan plan = plan_of_set("validation-phases", target);
+  ReadingFile file("validation-phases", target, atlas_columns);
+  const std::vector<Prediction> predictions = predictions_of(plan);
+  ModelErrors l1;
+  ModelErrors l2;
+  for (std::size_t i = 0; i < plan.points.size(); ++i) {
+    const Point& point = plan.points[i].point;
+    const bool of_l1 = point.launch.blocks == 1;
+    const std::string metric = of_l1 ? "p.l1_hit_rate" : "p.l2_hit_rate";
+    const std::string key = formatted("{},{},{}", plan.name, i + 1, metric);
+    const double predicted = model_metrics(point, predictions[i]).values.at(metric).value;
+    (of_l1 ? l1 : l2).add(atlas_error(metric, predicted, file.next(key).at(0).value(), target), key);
+  }
+  file.expect_end();
+  l1.expect_within("L1", {.readings = 60, .mean = 0.85, .worst = 14});
+  l2.expect_within("L2", {.readings = 60, .mean = 4.8, .worst = 99.7});
+}
+
+using GpuAtlas = CounterTest;
+
+TEST_F(GpuAtlas, EveryExpectationHolds) {
+  if (gpu().arch != 90) GTEST_SKIP() << "the atlas states the answers of sm_90";
+  const RunResult run = run_of(atlas_configs(), Counters::cupti);
+  ASSERT_FALSE(run.experiments.empty());
+  for (const ExperimentResult& experiment : run.experiments) {
+    for (const PointResult& point : experiment.points) {
+      SCOPED_TRACE(experiment.name + ": " + describe(point));
+      EXPECT_EQ(point.status, Status::pass);
+      EXPECT_EQ(point.audit.verdict, Verdict::ok);
+      EXPECT_FALSE(point.expectations.empty());
+      for (const CheckedExpectation& check : point.expectations)
+        EXPECT_EQ(check.outcome, Outcome::pass) << check.reason;
+    }
+  }
 }
 
 }  // namespace

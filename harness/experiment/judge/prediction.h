@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/result/metrics.h"
+#include "experiment/streams/point.h"
 #include "model/model.h"
 
 namespace cacheprobe::experiment {

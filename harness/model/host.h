@@ -1,4 +1,4 @@
-// Sixteen bytes at a time, in the vector extension of GCC and Clang, which falls back to scalar code where it must.
+// Ways to make the simulator itself faster on the host. None of them changes a prediction.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +9,14 @@
 
 namespace cacheprobe::model {
 
+// Asks the host to bring an address into its own cache.
+inline void host_prefetch(const void* address) {
+  __builtin_prefetch(address);
+  // GCC takes a function that only prefetches for one with no effect, and drops the calls to it.
+  asm volatile("");
+}
+
+// Sixteen bytes at a time, in the vector extension of GCC and Clang, which falls back to scalar code where it must.
 using Shorts = std::int16_t __attribute__((vector_size(16)));
 using Words = std::int32_t __attribute__((vector_size(16)));
 using UnsignedWords = std::uint32_t __attribute__((vector_size(16)));

@@ -1,0 +1,282 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <queue>
+
+#include "model/fitted.h"
+#include "model/request_queue.h"
+#include "model/sample.h"
+#include "model/timing_wheel.h"
+
+namespace cacheprobe::model {
+
+// Where in a sample a request arose. The parts are counted apart, because each has its own weight in the whole.
+struct SamplePart {
+  enum class Pass { warmup, early, late };
+  Pass pass = Pass::warmup;
+  bool late_block = false;
+  bool late_step = false;
+
+  static constexpr std::size_t count = 12;
+  [[nodiscard]] std::size_t index() const {
+    return static_cast<std::size_t>(pass) * 4 + (late_block ? 2 : 0) + (late_step ? 1 : 0);
+  }
+  static SamplePart at(std::size_t index) {
+    return {.pass = static_cast<Pass>(index / 4), .late_block = (index & 2U) != 0, .late_step = (index & 1U) != 0};
+  }
+};
+
+struct CountedAccess {
+  CacheBehaviour behaviour;
+  bool skipped = false;  // The warps leave its instructions out.
+  std::array<Tally, SamplePart::count> tallies = {};
+};
+
+// Runs the warps of one phase's sample. Each warp issues a round of steps, sleeps until their data is there, and issues
+// the next. Warps that hit therefore run ahead of those that miss, which near a cache's capacity moves the hit rate by
+// tens of points.
+class WarpScheduler {
+  using uint32_t = std::uint32_t;
+  using uint64_t = std::uint64_t;
+
+ public:
+  WarpScheduler(const LaunchDescription& launch, const PhaseDescription& phase, const Machine& machine,
+                const Sample& sample, Hierarchy& hierarchy)
+      : source_(*phase.source),
+        sample_(sample),
+        warmup_(phase.warmup),
+        round_steps_(phase.steps_in_flight),
+        block_warps_(machine.block_warps),
+        kernel_deals_blocks_(launch.phases.size() > 1),
+        grid_blocks_(kernel_deals_blocks_ ? launch.blocks : sample.blocks.simulated),
+        sms_(static_cast<uint32_t>(std::min<uint64_t>(machine.sms, grid_blocks_))),
+        slots_(first_slots(machine)),
+        queue_(hierarchy) {}
+
+  [[nodiscard]] Cycle now() const { return wheel_.now(); }
+  [[nodiscard]] uint32_t sms() const { return sms_; }
+  [[nodiscard]] std::size_t blocks_at_once() const { return slots_.size(); }
+  void skip_to(Cycle time) { wheel_.skip_to(time); }
+
+  // Runs the passes from `first` up to `end`, and adds to the tallies of `accesses`, which are those of the phase.
+  void run(uint64_t first, uint64_t end, std::vector<CountedAccess>& accesses) {
+    accesses_ = accesses.data();
+    next_block_ = 0;
+    for (uint32_t slot = 0; slot < slots_.size(); ++slot) {
+      slots_[slot].next_block = slot;
+      fill(slot, first, now() + slots_[slot].age * fitted::block_gap_cycles);
+    }
+    while (!wheel_.empty() || !rounds_.empty()) {
+      // No warp wakes sooner than this after its round, so until then nothing depends on how the rounds turn out.
+      const Cycle horizon = rounds_.empty() ? TimingWheel::never : rounds_.front().issued.cycle + fitted::round_cycles;
+      const uint32_t index = queue_.full() ? TimingWheel::none : wheel_.take(horizon);
+      if (const uint32_t next = wheel_.host_prefetch_next(); next < warp_count_) {
+        host_prefetch(&warps_[next].block);
+        host_prefetch(&warps_[next].queueing);
+      }
+      if (index == TimingWheel::none) {
+        finish_rounds();
+      } else if (index >= warp_count_) {
+        issue_oldest(index - warp_count_);
+      } else if (warps_[index].pass >= end) {
+        const uint32_t slot = index / block_warps_;
+        --slots_[slot].running_warps;
+        fill(slot, first, now());
+      } else if (wheel_.empty() && rounds_.empty()) {
+        run_alone(index, end);
+      } else {
+        make_ready(index);
+      }
+    }
+  }
+
+ private:
+  static constexpr uint64_t average_queueing = 1024;
+
+  struct Warp {
+    uint64_t block = 0;
+    uint64_t pass = 0;
+    uint64_t step = 0;
+    uint64_t steps = 0;  // In a pass of the sample.
+    uint32_t sm = 0;
+    std::uint16_t index = 0;     // Within its block.
+    std::uint16_t queueing = 0;  // How long it waits in a queue, on the scale of average_queueing.
+  };
+
+  // Room for one block on an SM.
+  struct BlockSlot {
+    uint32_t sm = 0;
+    uint32_t age = 0;  // How many of that SM's slots were filled before it.
+    uint32_t running_warps = 0;
+    uint64_t next_block = 0;  // Used only where the kernel deals out the blocks.
+  };
+
+  // A warp's steps between two sleeps. Its requests wait in the queue.
+  struct Round {
+    uint32_t warp = 0;
+    uint32_t queueing = 0;
+    std::size_t requests_end = 0;
+    uint64_t issue_centicycles = 0;
+    uint64_t jitter_draw = 0;
+    TimingWheel::Timestamp issued;
+  };
+
+  [[nodiscard]] std::vector<BlockSlot> first_slots(const Machine& machine) const {
+    std::vector<uint32_t> filled(machine.sms);
+    std::vector<BlockSlot> slots;
+    for (const uint32_t sm : machine.first_wave(grid_blocks_)) {
+      if (slots.size() < sample_.blocks.simulated) slots.push_back({.sm = sm, .age = filled[sm]++});
+    }
+    return slots;
+  }
+
+  // If the slot is free, starts the next block in it that has any work.
+  void fill(uint32_t slot_index, uint64_t pass, Cycle start) {
+    BlockSlot& slot = slots_[slot_index];
+    uint64_t& next_block = kernel_deals_blocks_ ? slot.next_block : next_block_;
+    while (slot.running_warps == 0 && next_block < sample_.blocks.simulated) {
+      for (uint32_t i = 0; i < block_warps_; ++i) {
+        const uint64_t steps = std::min(sample_.steps.simulated, source_.steps({.block = next_block, .index = i}));
+        if (steps == 0) continue;
+        const uint32_t index = slot_index * block_warps_ + i;
+        warps_[index] = {.block = next_block,
+                         .pass = pass,
+                         .steps = steps,
+                         .sm = slot.sm,
+                         .index = static_cast<std::uint16_t>(i),
+                         .queueing = queueing_of(slot, i)};
+        wheel_.add(index, start + rng_.below(fitted::block_start_cycles));
+        ++slot.running_warps;
+      }
+      next_block += kernel_deals_blocks_ ? slots_.size() : 1;
+    }
+  }
+
+  // An SM's schedulers prefer its older warps, so under load those get through their passes first.
+  [[nodiscard]] std::uint16_t queueing_of(const BlockSlot& slot, uint32_t warp) const {
+    const uint64_t warps_on_sm = (slots_.size() + sms_ - 1) / sms_ * block_warps_;
+    const uint64_t older_warps = uint64_t{slot.age} * block_warps_ + warp;
+    const uint64_t spread = average_queueing * fitted::age_bias_percent / 100;
+    return static_cast<std::uint16_t>(average_queueing - spread + spread * (2 * older_warps + 1) / warps_on_sm);
+  }
+
+  // With no other warp to come between them, a warp's rounds are known before their times are.
+  void run_alone(uint32_t index, uint64_t end) {
+    const Warp& warp = warps_[index];
+    Link& issuer = issuers_[warp.sm];
+    Cycle time = now();
+    while (warp.pass < end) {
+      while (warp.pass < end && !queue_.full()) gather_round(index);
+      for (const Round& round : rounds_) {
+        time = std::max(time, issuer.free());
+        issuer.pass(time, round.issue_centicycles);
+        time = serve(round, time);
+      }
+      rounds_.clear();
+      queue_.clear();
+    }
+    wheel_.skip_to(time);
+    wheel_.add(index, time);
+  }
+
+  // An SM has an entry in the wheel, numbered after the warps, for as long as any of its warps waits to issue.
+  void make_ready(uint32_t index) {
+    const uint32_t sm = warps_[index].sm;
+    auto& ready = ready_[sm];
+    if (ready.empty()) {
+      if (issuers_[sm].free() <= now()) return issue_round(index, sm);
+      wheel_.add(warp_count_ + sm, issuers_[sm].free());
+    }
+    ready.push(warps_[index].block << 32U | index);
+  }
+
+  // While loads hit, a few old warps have the SM to themselves, and only their lines need to fit.
+  void issue_oldest(uint32_t sm) {
+    auto& ready = ready_[sm];
+    const auto index = static_cast<uint32_t>(ready.top());
+    ready.pop();
+    issue_round(index, sm);
+    if (!ready.empty()) wheel_.add(warp_count_ + sm, issuers_[sm].free());
+  }
+
+  void issue_round(uint32_t index, uint32_t sm) {
+    Round& round = gather_round(index);
+    round.issued = wheel_.timestamp();
+    issuers_[sm].pass(now(), round.issue_centicycles);
+  }
+
+  [[gnu::flatten]] Round& gather_round(uint32_t index) {
+    Warp& warp = warps_[index];
+    SamplePart part{.late_block = warp.block >= early_blocks_};
+    if (warp.pass >= warmup_) part.pass = SamplePart::Pass::early;
+    if (warp.pass >= early_passes_) part.pass = SamplePart::Pass::late;
+
+    const std::size_t begin = queue_.size();
+    uint64_t instructions = 0;
+    for (const uint64_t end = std::min(warp.step + round_steps_, warp.steps); warp.step < end; ++warp.step) {
+      part.late_step = warp.step >= early_steps_;
+      for (const WarpInstruction& made : source_.requests({.block = warp.block, .index = warp.index}, warp.step)) {
+        CountedAccess& access = accesses_[made.access];
+        if (access.skipped) continue;
+        queue_.add(made.lines, warp.sm, access.behaviour, access.tallies[part.index()]);
+        ++instructions;
+      }
+    }
+    if (warp.step == warp.steps) {
+      warp.step = 0;
+      ++warp.pass;
+    }
+    Round& round = rounds_.emplace_back();
+    round.warp = index;
+    round.queueing = warp.queueing;
+    round.requests_end = queue_.size();
+    round.issue_centicycles =
+        instructions * fitted::issue_centicycles + (queue_.size() - begin) * fitted::issue_line_centicycles;
+    round.jitter_draw = rng_.draw();
+    return round;
+  }
+
+  void finish_rounds() {
+    for (const Round& round : rounds_) wheel_.add(round.warp, serve(round, round.issued.cycle), round.issued);
+    rounds_.clear();
+    queue_.clear();
+  }
+
+  // Returns when the warp wakes again.
+  Cycle serve(const Round& round, Cycle issued) {
+    const Cycle wait = queue_.serve(round.requests_end, issued) - issued;
+    const Cycle queued = wait - std::min(wait, fitted::unqueued_cycles);
+    const Cycle own_wait = wait - queued + queued * round.queueing / average_queueing;
+    const Cycle most_jitter = fitted::round_jitter_cycles + wait * fitted::wait_jitter_percent / 100;
+    return issued + own_wait + fitted::round_cycles + scaled(round.jitter_draw, most_jitter);
+  }
+
+  RequestSource& source_;
+  Sample sample_;
+  uint64_t early_passes_ = sample_.passes.early();
+  uint64_t early_blocks_ = sample_.blocks.early();
+  uint64_t early_steps_ = sample_.steps.early();
+  uint64_t warmup_;
+  uint64_t round_steps_;
+  uint32_t block_warps_;
+  bool kernel_deals_blocks_;
+  uint64_t grid_blocks_;
+  uint32_t sms_;
+  std::vector<BlockSlot> slots_;
+  uint32_t warp_count_ = static_cast<uint32_t>(slots_.size()) * block_warps_;
+  std::vector<Warp> warps_ = std::vector<Warp>(warp_count_);
+
+  // For each SM, the warps that wait to issue, as block << 32 | warp, so that the oldest block's come first.
+  using ReadyWarps = std::priority_queue<uint64_t, std::vector<uint64_t>, std::greater<>>;
+  std::vector<ReadyWarps> ready_ = std::vector<ReadyWarps>(sms_);
+  std::vector<Link> issuers_ = std::vector<Link>(sms_, Link(100, 1));  // Their unit is a hundredth of a cycle.
+  TimingWheel wheel_{warp_count_ + sms_};
+  RequestQueue queue_;
+  std::vector<Round> rounds_;  // Issued, but not yet served.
+  CountedAccess* accesses_ = nullptr;
+  Rng rng_{1};
+  uint64_t next_block_ = 0;
+};
+
+}  // namespace cacheprobe::model
