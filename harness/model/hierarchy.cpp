@@ -38,13 +38,14 @@ Hierarchy::Hierarchy(const Machine& machine, uint32_t sms, CacheState state)
   }
 }
 
-L1& Hierarchy::l1_of(uint32_t sm) {
-  std::optional<L1>& l1 = sms_[sm].l1;
-  if (!l1) make_l1(sm);
-  return *l1;
+L1& Hierarchy::l1_of(Sm& sm) {
+  if (!sm.l1) make_l1(sm);
+  return *sm.l1;
 }
 
-[[gnu::noinline]] void Hierarchy::make_l1(uint32_t sm) { sms_[sm].l1.emplace(machine_, sm, &arena_); }
+[[gnu::noinline]] void Hierarchy::make_l1(Sm& sm) {
+  sm.l1.emplace(machine_, static_cast<uint64_t>(&sm - sms_.data()), &arena_);
+}
 
 inline Hierarchy::PendingRead& Hierarchy::pending_read(const Sm& sm, uint64_t line) {
   return pending_reads_[sm.cluster * pending_reads_per_cluster +
@@ -52,15 +53,15 @@ inline Hierarchy::PendingRead& Hierarchy::pending_read(const Sm& sm, uint64_t li
 }
 
 inline void Hierarchy::find_in_l2(Request& request) const {
-  request.l2_address = l2_.address_of(request.line, sms_[request.sm].partition);
+  request.l2_address = l2_.address_of(request.line, request.sm->partition);
   request.has_l2_address = true;
 }
 
 void Hierarchy::host_prefetch_sets(Request& request) {
-  const Sm& from = sms_[request.sm];
+  const Sm& from = *request.sm;
   const bool bypasses = request.behaviour->l1 == L1Priority::bypass;
   if (!bypasses) {
-    const L1& l1 = l1_of(request.sm);
+    const L1& l1 = l1_of(*request.sm);
     request.l1_place = l1.place_of(request.line);
     l1.host_prefetch_set(request.l1_place);
   }
@@ -89,7 +90,7 @@ inline bool Hierarchy::uses_l1(Sm& sm, const Request& request) {
 }
 
 inline Cycle Hierarchy::load(Request& request, Cycle now) {
-  Sm& from = sms_[request.sm];
+  Sm& from = *request.sm;
   Tally& tally = *request.tally;
   const Sectors asked = request.sectors;
   const Cycle looked_up = from.port.pass(now, 1);
@@ -114,7 +115,7 @@ inline Cycle Hierarchy::load(Request& request, Cycle now) {
 }
 
 inline Cycle Hierarchy::read_l2(Request& request, Sectors sectors, bool joined, Cycle now) {
-  Sm& sm = sms_[request.sm];
+  Sm& sm = *request.sm;
   const uint64_t line = request.line;
   const Cycle sent = sm.link.pass(now, count_of(sectors));
   if (request.behaviour->in_host_memory) {  // It is not cached in L2.
@@ -146,7 +147,7 @@ inline Cycle Hierarchy::read_l2(Request& request, Sectors sectors, bool joined, 
 }
 
 inline Cycle Hierarchy::store(Request& request, Cycle now) {
-  Sm& from = sms_[request.sm];
+  Sm& from = *request.sm;
   const CacheBehaviour& behaviour = *request.behaviour;
   // A store is written through, but takes a line of L1 on its way.
   if (uses_l1(from, request)) {
@@ -164,7 +165,7 @@ inline Cycle Hierarchy::store(Request& request, Cycle now) {
 }
 
 [[gnu::noinline]] Cycle Hierarchy::prefetch(Request& request, Cycle now) {
-  const Cycle sent = sms_[request.sm].port.pass(now, 1);
+  const Cycle sent = request.sm->port.pass(now, 1);
   if (request.behaviour->in_host_memory) return sent;
   return std::max(sent, now + l2_.prefetch(request.l2_address, request.behaviour->l2, now, *request.tally));
 }
@@ -173,7 +174,7 @@ void Hierarchy::displace(uint64_t l1_lines, uint64_t l2_lines, const CacheBehavi
   // Twice a cache's size leaves nothing that more would evict.
   l1_lines = std::min(l1_lines, uint64_t{2} * machine_.l1_tags);
   l2_lines = std::min(l2_lines, uint64_t{2} * machine_.l2_lines * machine_.l2_partitions);
-  for (uint32_t sm = 0; sm < sms_.size(); ++sm) {
+  for (Sm& sm : sms_) {
     for (uint64_t i = 0; i < l1_lines && behaviour.allocates_in_l1(); ++i) {
       L1& l1 = l1_of(sm);
       l1.touch(l1.place_of(next_filler_line_ + i), behaviour.l1, now);

@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "model/arena.h"
 #include "model/l1.h"
 #include "model/l2.h"
 
@@ -13,12 +12,25 @@ namespace cacheprobe::model {
 // The path of a request from an SM through its L1 and its cluster to L2, with the queues on that path.
 class Hierarchy {
  public:
+  // What belongs to one SM. Only Hierarchy looks inside.
+  struct Sm {
+    std::optional<L1> l1;  // Made on first use, as many launches never need one.
+    Link port;             // Into L1.
+    Link link;             // From L1 to L2.
+    std::uint32_t cluster = 0;
+    std::uint32_t partition = 0;
+    std::uint32_t cluster_bit = 0;
+    std::uint64_t last_line = ~std::uint64_t{0};
+    Cycle last_sent = 0;
+    std::uint32_t hits_in_a_row = 0;  // In L1.
+  };
+
   // One warp's load, store or prefetch of one line.
   struct alignas(64) Request {
     std::uint64_t line = 0;
     const CacheBehaviour* behaviour = nullptr;
     Tally* tally = nullptr;
-    std::uint32_t sm = 0;
+    Sm* sm = nullptr;
     Sectors sectors = 0;
 
     // Hierarchy fills in the rest.
@@ -29,6 +41,8 @@ class Hierarchy {
 
   // Only the first `sms` SMs will make requests.
   Hierarchy(const Machine& machine, std::uint32_t sms, CacheState state);
+
+  [[nodiscard]] Sm& sm(std::uint32_t index) { return sms_[index]; }
 
   // A request goes through these three in turn. The first two change no result: they ask the host for the tags that
   // the next will read, and the more work lies between them, the less it waits.
@@ -43,18 +57,6 @@ class Hierarchy {
   void end_launch();
 
  private:
-  struct Sm {
-    std::optional<L1> l1;  // Made on first use, as many launches never need one.
-    Link port;             // Into L1.
-    Link link;             // From L1 to L2.
-    std::uint32_t cluster = 0;
-    std::uint32_t partition = 0;
-    std::uint32_t cluster_bit = 0;
-    std::uint64_t last_line = ~std::uint64_t{0};
-    Cycle last_sent = 0;
-    std::uint32_t hits_in_a_row = 0;  // In L1.
-  };
-
   // A read on its way to L2. Identical reads by other SMs of the cluster merge with it.
   struct alignas(32) PendingRead {
     LineRequest request;
@@ -63,8 +65,8 @@ class Hierarchy {
     std::uint32_t merged = 0;   // How many reads it stands for.
   };
 
-  L1& l1_of(std::uint32_t sm);
-  void make_l1(std::uint32_t sm);
+  L1& l1_of(Sm& sm);
+  void make_l1(Sm& sm);
   PendingRead& pending_read(const Sm& sm, std::uint64_t line);
   void find_in_l2(Request& request) const;
   static bool uses_l1(Sm& sm, const Request& request);
@@ -74,7 +76,7 @@ class Hierarchy {
   Cycle read_l2(Request& request, Sectors sectors, bool joined, Cycle now);
 
   Machine machine_;
-  Arena arena_;
+  std::pmr::monotonic_buffer_resource arena_ = make_tag_arena();
   std::vector<Sm> sms_;
   std::pmr::vector<PendingRead> pending_reads_;
   L2 l2_;

@@ -2,12 +2,17 @@
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
 
 namespace cacheprobe::model {
+
+// Memory for the caches' tags, which are read at random and far outgrow the host's TLB. It comes in huge pages where
+// the host has them, and nothing is given back before the arena ends.
+[[nodiscard]] std::pmr::monotonic_buffer_resource make_tag_arena();
 
 // Asks the host to bring an address into its own cache.
 inline void host_prefetch(const void* address) {

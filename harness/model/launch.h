@@ -15,7 +15,7 @@ namespace cacheprobe::model {
 
 struct WarpId {
   std::uint64_t block = 0;
-  std::uint32_t index = 0;  // Within the block.
+  std::uint64_t index = 0;  // Within the block.
 };
 
 // One memory instruction of one warp, after coalescing.

@@ -21,16 +21,15 @@ class RequestQueue {
   // At this length the host's wait for the first tags hardly counts.
   [[nodiscard]] bool full() const { return size_ >= 384; }
 
-  void add(std::span<const LineRequest> lines, std::uint32_t sm, const CacheBehaviour& behaviour, Tally& tally) {
-    const std::size_t first = std::exchange(size_, size_ + lines.size());
-    if (size_ > requests_.size()) requests_.resize(2 * size_);
-    Hierarchy::Request* request = requests_.data() + first;
+  void add(std::span<const LineRequest> lines, Hierarchy::Sm& sm, const CacheBehaviour& behaviour, Tally& tally) {
+    if (size_ + lines.size() > capacity_) grow(size_ + lines.size());
+    Hierarchy::Request* request = requests_.data() + std::exchange(size_, size_ + lines.size());
     for (const LineRequest& asked : lines) {
       // Field by field, since a wide copy of what was just written in parts stalls the host.
       request->line = asked.line;
       request->behaviour = &behaviour;
       request->tally = &tally;
-      request->sm = sm;
+      request->sm = &sm;
       request->sectors = asked.sectors;
       ++request;
     }
@@ -53,6 +52,8 @@ class RequestQueue {
   // The host overlaps its page walks only where they come close together.
   static constexpr std::size_t group = 16;
 
+  [[gnu::cold, gnu::noinline]] void grow(std::size_t needed) { requests_.resize(capacity_ = 2 * needed); }
+
   [[gnu::flatten, gnu::noinline]] void look_ahead(std::size_t next) {
     Hierarchy::Request* const requests = requests_.data();
     const std::size_t sets_end = std::min(size_, next + 4 * group);
@@ -66,6 +67,7 @@ class RequestQueue {
 
   Hierarchy& hierarchy_;
   std::vector<Hierarchy::Request> requests_;
+  std::size_t capacity_ = 0;
   std::size_t size_ = 0;
   std::size_t sets_prefetched_ = 0;
   std::size_t lines_prefetched_ = 0;

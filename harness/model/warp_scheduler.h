@@ -52,7 +52,7 @@ class WarpScheduler {
         grid_blocks_(kernel_deals_blocks_ ? launch.blocks : sample.blocks.simulated),
         sms_(static_cast<uint32_t>(std::min<uint64_t>(machine.sms, grid_blocks_))),
         slots_(first_slots(machine)),
-        queue_(hierarchy) {}
+        hierarchy_(hierarchy) {}
 
   [[nodiscard]] Cycle now() const { return wheel_.now(); }
   [[nodiscard]] uint32_t sms() const { return sms_; }
@@ -72,7 +72,7 @@ class WarpScheduler {
       const Cycle horizon = rounds_.empty() ? TimingWheel::never : rounds_.front().issued.cycle + fitted::round_cycles;
       const uint32_t index = queue_.full() ? TimingWheel::none : wheel_.take(horizon);
       if (const uint32_t next = wheel_.host_prefetch_next(); next < warp_count_) {
-        host_prefetch(&warps_[next].block);
+        host_prefetch(&warps_[next].id);
         host_prefetch(&warps_[next].queueing);
       }
       if (index == TimingWheel::none) {
@@ -95,13 +95,12 @@ class WarpScheduler {
   static constexpr uint64_t average_queueing = 1024;
 
   struct Warp {
-    uint64_t block = 0;
+    WarpId id;
     uint64_t pass = 0;
     uint64_t step = 0;
     uint64_t steps = 0;  // In a pass of the sample.
     uint32_t sm = 0;
-    std::uint16_t index = 0;     // Within its block.
-    std::uint16_t queueing = 0;  // How long it waits in a queue, on the scale of average_queueing.
+    uint32_t queueing = 0;  // How long it waits in a queue, on the scale of average_queueing.
   };
 
   // Room for one block on an SM.
@@ -137,15 +136,11 @@ class WarpScheduler {
     uint64_t& next_block = kernel_deals_blocks_ ? slot.next_block : next_block_;
     while (slot.running_warps == 0 && next_block < sample_.blocks.simulated) {
       for (uint32_t i = 0; i < block_warps_; ++i) {
-        const uint64_t steps = std::min(sample_.steps.simulated, source_.steps({.block = next_block, .index = i}));
+        const WarpId id{.block = next_block, .index = i};
+        const uint64_t steps = std::min(sample_.steps.simulated, source_.steps(id));
         if (steps == 0) continue;
         const uint32_t index = slot_index * block_warps_ + i;
-        warps_[index] = {.block = next_block,
-                         .pass = pass,
-                         .steps = steps,
-                         .sm = slot.sm,
-                         .index = static_cast<std::uint16_t>(i),
-                         .queueing = queueing_of(slot, i)};
+        warps_[index] = {.id = id, .pass = pass, .steps = steps, .sm = slot.sm, .queueing = queueing_of(slot, i)};
         wheel_.add(index, start + rng_.below(fitted::block_start_cycles));
         ++slot.running_warps;
       }
@@ -154,11 +149,11 @@ class WarpScheduler {
   }
 
   // An SM's schedulers prefer its older warps, so under load those get through their passes first.
-  [[nodiscard]] std::uint16_t queueing_of(const BlockSlot& slot, uint32_t warp) const {
+  [[nodiscard]] uint32_t queueing_of(const BlockSlot& slot, uint32_t warp) const {
     const uint64_t warps_on_sm = (slots_.size() + sms_ - 1) / sms_ * block_warps_;
     const uint64_t older_warps = uint64_t{slot.age} * block_warps_ + warp;
     const uint64_t spread = average_queueing * fitted::age_bias_percent / 100;
-    return static_cast<std::uint16_t>(average_queueing - spread + spread * (2 * older_warps + 1) / warps_on_sm);
+    return static_cast<uint32_t>(average_queueing - spread + spread * (2 * older_warps + 1) / warps_on_sm);
   }
 
   // With no other warp to come between them, a warp's rounds are known before their times are.
@@ -188,7 +183,7 @@ class WarpScheduler {
       if (issuers_[sm].free() <= now()) return issue_round(index, sm);
       wheel_.add(warp_count_ + sm, issuers_[sm].free());
     }
-    ready.push(warps_[index].block << 32U | index);
+    ready.push(warps_[index].id.block << 32U | index);
   }
 
   // While loads hit, a few old warps have the SM to themselves, and only their lines need to fit.
@@ -208,18 +203,19 @@ class WarpScheduler {
 
   [[gnu::flatten]] Round& gather_round(uint32_t index) {
     Warp& warp = warps_[index];
-    SamplePart part{.late_block = warp.block >= early_blocks_};
+    SamplePart part{.late_block = warp.id.block >= early_blocks_};
     if (warp.pass >= warmup_) part.pass = SamplePart::Pass::early;
     if (warp.pass >= early_passes_) part.pass = SamplePart::Pass::late;
 
     const std::size_t begin = queue_.size();
+    Hierarchy::Sm& sm = hierarchy_.sm(warp.sm);
     uint64_t instructions = 0;
     for (const uint64_t end = std::min(warp.step + round_steps_, warp.steps); warp.step < end; ++warp.step) {
       part.late_step = warp.step >= early_steps_;
-      for (const WarpInstruction& made : source_.requests({.block = warp.block, .index = warp.index}, warp.step)) {
+      for (const WarpInstruction& made : source_.requests(warp.id, warp.step)) {
         CountedAccess& access = accesses_[made.access];
         if (access.skipped) continue;
-        queue_.add(made.lines, warp.sm, access.behaviour, access.tallies[part.index()]);
+        queue_.add(made.lines, sm, access.behaviour, access.tallies[part.index()]);
         ++instructions;
       }
     }
@@ -237,7 +233,7 @@ class WarpScheduler {
     return round;
   }
 
-  void finish_rounds() {
+  [[gnu::flatten]] void finish_rounds() {
     for (const Round& round : rounds_) wheel_.add(round.warp, serve(round, round.issued.cycle), round.issued);
     rounds_.clear();
     queue_.clear();
@@ -272,7 +268,8 @@ class WarpScheduler {
   std::vector<ReadyWarps> ready_ = std::vector<ReadyWarps>(sms_);
   std::vector<Link> issuers_ = std::vector<Link>(sms_, Link(100, 1));  // Their unit is a hundredth of a cycle.
   TimingWheel wheel_{warp_count_ + sms_};
-  RequestQueue queue_;
+  Hierarchy& hierarchy_;
+  RequestQueue queue_{hierarchy_};
   std::vector<Round> rounds_;  // Issued, but not yet served.
   CountedAccess* accesses_ = nullptr;
   Rng rng_{1};

@@ -1,4 +1,4 @@
-// Each rule is tried both ways: where it must speak, and where it must not.
+// Each rule is tried both ways: where it must give a finding, and where it must not.
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/judge/judge.h"
@@ -247,8 +247,7 @@ TEST_F(Findings, SayWhatDiffersWhereCountsAreEqualAndTimesAreNot) {
   judge(text, {gather(100, 2e6, 64), gather(250, 2e6, 128)});
   EXPECT_EQ(said("equal_counts_unequal_times"),
             "#2 takes 2.50 times as long as #1 with the same L1 and L2 sectors; besides a.window (64 MiB against 8 "
-            "KiB), they "
-            "differ in dram_read_bytes (128 MiB against 64 MiB)");
+            "KiB), they differ in dram_read_bytes (128 MiB against 64 MiB)");
   judge(text, {gather(100, 2e6, 64), gather(250, 2e6, 64)});
   EXPECT_THAT(said("equal_counts_unequal_times"), HasSubstr("nothing that was measured differs"));
   judge(text, {gather(100, 2e6, 64), gather(250, 3e6, 128)});

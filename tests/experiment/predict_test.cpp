@@ -62,13 +62,13 @@ TEST(DescribedLaunch, RegistersAndSharedMemoryLimitTheResidentBlocks) {
   const auto resident = [](const std::string& launch, const std::string& stream) {
     return describe_launch(point_of(launch, "size = '1GiB'\n" + stream)).resident_blocks;
   };
-  const std::string copy = "op = 'cp.async'\ntype = 'uint4'";
+  const std::string cp_async = "op = 'cp.async'\ntype = 'uint4'";
   EXPECT_EQ(resident("", ""), 8U);
   EXPECT_EQ(resident("threads = 32", ""), 32U);
   EXPECT_EQ(resident("in_flight = 8", "type = 'uint4'"), 5U);
-  EXPECT_EQ(resident("carveout = 0", copy), 1U);
-  EXPECT_EQ(resident("carveout = 25", copy), 3U);
-  EXPECT_EQ(describe_launch(point_of("in_flight = 2", "size = '1GiB'\n" + copy)).shared_bytes, 9216U);
+  EXPECT_EQ(resident("carveout = 0", cp_async), 1U);
+  EXPECT_EQ(resident("carveout = 25", cp_async), 3U);
+  EXPECT_EQ(describe_launch(point_of("in_flight = 2", "size = '1GiB'\n" + cp_async)).shared_bytes, 9216U);
 }
 
 }  // namespace

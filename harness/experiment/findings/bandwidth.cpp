@@ -11,7 +11,7 @@ struct Cause {
   std::string text;
 };
 
-// The ways in which requested bytes can stay off the bus. Each is named from a hundredth of them on.
+// The ways in which requested bytes never reach DRAM. Each is named if it accounts for at least 1% of them.
 std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
   const Verdict verdict = seen.audit.verdict;
   if (verdict > Verdict::modifier_lost) {
@@ -64,12 +64,12 @@ void add_above_peak(const Observation& seen, double bandwidth, double time_us, d
   std::string text = formatted("{} GB/s is above DRAM's peak of {} because {}", count_text(bandwidth), count_text(peak),
                                joined(texts, ", and "));
   if (const std::optional<double> moved = dram_bytes(seen)) {
-    const double real = *moved / 1000 / time_us;
-    text += formatted("; DRAM itself moves {}, or {} GB/s", bytes_text(*moved), count_text(real));
-    if (real > peak && !topic.ends_with("timer"))
+    const double dram_gbs = *moved / 1000 / time_us;
+    text += formatted("; DRAM itself moves {}, or {} GB/s", bytes_text(*moved), count_text(dram_gbs));
+    if (dram_gbs > peak && !topic.ends_with("timer"))
       text += formatted(", so the time of {:.3g} us is too low as well", time_us);
   }
-  seen.findings.push_back({"above_dram_peak", text, topic, bandwidth});
+  seen.add({.id = "above_dram_peak", .text = text, .topic = topic, .weight = bandwidth});
 }
 
 // Little's law: what is in flight equals the rate times the time that each byte takes.
@@ -87,24 +87,26 @@ void add_too_few_in_flight(const Observation& seen, double time_us, double peak)
   const double loaded = static_cast<double>(total_traffic(point, seen.traffic, &Stream::loads).sectors * sector_bytes);
   const double stored = static_cast<double>(total_traffic(point, seen.traffic, &Stream::stores).sectors * sector_bytes);
   const double moved = std::max(dram_bytes(seen).value_or(0), loaded * from_dram + stored);
-  if (from_dram < 0.75 || moved / 1000 / time_us > 0.7 * peak) return;
+  const double dram_gbs = moved / 1000 / time_us;
+  if (from_dram < 0.75 || dram_gbs > 0.7 * peak) return;
 
   const double threads = running_blocks(seen) * static_cast<double>(point.launch.threads);
   const auto accesses = static_cast<double>(schedule.accesses * schedule.copies);
-  const auto each = static_cast<double>(point.launch.in_flight);
+  const auto per_thread = static_cast<double>(point.launch.in_flight);
   const double in_flight =
-      std::min(accesses, threads * each) * moved / accesses / static_cast<double>(point.launch.passes);
+      std::min(accesses, threads * per_thread) * moved / accesses / static_cast<double>(point.launch.passes);
   const double latency_ns = 1000 * target.dram_latency_cycles.value_or(typical_dram_cycles) / *target.clock_mhz;
   const double needed = peak * latency_ns;
-  if (in_flight >= needed || accesses < threads * each) return;
-  seen.findings.push_back(
-      {"too_few_in_flight",
-       formatted(
+  if (in_flight >= needed || accesses < threads * per_thread) return;
+  seen.add(
+      {.id = "too_few_in_flight",
+       .text = formatted(
            "{} threads with {} each keep {} in flight, and by Little's law DRAM's {} GB/s at {}{:.0f} ns needs {}; "
            "raise the threads, in_flight or the type's width",
            count_text(threads), counted(point.launch.in_flight, "load"), bytes_text(in_flight), count_text(peak),
            target.dram_latency_cycles ? "" : "an assumed ", latency_ns, bytes_text(needed)),
-       "too_few_in_flight", -in_flight});
+       .topic = "too_few_in_flight",
+       .weight = -in_flight});
 }
 
 }  // namespace

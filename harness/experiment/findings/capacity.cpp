@@ -1,4 +1,4 @@
-// A working set beside a cache's room.
+// How a working set compares with a cache's capacity.
 #include <map>
 #include <set>
 
@@ -12,32 +12,34 @@ namespace {
 
 enum class Level { l1, l2 };
 
-// How a level serves a point that reads its data again.
-struct Service {
-  double share = 0;     // Of the sectors, served by this level or a nearer one.
-  double at_most = 0;   // With its uncertainty.
-  double possible = 0;  // If all of it fitted.
+// The share of a point's sectors that hit in a level or a nearer one, where the point reads its data again.
+struct HitShare {
+  double share = 0;
+  double at_most = 0;   // The upper end of its uncertainty.
+  double possible = 0;  // What it would be if all the data fitted.
 
   [[nodiscard]] bool falls_short() const { return at_most < possible - 0.15; }
 };
 
-std::optional<Service> service_of(const Observation& seen, Level level) {
+std::optional<HitShare> hit_share_of(const Observation& seen, Level level) {
   const Point& point = seen.point;
   const Metric* l1 = seen.metrics.find("l1_hit_rate");
   const Metric* l2 = seen.metrics.find("l2_hit_rate");
-  const auto skips_it = [&](const Stream& stream) {
+  const auto is_out_of_scope = [&](const Stream& stream) {
     return stream.phase != point.streams.front().phase ||
            (level == Level::l1 ? stream.loads() && !stays_in_l1(stream.access) : stream.memory == Memory::pinned);
   };
-  if (l1 == nullptr || point.any(skips_it)) return std::nullopt;
+  if (l1 == nullptr || point.any(is_out_of_scope)) return std::nullopt;
   const bool primed = point.launch.warmup > 0 || (level == Level::l2 && point.launch.cache == CacheState::warm);
   const double possible = primed ? 1 : 1 - 1 / static_cast<double>(point.streams.front().passes);
-  if (level == Level::l1) return Service{l1->value, most_of(*l1), possible};
-  if (l2 == nullptr) return Service{l1->value, most_of(*l1), most_of(*l1)};
-  return Service{1 - (1 - l1->value) * (1 - l2->value), 1 - (1 - most_of(*l1)) * (1 - most_of(*l2)), possible};
+  if (level == Level::l1) return HitShare{.share = l1->value, .at_most = most_of(*l1), .possible = possible};
+  if (l2 == nullptr) return HitShare{.share = l1->value, .at_most = most_of(*l1), .possible = most_of(*l1)};
+  const auto in_either = [](double l1_rate, double l2_rate) { return 1 - (1 - l1_rate) * (1 - l2_rate); };
+  return HitShare{
+      .share = in_either(l1->value, l2->value), .at_most = in_either(most_of(*l1), most_of(*l2)), .possible = possible};
 }
 
-// In whole lines, which is how both caches give out their room. For L1 it is one SM's.
+// It counts whole lines, since both caches allocate by the line. For L1 it is the working set of one SM.
 double working_set_bytes(const Point& point, Level level, double running) {
   const Schedule schedule = make_schedule(point.phases().front());
   const auto blocks = static_cast<double>(point.launch.blocks);
@@ -62,17 +64,17 @@ double nominal_bytes(const Point& point, Level level) {
 }
 
 // Each partition of a split L2 keeps its own copy of what its SMs read.
-double room_bytes(const Point& point, Level level) {
+double effective_bytes(const Point& point, Level level) {
   return nominal_bytes(point, level) / (level == Level::l1 ? 1 : static_cast<double>(point.target->l2_partitions));
 }
 
-// From nearly filling the level up to `times` its size.
+// Whether `bytes` is between nearly filling the level and `times` its size.
 bool is_near_capacity(const Point& point, Level level, double bytes, double times) {
-  return bytes >= 0.7 * room_bytes(point, level) && bytes <= times * nominal_bytes(point, level);
+  return bytes >= 0.7 * effective_bytes(point, level) && bytes <= times * nominal_bytes(point, level);
 }
 
-// `fitted_before` says that the next smaller size did fit, which counts in a coarse sweep too.
-void add_outgrown(const Observation& seen, Level level, const Service& service, bool fitted_before) {
+// `fitted_before` says that the next smaller size did fit. A coarse sweep may then be well past the capacity.
+void add_outgrown(const Observation& seen, Level level, const HitShare& hits, bool fitted_before) {
   const Target& target = *seen.point.target;
   const double bytes = working_set_bytes(seen.point, level, running_blocks(seen));
   if (!is_near_capacity(seen.point, level, bytes, fitted_before ? 8 : 2)) return;
@@ -81,13 +83,13 @@ void add_outgrown(const Observation& seen, Level level, const Service& service, 
   std::string text =
       level == Level::l1
           ? formatted("a working set of {} on an SM has outgrown L1, which has under {}: {:.0f}% of the loads hit",
-                      bytes_text(bytes), bytes_text(nominal), 100 * service.share)
+                      bytes_text(bytes), bytes_text(nominal), 100 * hits.share)
           : formatted("a working set of {} has outgrown L2, which has {}{}: the caches serve {:.0f}% of the loads",
                       bytes_text(bytes), bytes_text(nominal),
                       target.l2_partitions > 1 ? " in two partitions that copy each other's lines" : "",
-                      100 * service.share);
-  text += formatted(", where a set that fits gives {:.0f}%", 100 * service.possible);
-  seen.findings.push_back({id, text, id + target.name, -bytes});
+                      100 * hits.share);
+  text += formatted(", where a set that fits gives {:.0f}%", 100 * hits.possible);
+  seen.add({.id = id, .text = text, .topic = id + target.name, .weight = -bytes});
 }
 
 std::set<const Observation*> after_a_size_that_fits(const std::vector<Observation>& observations,
@@ -100,7 +102,7 @@ std::set<const Observation*> after_a_size_that_fits(const std::vector<Observatio
         return *a->point.param(axis) < *b->point.param(axis);
       });
       for (std::size_t i = 1; i < family.size(); ++i) {
-        const std::optional<Service> before = service_of(*family[i - 1], level);
+        const std::optional<HitShare> before = hit_share_of(*family[i - 1], level);
         if (before && !before->falls_short()) found.insert(family[i]);
       }
     }
@@ -110,49 +112,50 @@ std::set<const Observation*> after_a_size_that_fits(const std::vector<Observatio
 
 }  // namespace
 
-// A block makes all its passes before it gives up its place, so only the data of one wave is read again at a time.
+// A block makes all its passes before it gives up its slot, so only the data of one wave is read again at a time.
 void add_waves(const Observation& seen) {
   const Point& point = seen.point;
   const double running = running_blocks(seen);
   const auto blocks = static_cast<double>(point.launch.blocks);
   if (running == blocks || point.launch.warmup + point.streams.front().passes == 1) return;
   for (const Level level : {Level::l1, Level::l2}) {
-    const std::optional<Service> service = service_of(seen, level);
-    if (!service || service->share < 0.1) continue;
+    const std::optional<HitShare> hits = hit_share_of(seen, level);
+    if (!hits || hits->share < 0.1) continue;
     const double whole = working_set_bytes(point, level, blocks);
     const double at_a_time = working_set_bytes(point, level, running);
-    if (whole < room_bytes(point, level) || at_a_time > 0.9 * whole) continue;
-    seen.findings.push_back(
-        {"runs_in_waves",
-         formatted("only {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
-                   "and not {}; for passes over all of it, set launch.blocks = \"fill\"",
-                   count_text(running), count_text(blocks), level == Level::l1 ? "an SM's L1" : "L2",
-                   bytes_text(at_a_time), bytes_text(whole)),
-         "runs_in_waves", service->share * whole});
+    if (whole < effective_bytes(point, level) || at_a_time > 0.9 * whole) continue;
+    seen.add({.id = "runs_in_waves",
+              .text = formatted(
+                  "only {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
+                  "and not {}; for passes over all of it, set launch.blocks = \"fill\"",
+                  count_text(running), count_text(blocks), level == Level::l1 ? "an SM's L1" : "L2",
+                  bytes_text(at_a_time), bytes_text(whole)),
+              .topic = "runs_in_waves",
+              .weight = hits->share * whole});
     return;
   }
 }
 
 // L2 picks a line's set by its physical address, so some sets fill before others.
 void add_placement(const Observation& seen) {
-  const std::optional<Service> service = service_of(seen, Level::l2);
+  const std::optional<HitShare> hits = hit_share_of(seen, Level::l2);
   const Metric* rate = seen.metrics.find("l2_hit_rate");
-  if (!service || rate == nullptr || rate->source == Source::model) return;
-  if (rate->value < 0.01 || service->at_most > service->possible - 0.01) return;
+  if (!hits || rate == nullptr || rate->source == Source::model) return;
+  if (rate->value < 0.01 || hits->at_most > hits->possible - 0.01) return;
   const double bytes = working_set_bytes(seen.point, Level::l2, running_blocks(seen));
   if (!is_near_capacity(seen.point, Level::l2, bytes, 2)) return;
-  seen.findings.push_back({"placement_matters",
-                           "L2 holds only part of the data, and how much depends on its physical addresses, so another "
-                           "run can differ by more than the uncertainty; sweep the offset in steps of 64MiB to see by "
-                           "how much"});
+  seen.add({.id = "placement_matters",
+            .text = "L2 holds only part of the data, and how much depends on its physical addresses, so another "
+                    "run can differ by more than the uncertainty; sweep the offset in steps of 64MiB to see by "
+                    "how much"});
 }
 
 void add_outgrown_levels(const std::vector<Observation>& observations, const std::vector<std::string>& axes) {
   for (const Level level : {Level::l1, Level::l2}) {
     const std::set<const Observation*> next_up = after_a_size_that_fits(observations, axes, level);
     for (const Observation& seen : observations) {
-      const std::optional<Service> service = service_of(seen, level);
-      if (service && service->falls_short()) add_outgrown(seen, level, *service, next_up.contains(&seen));
+      const std::optional<HitShare> hits = hit_share_of(seen, level);
+      if (hits && hits->falls_short()) add_outgrown(seen, level, *hits, next_up.contains(&seen));
     }
   }
 }

@@ -12,7 +12,7 @@ namespace cacheprobe::experiment::findings {
 namespace {
 
 // Kepler and Maxwell have fewer instructions than PTX has cache operators.
-void add_probe_policy(const Observation& seen, const Stream& stream) {
+void add_compiles_as_another(const Observation& seen, const Stream& stream) {
   const int arch = seen.point.target->arch;
   const Policy& own = stream.access.policy;
   if (arch >= 70 || own.modifiers.empty() || seen.audit.accesses.at(stream.index).verdict != Verdict::ok) return;
@@ -21,63 +21,63 @@ void add_probe_policy(const Observation& seen, const Stream& stream) {
     other.policy = parse_policy(name);
     if (other.policy.modifiers == own.modifiers) return;
     if (!broken_rule(other).empty() || sass_form(other, arch) != sass_form(stream.access, arch)) continue;
-    seen.findings.push_back(
-        {"compiles_as_another", formatted("{} always compiles {} as {}", arch_name(arch), own.name(), name)});
+    seen.add({.id = "compiles_as_another",
+              .text = formatted("{} always compiles {} as {}", arch_name(arch), own.name(), name)});
     return;
   }
 }
 
 void add_stream_caveats(const Observation& seen, const Stream& stream) {
-  add_probe_policy(seen, stream);
+  add_compiles_as_another(seen, stream);
   if (const auto& table = stream.addresses.indices; table && !table->doubt.empty())
-    seen.findings.push_back({"index_header", table->doubt});
+    seen.add({.id = "index_header", .text = table->doubt});
   const AccessAudit& access = seen.audit.accesses.at(stream.index);
   const std::uint64_t asked = seen.point.launch.in_flight;
   if (access.verdict == Verdict::ok && stream.loads() && !stream.chases() &&
       static_cast<std::uint64_t>(access.in_flight) < asked) {
-    seen.findings.push_back(
-        {"in_flight_reduced", formatted("the compiler has only {} of stream {}'s {} loads in flight before it uses one",
-                                        access.in_flight, stream.name, asked)});
+    seen.add({.id = "in_flight_reduced",
+              .text = formatted("the compiler has only {} of stream {}'s {} loads in flight before it uses one",
+                                access.in_flight, stream.name, asked)});
   }
   const std::optional<Hint> hint = hint_of(stream.access);
   if (hint && std::abs(hint->sixteenths / 16.0 - stream.access.fraction) > 1e-6) {
-    seen.findings.push_back({"fraction_rounded",
-                             formatted("the hardware takes a fraction in sixteenths, so stream {}'s {} is {}/16, or {}",
-                                       stream.name, stream.access.fraction, hint->sixteenths, hint->sixteenths / 16.0),
-                             "fraction_rounded"});
+    seen.add({.id = "fraction_rounded",
+              .text = formatted("the hardware takes a fraction in sixteenths, so stream {}'s {} is {}/16, or {}",
+                                stream.name, stream.access.fraction, hint->sixteenths, hint->sixteenths / 16.0),
+              .topic = "fraction_rounded"});
   }
 }
 
 void add_rate_caveats(const Observation& seen, const std::string& name, const Metric& rate) {
   constexpr double half_a_point = 0.005;
   if (rate.min && rate.uncertainty >= half_a_point) {
-    seen.findings.push_back(
-        {"counts_vary",
-         formatted("identical launches gave different counts, which put {} between {:.1f}% and {:.1f}%", name,
-                   100 * *rate.min, 100 * *rate.max),
-         "counts_vary", *rate.max - *rate.min});
+    seen.add({.id = "counts_vary",
+              .text = formatted("identical launches gave different counts, which put {} between {:.1f}% and {:.1f}%",
+                                name, 100 * *rate.min, 100 * *rate.max),
+              .topic = "counts_vary",
+              .weight = *rate.max - *rate.min});
   }
 }
 
 void add_short_time(const Observation& seen) {
-  constexpr double wanted_steps = 10;  // Of the timer's resolution, for a time that is good to a tenth.
+  constexpr double wanted_ticks = 10;  // A time of this many timer ticks is good to a tenth.
   const Metric* time = seen.metrics.find("time_us");
   const auto reason = seen.metrics.absent.find("time_us");
   if (reason != seen.metrics.absent.end() && reason->second == measuring::too_short_reason) {
-    seen.findings.push_back({"too_short_to_time", measuring::too_short_reason});
-  } else if (time != nullptr && time->value < wanted_steps * timer_resolution_us) {
-    seen.findings.push_back(
-        {"too_short_to_time",
-         formatted("the kernel takes {:.2f} us and the timer resolves {} us, so its bandwidth can be "
-                   "{:.0f}% off; raise the size or launch.passes",
-                   time->value, timer_resolution_us, 100 * timer_resolution_us / time->value),
-         "too_short_to_time", -time->value});
+    seen.add({.id = "too_short_to_time", .text = measuring::too_short_reason});
+  } else if (time != nullptr && time->value < wanted_ticks * timer_resolution_us) {
+    seen.add({.id = "too_short_to_time",
+              .text = formatted("the kernel takes {:.2f} us and the timer resolves {} us, so its bandwidth can be "
+                                "{:.0f}% off; raise the size or launch.passes",
+                                time->value, timer_resolution_us, 100 * timer_resolution_us / time->value),
+              .topic = "too_short_to_time",
+              .weight = -time->value});
   }
 }
 
 // The clock keeps running while a chase goes from one pass to the next.
 void add_short_chases(const Observation& seen) {
-  constexpr double cycles_between_passes = 140;  // On Hopper.
+  constexpr double cycles_between_passes = 140;  // This is Hopper's figure.
   const std::vector<Phase> phases = seen.point.phases();
   for (const Phase& phase : phases) {
     const std::string name = (phases.size() > 1 ? phase.name() + "." : "") + "latency_cycles";
@@ -86,11 +86,12 @@ void add_short_chases(const Observation& seen) {
     const auto loads = static_cast<double>(make_schedule(phase).steps());
     const double excess = cycles_between_passes / loads;
     if (excess < latency->value / 100) continue;
-    seen.findings.push_back({"short_chase",
-                             formatted("{} includes the start of each pass, which adds an estimated {:.1f} cycles to "
-                                       "each of its {} loads; raise the stream's accesses",
-                                       name, excess, loads),
-                             "short_chase", excess});
+    seen.add({.id = "short_chase",
+              .text = formatted("{} includes the start of each pass, which adds an estimated {:.1f} cycles to "
+                                "each of its {} loads; raise the stream's accesses",
+                                name, excess, loads),
+              .topic = "short_chase",
+              .weight = excess});
   }
 }
 
@@ -98,10 +99,11 @@ void add_slow_clock(const Observation& seen) {
   const std::optional<double> clock = value_of(seen, "sm_clock_mhz");
   const std::optional<double> highest = seen.point.target->clock_mhz;
   if (!clock || !highest || *clock > 0.85 * *highest) return;
-  seen.findings.push_back({"clock_reduced",
-                           formatted("the SMs ran at {} MHz and not their {}, so the time is not this GPU's best",
-                                     count_text(*clock), count_text(*highest)),
-                           "clock_reduced", -*clock});
+  seen.add({.id = "clock_reduced",
+            .text = formatted("the SMs ran at {} MHz and not their {}, so the time is not this GPU's best",
+                              count_text(*clock), count_text(*highest)),
+            .topic = "clock_reduced",
+            .weight = -*clock});
 }
 
 }  // namespace
@@ -110,33 +112,33 @@ void add_caveats(const Observation& seen) {
   const Point& point = seen.point;
   const Target& target = *point.target;
   if (point.launch.cache == CacheState::cold && target.has_caches() && !target.can_empty_l2()) {
-    seen.findings.push_back(
-        {"cold_became_full",
-         formatted("code for {} cannot empty L2, so cache = \"cold\" starts with L2 full of other data",
-                   arch_name(target.code_arch()))});
+    seen.add({.id = "cold_became_full",
+              .text = formatted("code for {} cannot empty L2, so cache = \"cold\" starts with L2 full of other data",
+                                arch_name(target.code_arch()))});
   }
   if (!seen.audit.stand_in.empty())
-    seen.findings.push_back({"audit_ahead_of_time", "the audit is of the code of " + seen.audit.stand_in +
-                                                        ", and not of the board's own driver"});
+    seen.add({.id = "audit_ahead_of_time",
+              .text = "the audit is of the code of " + seen.audit.stand_in + ", and not of the board's own driver"});
   for (const Stream& stream : point.streams) add_stream_caveats(seen, stream);
   const Metric* l2_sectors = seen.metrics.find("l2_read_sectors");
   if (l2_sectors != nullptr && l2_sectors->source != Source::latency && prefetches_next_line(point)) {
-    seen.findings.push_back({"prefetch_counted", "L2's sectors and hit rate include part of what L2::256B prefetches"});
+    seen.add({.id = "prefetch_counted", .text = "L2's sectors and hit rate include part of what L2::256B prefetches"});
   }
   if (const std::optional<double> sectors = value_of(seen, "overhead_sectors");
       sectors && seen.metrics.find("time_us") != nullptr) {
-    seen.findings.push_back(
-        {"index_table",
-         formatted("the time and the DRAM bytes include reading {} sectors of indices; the counts of loads do not",
-                   count_text(*sectors)),
-         "index_table", *sectors});
+    seen.add({.id = "index_table",
+              .text = formatted(
+                  "the time and the DRAM bytes include reading {} sectors of indices; the counts of loads do not",
+                  count_text(*sectors)),
+              .topic = "index_table",
+              .weight = *sectors});
   }
   for (const auto& [name, metric] : seen.metrics.values) {
     if (name.ends_with("_hit_rate") && metric.source == Source::counter) add_rate_caveats(seen, name, metric);
   }
   for (const auto& [name, reason] : seen.metrics.absent) {
     if (reason.starts_with(impossible_rate_reason))
-      seen.findings.push_back({"impossible_rate", formatted("{} came out above 100%, so it is left out", name)});
+      seen.add({.id = "impossible_rate", .text = formatted("{} came out above 100%, so it is left out", name)});
   }
   add_short_time(seen);
   add_short_chases(seen);

@@ -18,7 +18,7 @@ double noise_between(const Observation& a, const Observation& b) {
   return timer_resolution_us + time_of(a).uncertainty + time_of(b).uncertainty;
 }
 
-// Those that were timed and whose loads ran, the fastest first.
+// Returns the points that were timed and whose loads ran, the fastest first.
 Family by_time(Family family) {
   std::erase_if(family, [](const Observation* seen) {
     return seen->metrics.find("time_us") == nullptr || seen->audit.verdict > Verdict::modifier_lost;
@@ -28,7 +28,7 @@ Family by_time(Family family) {
   return family;
 }
 
-// Each member joins the first group whose first member it is like.
+// Each member joins the first group whose first member it is like. Groups of one are dropped.
 template <class Alike>
 std::vector<Family> grouped(const Family& family, const Alike& alike) {
   constexpr std::ptrdiff_t most_compared = 64;  // So that a long sweep of unlike points takes linear time.
@@ -42,10 +42,11 @@ std::vector<Family> grouped(const Family& family, const Alike& alike) {
   return groups;
 }
 
-bool within(double share, std::optional<double> a, std::optional<double> b) {
+bool agree_within(double share, std::optional<double> a, std::optional<double> b) {
   return a && b && std::abs(*a - *b) <= share * std::max(*a, *b);
 }
 
+// Describes each metric that differs between the two points by clearly more than its uncertainty.
 std::vector<std::string> differences(const Observation& fast, const Observation& slow,
                                      const std::vector<std::string>& counters) {
   std::vector<std::string> names{"l2_hit_rate", "dram_read_bytes", "dram_write_bytes", "sm_clock_mhz"};
@@ -58,7 +59,8 @@ std::vector<std::string> differences(const Observation& fast, const Observation&
     double least_gap = 0.05 * std::max(a->value, b->value);
     if (unit_of(name) == Unit::rate) least_gap = 0.02;
     if (unit_of(name) == Unit::bytes) least_gap = std::max(least_gap, *value_of(fast, "requested_bytes") / 50);
-    if (std::max(least_of(*a) - most_of(*b), least_of(*b) - most_of(*a)) <= least_gap) continue;
+    const double gap = std::max(least_of(*a) - most_of(*b), least_of(*b) - most_of(*a));
+    if (gap <= least_gap) continue;
     const auto text = [&](double value) {
       return unit_of(name) == Unit::rate ? formatted("{:.1f}%", 100 * value) : metric_text(name, value);
     };
@@ -90,7 +92,7 @@ void add_same_instructions(const std::vector<Observation>& observations) {
     users.policies.pop_back();
     const std::string text = formatted("{} and {} compile to the same instruction, {}", joined(users.policies, ", "),
                                        last, std::get<2>(instruction));
-    for (const Observation* seen : users.points) seen->findings.push_back({"same_instruction", text});
+    for (const Observation* seen : users.points) seen->add({.id = "same_instruction", .text = text});
   }
 }
 
@@ -113,7 +115,7 @@ void add_ties(const Family& family, const std::string& axis) {
     const double weight =
         static_cast<double>(group.size()) + (&first == timed.front() ? static_cast<double>(timed.size()) : 0);
     for (const Observation* seen : group)
-      seen->findings.push_back({"no_measurable_difference", text, "ties along " + axis, weight});
+      seen->add({.id = "no_measurable_difference", .text = text, .topic = "ties along " + axis, .weight = weight});
   }
 }
 
@@ -121,7 +123,7 @@ void add_equal_counts(const Family& family, const std::string& axis, const std::
   const auto equal = [](const Observation& a, const Observation& b) {
     return value_of(a, "requested_bytes") == value_of(b, "requested_bytes") &&
            value_of(a, "l1_sectors") == value_of(b, "l1_sectors") &&
-           within(0.01, value_of(a, "l2_read_sectors"), value_of(b, "l2_read_sectors"));
+           agree_within(0.01, value_of(a, "l2_read_sectors"), value_of(b, "l2_read_sectors"));
   };
   for (const Family& group : grouped(by_time(family), equal)) {
     const Observation& fast = *group.front();
@@ -130,12 +132,13 @@ void add_equal_counts(const Family& family, const std::string& axis, const std::
     if (time_of(slow).value - 2 * noise_between(fast, slow) < 1.2 * time_of(fast).value) continue;
     const std::vector<std::string> differing = differences(fast, slow, counters);
     const std::string text = formatted(
-        "{} takes {:.2f} times as long as {} with the same L1 and L2 sectors; besides {} ({} against {}), {}",
-        row_of(slow), ratio, row_of(fast), axis, value_text(axis, *slow.point.param(axis)),
+        "#{} takes {:.2f} times as long as #{} with the same L1 and L2 sectors; besides {} ({} against {}), {}",
+        slow.index + 1, ratio, fast.index + 1, axis, value_text(axis, *slow.point.param(axis)),
         value_text(axis, *fast.point.param(axis)),
         differing.empty() ? "nothing that was measured differs" : "they differ in " + joined(differing, " and "));
     for (const Observation* seen : group)
-      seen->findings.push_back({"equal_counts_unequal_times", text, "equal counts along " + axis, ratio});
+      seen->add(
+          {.id = "equal_counts_unequal_times", .text = text, .topic = "equal counts along " + axis, .weight = ratio});
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "core/support/text.h"
 #include "experiment/findings/rules.h"
 
 namespace cacheprobe::experiment {
@@ -43,8 +42,6 @@ bool prefetches_next_line(const Point& point) {
   return point.any(
       [&](const Stream& stream) { return as_compiled(stream.access, point.target->arch).policy.has("L2::256B"); });
 }
-
-std::string row_of(const Observation& seen) { return formatted("#{}", seen.index + 1); }
 
 }  // namespace findings
 

@@ -15,27 +15,24 @@ using Family = std::vector<const Observation*>;
 
 [[nodiscard]] std::optional<double> value_of(const Observation& seen, const std::string& metric);
 
-// Of a metric, as far as its source can tell.
+// The bounds of a metric's true value, as far as its source can tell.
 [[nodiscard]] double least_of(const Metric& metric);
 [[nodiscard]] double most_of(const Metric& metric);
 
-// Blocks that run at any one time.
+// How many blocks run at any one time.
 [[nodiscard]] double running_blocks(const Observation& seen);
 
 // Whether a load still has its L2::256B once it is compiled.
 [[nodiscard]] bool prefetches_next_line(const Point& point);
 
-// "#3".
-[[nodiscard]] std::string row_of(const Observation& seen);
-
-// Of one point.
+// These rules look at one point.
 void add_caveats(const Observation& seen);
 void add_waste(const Observation& seen);
 void add_bandwidth_causes(const Observation& seen);
 void add_waves(const Observation& seen);
 void add_placement(const Observation& seen);
 
-// Of points beside each other.
+// These compare the points of a sweep.
 void add_outgrown_levels(const std::vector<Observation>& observations, const std::vector<std::string>& axes);
 void add_same_instructions(const std::vector<Observation>& observations);
 void add_ties(const Family& family, const std::string& axis);

@@ -6,7 +6,7 @@
 namespace cacheprobe::experiment::findings {
 namespace {
 
-// Empty where nothing can be helped, as for a broadcast or a part of a warp.
+// Names the setting that makes a stream waste sectors. It is empty where none would help, as for a broadcast.
 std::string wasteful_key(const Addresses& at, const Launch& launch) {
   if (at.pattern == Pattern::broadcast || at.pattern == Pattern::chase) return "";
   const bool ordered = at.pattern == Pattern::linear || at.pattern == Pattern::tiled;
@@ -33,39 +33,41 @@ void add_wasted_sectors(const Observation& seen) {
   const auto for_a_warp = [&](double bytes) { return bytes / static_cast<double>(traffic.instructions); };
   const auto used = static_cast<double>(traffic.distinct_bytes);
   const std::string cause = wasteful_key(worst->addresses, seen.point.launch);
-  seen.findings.push_back(
-      {"sectors_wasted",
-       formatted("stream {}'s {} makes a warp move {:.4g} bytes to use {:.4g}, so {:.3g}% is wasted", worst->name,
-                 cause, for_a_warp(used / least), for_a_warp(used), 100 * (1 - least)),
-       "wasted by " + cause.substr(0, cause.find(' ')) + seen.point.target->name, -least});
+  seen.add({.id = "sectors_wasted",
+            .text = formatted("stream {}'s {} makes a warp move {:.4g} bytes to use {:.4g}, so {:.3g}% is wasted",
+                              worst->name, cause, for_a_warp(used / least), for_a_warp(used), 100 * (1 - least)),
+            .topic = "wasted by " + cause.substr(0, cause.find(' ')) + seen.point.target->name,
+            .weight = -least});
 }
 
-// Against all the sectors that reached L2, hits too: a hit may be on the half of a fetch that came unasked.
+// DRAM's bytes are compared with all the sectors that reached L2, since a hit may be on a sector that was overfetched.
 void add_overfetch(const Observation& seen) {
   const Metric* dram = seen.metrics.find("dram_read_bytes");
   const Metric* sectors = seen.metrics.find("l2_read_sectors");
   const Metric* l1 = seen.metrics.find("l1_hit_rate");
-  const auto reads_for_itself = [&](const Stream& stream) {
+  const auto reads_dram_without_loading = [&](const Stream& stream) {
     return stream.prefetches() || (stream.stores() && seen.traffic[stream.index].efficiency() < 1);
   };
-  if (dram == nullptr || sectors == nullptr || sectors->value == 0 || seen.point.any(reads_for_itself)) return;
+  if (dram == nullptr || sectors == nullptr || sectors->value == 0 || seen.point.any(reads_dram_without_loading))
+    return;
   double asked = sectors->value * sector_bytes;
-  // L2 counts part of that prefetch as sectors, so L1's misses stand for them.
+  // L2 counts part of an L2::256B prefetch among its sectors, so L1's misses are used instead.
   if (l1 != nullptr && prefetches_next_line(seen.point))
     asked = (1 - l1->value) * *value_of(seen, "l1_sectors") * sector_bytes;
   const double tables = value_of(seen, "overhead_sectors").value_or(0) * sector_bytes;
-  const double background = dram->source == Source::counter ? 32 * 1024 : 0;
-  if (asked == 0 || least_of(*dram) - tables < 1.25 * (asked + sectors->uncertainty * sector_bytes) + background)
-    return;
+  const double background = dram->source == Source::counter ? 32 * 1024 : 0;  // Counters see other reads too.
+  const double most_asked = asked + sectors->uncertainty * sector_bytes;
+  if (asked == 0 || least_of(*dram) - tables < 1.25 * most_asked + background) return;
   const bool prefetches =
       seen.point.any([](const Stream& s) { return s.access.policy.in(Slot::l2_prefetch) != nullptr; });
   const double ratio = (dram->value - tables) / asked;
-  seen.findings.push_back(
-      {"dram_overfetch",
-       formatted("DRAM supplies {}{}, {:.2f} times the {} that loads ask of L2: a miss fetches {}",
-                 bytes_text(dram->value - tables), tables > 0 ? " besides the index table" : "", ratio,
-                 bytes_text(asked), prefetches ? "what the policy prefetches" : "neighbouring sectors too"),
-       prefetches ? "prefetched" : "overfetched", ratio});
+  seen.add(
+      {.id = "dram_overfetch",
+       .text = formatted("DRAM supplies {}{}, {:.2f} times the {} that loads ask of L2: a miss fetches {}",
+                         bytes_text(dram->value - tables), tables > 0 ? " besides the index table" : "", ratio,
+                         bytes_text(asked), prefetches ? "what the policy prefetches" : "neighbouring sectors too"),
+       .topic = prefetches ? "prefetched" : "overfetched",
+       .weight = ratio});
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <limits>
-#include <utility>
 
 #include "core/support/sizes.h"
 #include "experiment/streams/footprint.h"
@@ -13,36 +12,58 @@
 namespace cacheprobe::experiment {
 namespace {
 
+using model::LineRequest;
 using model::Sectors;
 using std::uint32_t;
 using std::uint64_t;
 
-using WarpLines = std::array<model::LineRequest, ptx::warp_size>;
+using WarpLines = std::array<LineRequest, ptx::warp_size>;
 
-Sectors sector_bit(uint64_t byte, unsigned line_shift) {
-  const uint64_t within_line = byte & ((uint64_t{1} << line_shift) - 1);
-  return static_cast<Sectors>(1U << (within_line / sector_bytes));
-}
+// Maps addresses to lines and sectors, for a line size that is a power of two.
+class LineGeometry {
+ public:
+  explicit LineGeometry(uint64_t line_bytes)
+      : line_shift_(static_cast<unsigned>(std::countr_zero(line_bytes))),
+        last_sector_(static_cast<unsigned>(line_bytes / sector_bytes - 1)),
+        whole_line_(sectors_through.at(last_sector_)) {}
 
-// The sectors of a byte's line, up to and including the byte's own.
-unsigned sectors_through(uint64_t byte, unsigned line_shift) { return 2U * sector_bit(byte, line_shift) - 1; }
+  [[nodiscard]] LineRequest request_for(uint64_t byte) const {
+    return {byte >> line_shift_, static_cast<Sectors>(1U << sector_of(byte))};
+  }
 
-// Calls `take(line, sectors)` for each line of the bytes from `low` to `high`.
-template <class Take>
-void split_into_lines(uint64_t low, uint64_t high, unsigned line_shift, const Take& take) {
-  const unsigned whole_line = sectors_through(~uint64_t{0}, line_shift);
-  unsigned sectors = whole_line & ~(sector_bit(low, line_shift) - 1U);
-  for (uint64_t line = low >> line_shift; line < high >> line_shift; ++line)
-    take(line, static_cast<Sectors>(std::exchange(sectors, whole_line)));
-  take(high >> line_shift, static_cast<Sectors>(sectors & sectors_through(high, line_shift)));
-}
+  // Calls `take` with the request for each line of the bytes from `low` to `high`.
+  template <class Take>
+  void split(uint64_t low, uint64_t high, const Take& take) const {
+    const uint64_t last_line = high >> line_shift_;
+    const Sectors up_to_high = sectors_through[sector_of(high)];
+    Sectors sectors = sectors_from[sector_of(low)];
+    for (uint64_t line = low >> line_shift_; line < last_line; ++line) {
+      take({line, static_cast<Sectors>(sectors & whole_line_)});
+      sectors = sectors_from[0];
+    }
+    take({last_line, static_cast<Sectors>(sectors & up_to_high)});
+  }
+
+ private:
+  static constexpr std::array<Sectors, 8> sectors_from{0xff, 0xfe, 0xfc, 0xf8, 0xf0, 0xe0, 0xc0, 0x80};
+  static constexpr std::array<Sectors, 8> sectors_through{0x01, 0x03, 0x07, 0x0f, 0x1f, 0x3f, 0x7f, 0xff};
+
+  [[nodiscard]] unsigned sector_of(uint64_t byte) const {
+    return static_cast<unsigned>(byte / sector_bytes) & last_sector_;
+  }
+
+  unsigned line_shift_;
+  unsigned last_sector_;
+  Sectors whole_line_;
+};
 
 // Merges requests for the same line, and keeps the lines in the order in which they first came.
 class LineMerger {
  public:
   explicit LineMerger(WarpLines& lines) : lines_(lines) {}
 
-  void add(uint64_t line, Sectors sectors) {
+  void add(LineRequest request) {
+    const auto [line, sectors] = request;
     const uint64_t bit = uint64_t{1} << (line % 64);
     uint64_t& word = seen_[static_cast<std::size_t>(line / 64 % seen_.size())];
     if ((word & bit) != 0) {
@@ -70,7 +91,7 @@ class Coalescer {
   Coalescer(const Addresses& at, uint64_t buffer, const Schedule& schedule, uint64_t line_bytes)
       : at_(at),
         walk_(at, schedule),
-        line_shift_(static_cast<unsigned>(std::countr_zero(line_bytes))),
+        geometry_(line_bytes),
         origin_(modelled_address(buffer) + at.offset),
         narrow_(at.elements() < uint64_t{1} << 31U) {
     const bool chases = at.pattern == Pattern::chase;
@@ -87,7 +108,11 @@ class Coalescer {
   [[nodiscard]] bool scatters() const { return run_ < 4; }
 
   // For the `lanes` accesses from `first` on. The result is valid until the next call.
-  [[nodiscard]] std::span<const model::LineRequest> coalesce(uint64_t first, uint32_t lanes) {
+  [[nodiscard]] std::span<const LineRequest> coalesce(uint64_t first, uint32_t lanes) {
+    if (lanes == 1) {
+      lines_[0] = geometry_.request_for(address_at(position(first)));
+      return {lines_.data(), 1};
+    }
     if (first + lanes > contiguous_) return {lines_.data(), coalesce_any(first, lanes)};
     const uint64_t low = origin_ + first * at_.stride;
     return {lines_.data(), coalesce_range(low, low + (lanes - 1) * at_.stride)};
@@ -112,18 +137,11 @@ class Coalescer {
   // These three fill in lines_, and return how many there are.
   std::size_t coalesce_range(uint64_t low, uint64_t high) {
     std::size_t count = 0;
-    split_into_lines(low, high, line_shift_, [&](uint64_t line, Sectors sectors) {
-      lines_[count++] = {line, sectors};
-    });
+    geometry_.split(low, high, [&](LineRequest request) { lines_[count++] = request; });
     return count;
   }
 
   [[gnu::flatten, gnu::noinline]] std::size_t coalesce_any(uint64_t first, uint32_t lanes) {
-    if (lanes == 1) {
-      const uint64_t address = address_at(position(first));
-      lines_[0] = {address >> line_shift_, sector_bit(address, line_shift_)};
-      return 1;
-    }
     if (run_ == endless) {
       const uint64_t start = position(first);
       const uint64_t last = start + lanes - 1;
@@ -133,14 +151,13 @@ class Coalescer {
   }
 
   [[gnu::flatten, gnu::noinline]] std::size_t coalesce_runs(uint64_t first, uint32_t lanes) {
-    const unsigned line_shift = line_shift_;
+    const LineGeometry geometry = geometry_;
     LineMerger merger(lines_);
     if (run_ <= 1) {
       // All addresses come first, so that the host can work on several at once.
       std::array<uint64_t, ptx::warp_size> bytes;
       for (uint32_t lane = 0; lane < lanes; ++lane) bytes[lane] = address_at(position(first + lane));
-      for (uint32_t lane = 0; lane < lanes; ++lane)
-        merger.add(bytes[lane] >> line_shift, sector_bit(bytes[lane], line_shift));
+      for (uint32_t lane = 0; lane < lanes; ++lane) merger.add(geometry.request_for(bytes[lane]));
       return merger.size();
     }
     for (uint64_t lane = 0; lane < lanes;) {
@@ -149,8 +166,8 @@ class Coalescer {
       const uint64_t into_run = run_ == endless ? 0 : ptx::modulo<ptx::u64>(start, walk_.layout().records.record);
       uint64_t more = std::min(lanes - lane, run_ - into_run) - 1;
       if (more > 0 && position(first + lane + more) != start + more) more = 0;  // The stream wraps here.
-      split_into_lines(low, more == 0 ? low : address_at(start + more), line_shift,
-                       [&](uint64_t line, Sectors sectors) { merger.add(line, sectors); });
+      geometry.split(low, more == 0 ? low : address_at(start + more),
+                     [&](LineRequest request) { merger.add(request); });
       lane += more + 1;
     }
     return merger.size();
@@ -158,7 +175,7 @@ class Coalescer {
 
   Addresses at_;
   Walk walk_;
-  unsigned line_shift_;
+  LineGeometry geometry_;
   uint64_t origin_;          // The address of element 0.
   bool narrow_;              // Whether 32 bits hold every count, which makes a shuffle cheaper.
   uint64_t run_ = 1;         // Aligned runs of this many positions lie in order in memory, and skip no sector.
@@ -185,7 +202,7 @@ class PatternSource : public model::RequestSource {
   [[nodiscard, gnu::flatten]] std::span<const model::WarpInstruction> requests(model::WarpId warp,
                                                                                uint64_t step) override {
     const uint64_t first = first_thread(warp) + step * schedule_.threads;
-    const uint64_t left_in_block = schedule_.block_threads - uint64_t{warp.index} * ptx::warp_size;
+    const uint64_t left_in_block = schedule_.block_threads - warp.index * ptx::warp_size;
     const auto lanes =
         static_cast<uint32_t>(std::min<uint64_t>(ptx::warp_size, std::min(left_in_block, schedule_.accesses - first)));
     Coalescer* coalescer = coalescers_.data();
@@ -203,7 +220,7 @@ class PatternSource : public model::RequestSource {
  private:
   // Its number within the scope.
   [[nodiscard]] uint64_t first_thread(model::WarpId warp) const {
-    return warp.block * block_stride_ + uint64_t{warp.index} * ptx::warp_size;
+    return warp.block * block_stride_ + warp.index * ptx::warp_size;
   }
 
   Schedule schedule_;

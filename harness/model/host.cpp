@@ -1,4 +1,4 @@
-#include "model/arena.h"
+#include "model/host.h"
 
 #include <sys/mman.h>
 
@@ -25,16 +25,12 @@ class HugePages : public std::pmr::memory_resource {
   [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 };
 
-HugePages* huge_pages() {
-  static HugePages pages;
-  return &pages;
-}
-
-// This is enough for an H200. Pages that are never touched cost nothing.
-constexpr std::size_t first_arena_bytes = 7 * huge_page_bytes;
-
 }  // namespace
 
-Arena::Arena() : monotonic_buffer_resource(first_arena_bytes, huge_pages()) {}
+std::pmr::monotonic_buffer_resource make_tag_arena() {
+  static HugePages pages;
+  // The first piece is enough for an H200. Pages that are never touched cost nothing.
+  return {7 * huge_page_bytes, &pages};
+}
 
 }  // namespace cacheprobe::model
