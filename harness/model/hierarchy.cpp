@@ -58,10 +58,10 @@ inline void Hierarchy::find_in_l2(Request& request) const {
 }
 
 void Hierarchy::host_prefetch_sets(Request& request) {
-  const Sm& from = *request.sm;
+  Sm& from = *request.sm;
   const bool bypasses = request.behaviour->l1 == L1Priority::bypass;
   if (!bypasses) {
-    const L1& l1 = l1_of(*request.sm);
+    const L1& l1 = l1_of(from);
     request.l1_place = l1.place_of(request.line);
     l1.host_prefetch_set(request.l1_place);
   }

@@ -95,6 +95,7 @@ class PhaseSimulation {
  private:
   [[nodiscard]] std::vector<CountedAccess> uncounted_accesses() const {
     std::vector<CountedAccess> accesses;
+    accesses.reserve(phase_.accesses.size());
     for (const AccessDescription& access : phase_.accesses) accesses.push_back({.behaviour = access.behaviour});
     return accesses;
   }

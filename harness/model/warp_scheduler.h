@@ -233,7 +233,7 @@ class WarpScheduler {
     return round;
   }
 
-  [[gnu::flatten]] void finish_rounds() {
+  void finish_rounds() {
     for (const Round& round : rounds_) wheel_.add(round.warp, serve(round, round.issued.cycle), round.issued);
     rounds_.clear();
     queue_.clear();

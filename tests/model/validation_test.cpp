@@ -139,28 +139,28 @@ void expect_sets_within(const std::string& card, const std::vector<std::string>&
 
 TEST(ModelValidation, H200) {
   expect_sets_within("h200", {"validation-h200", "validation-h200-streams"},
-                     {.to_range = {232, 0.51, 42}, .to_median = {232, 0.63, 0}},
-                     {.to_range = {228, 0.86, 29.5}, .to_median = {228, 1.14, 0}});
+                     {.to_range = {232, 0.51, 42}, .to_median = {232, 0.63, 49}},
+                     {.to_range = {228, 0.86, 29.5}, .to_median = {228, 1.14, 30.5}});
 }
 
 TEST(ModelValidation, H100) {
   expect_sets_within("h100", {"validation-h100", "validation-h100-streams"},
-                     {.to_range = {232, 0.26, 14}, .to_median = {232, 0.71, 0}},
-                     {.to_range = {221, 0.77, 11}, .to_median = {221, 1.15, 0}});
+                     {.to_range = {232, 0.26, 14}, .to_median = {232, 0.71, 27}},
+                     {.to_range = {221, 0.77, 11}, .to_median = {221, 1.15, 18.5}});
 }
 
 // It takes minutes, and is for whoever changes the model: pass --gtest_also_run_disabled_tests.
 TEST(ModelValidation, DISABLED_H200FitSets) {
   expect_sets_within("h200", {"fit-l1", "fit-l2", "fit-shapes", "fit-streams", "fit-mixed", "fit-mixed-streams"},
-                     {.to_range = {1966, 0.53, 34.5}, .to_median = {1966, 0.77, 0}},
-                     {.to_range = {1947, 1.4, 40.5}, .to_median = {1947, 1.8, 0}});
+                     {.to_range = {1966, 0.53, 34.5}, .to_median = {1966, 0.77, 40.5}},
+                     {.to_range = {1947, 1.4, 40.5}, .to_median = {1947, 1.8, 47.5}});
 }
 
 // One of these cards placed its first blocks unlike all others: see docs/model.md.
 TEST(ModelValidation, H100FitSets) {
   expect_sets_within("h100", {"fit-h100-mixed", "fit-h100-streams", "fit-h100-shapes"},
-                     {.to_range = {274, 0.39, 20.5}, .to_median = {274, 0.7, 0}},
-                     {.to_range = {268, 2.28, 50.5}, .to_median = {268, 2.55, 0}});
+                     {.to_range = {274, 0.39, 20.5}, .to_median = {274, 0.7, 28.5}},
+                     {.to_range = {268, 2.28, 50.5}, .to_median = {268, 2.55, 50.5}});
 }
 
 constexpr const char* atlas_columns = "config,point,metric,median";

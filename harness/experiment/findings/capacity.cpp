@@ -25,6 +25,7 @@ std::optional<HitShare> hit_share_of(const Observation& seen, Level level) {
   const Point& point = seen.point;
   const Metric* l1 = seen.metrics.find("l1_hit_rate");
   const Metric* l2 = seen.metrics.find("l2_hit_rate");
+  // The rule does not cover several phases, or a stream that this level does not cache.
   const auto is_out_of_scope = [&](const Stream& stream) {
     return stream.phase != point.streams.front().phase ||
            (level == Level::l1 ? stream.loads() && !stays_in_l1(stream.access) : stream.memory == Memory::pinned);

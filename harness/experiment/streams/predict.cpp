@@ -71,6 +71,7 @@ model::LaunchDescription describe_launch(const Point& point) {
   model::check_describable(*point.target);
   const model::Selection window = modelled_window(point);
   std::vector<model::CacheBehaviour> behaviours;
+  behaviours.reserve(point.streams.size());
   for (const Stream& stream : point.streams) behaviours.push_back(stream_behaviour(point, stream, window));
   model::LaunchDescription launch{.blocks = point.launch.blocks,
                                   .block_warps = point.launch.warps(),
