@@ -1,7 +1,8 @@
-// Sixteen bytes at a time, in the vector extension of GCC and Clang, which falls back to scalar code where it must.
+// Ways to make the simulator itself faster on the host. None of them changes a prediction.
 #pragma once
 
 #include <cstdint>
+#include <memory_resource>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -9,6 +10,18 @@
 
 namespace cacheprobe::model {
 
+// Memory for the caches' tags, which are read at random and far outgrow the host's TLB. It comes in huge pages where
+// the host has them, and nothing is given back before the arena ends.
+[[nodiscard]] std::pmr::monotonic_buffer_resource make_tag_arena();
+
+// Asks the host to bring an address into its own cache.
+inline void host_prefetch(const void* address) {
+  __builtin_prefetch(address);
+  // GCC takes a function that only prefetches for one with no effect, and drops the calls to it.
+  asm volatile("");
+}
+
+// Sixteen bytes at a time, in the vector extension of GCC and Clang, which falls back to scalar code where it must.
 using Shorts = std::int16_t __attribute__((vector_size(16)));
 using Words = std::int32_t __attribute__((vector_size(16)));
 using UnsignedWords = std::uint32_t __attribute__((vector_size(16)));
