@@ -1,8 +1,6 @@
 // The program as a user runs it, with any GPU hidden.
 #include <nlohmann/json.hpp>
 
-#include "core/support/files.h"
-#include "core/support/process.h"
 #include "core/support/text.h"
 #include "cuda/presence.h"
 #include "helpers.h"

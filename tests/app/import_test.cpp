@@ -1,8 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include "core/support/files.h"
-#include "core/support/process.h"
-#include "parts.h"
 #include "results/profile_samples.h"
 
 namespace cacheprobe::test {
@@ -13,16 +10,15 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-class ImportCommand : public testing::Test {
+class ImportCommand : public testing::Test, protected Scratch {
  protected:
   [[nodiscard]] ProcessResult run(const std::string& content, std::vector<std::string> options = {}) const {
-    replace_file(path, content);
-    options.insert(options.begin(), {program(), "import", path});
+    replace_file(log, content);
+    options.insert(options.begin(), {program(), "import", log});
     return run_process(options);
   }
 
-  TemporaryFolder folder;
-  std::string path = folder.path() / "board.log";
+  std::string log = path("board.log");
 };
 
 TEST_F(ImportCommand, NamesTheProfilerAndGivesTheFindingsWithinThePage) {
@@ -60,9 +56,9 @@ TEST_F(ImportCommand, ExitsWith2ForABadFileAndNeverOverwritesIt) {
   const ProcessResult damaged = run(nvprof_csv("A", {{"ipc", "fast"}}));
   EXPECT_EQ(damaged.exit_code, 2);
   EXPECT_THAT(damaged.errors, HasSubstr("board.log:2: `fast` for ipc is not a number"));
-  EXPECT_EQ(run_process({program(), "import", path + ".missing"}).exit_code, 2);
-  EXPECT_EQ(run(tk1_text, {"--json", path}).exit_code, 2);
-  EXPECT_EQ(read_file(path), tk1_text);
+  EXPECT_EQ(run_process({program(), "import", log + ".missing"}).exit_code, 2);
+  EXPECT_EQ(run(tk1_text, {"--json", log}).exit_code, 2);
+  EXPECT_EQ(read_file(log), tk1_text);
 }
 
 }  // namespace

@@ -111,6 +111,12 @@ TEST_F(Outputs, GoToADescriptorAsTheShellOpenedIt) {
   EXPECT_EQ(in_shell("\"$0\" report r.json --csv /dev/fd/7 7>&-").exit_code, 2);
 }
 
+TEST_F(Outputs, SpareAFileThatAPipedConfigNames) {
+  SKIP_IF_EMULATED();
+  file("c.toml", "stream = [{ pattern = 'indices', file = '" + file("i.txt", "1 2") + "' }]");
+  EXPECT_THAT(in_shell("cat c.toml | \"$0\" run /dev/stdin --csv i.txt").errors, HasSubstr("overwrite the input"));
+}
+
 TEST_F(Outputs, AreRefusedWhereTwoReachOneFile) {
   SKIP_IF_EMULATED();
   ASSERT_EQ(in_shell("ln -s new dangling && ln -s . here && touch old && ln old hard && mkfifo pipe").exit_code, 0);

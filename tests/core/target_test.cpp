@@ -1,4 +1,3 @@
-#include "core/support/files.h"
 #include "core/target/catalogue.h"
 #include "core/target/target_file.h"
 #include "helpers.h"

@@ -6,7 +6,6 @@
 #include "code/audit/query.h"
 #include "code/ptx/accesses.h"
 #include "code/sass/machine_access.h"
-#include "core/support/encoding.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
@@ -71,7 +70,7 @@ const std::map<std::string, Parser>& parsers() {
       {"indices", [](const std::string& text) { return parse_index_table(text, "fuzz").entries.size(); }},
       {"profile",
        [](const std::string& text) {
-         return import_report(import_profile(parse_profile(as_utf8(text), "fuzz"), "fuzz"), false).size();
+         return import_report(import_profile(parse_profile(text, "fuzz"), "fuzz"), false).size();
        }},
       {"bundle", [](const std::string& text) { return manifest_text(parse_manifest(text, "fuzz")).size(); }},
       {"cubin", [](const std::string& text) { return read_cubin(text).value_or(CubinFacts()).functions.size(); }},

@@ -1,9 +1,10 @@
 #include "code/audit/inspect.h"
+#include "core/result/signature.h"
+#include "core/support/decimal.h"
 #include "core/support/text.h"
 #include "cuda/toolkit.h"
 #include "helpers.h"
 #include "results/compare/compare.h"
-#include "results/compare/signature.h"
 
 namespace cacheprobe::test {
 namespace {
@@ -25,12 +26,12 @@ RunResult kernel_with_loads(const std::string& name, const std::vector<std::stri
                             .bytes = 4,
                             .policy = policy[0],
                             .source = words[2] == "-" ? "" : "k.cu:" + words[2],
-                            .count = std::stoi(words[3]),
+                            .count = leading_integer<int>(words[3]).value(),
                             .argument = words[1] == "-" ? "" : words[1]};
     point.audit.accesses.push_back(
         {"ld", "LDG." + policy[0], Verdict::ok, "", 0, policy.size() > 1 ? policy[1] : "", facts});
   }
-  RunResult run;
+  RunResult run{.kind = ResultKind::code};
   run.conditions.method = Method::audit_only;
   run.experiments = {{"k.cu", "", "", {"sm_90", 90}, {}, {"kernel"}, {}, {point}}};
   return run;
@@ -185,9 +186,8 @@ TEST(ReadOnlyLoads, MayBeMergedAndNarrowedWhereAnIntrinsicMakesThem) {
 }
 
 TEST(KernelSignature, IsSplitOutsideBrackets) {
-  PointResult point;
-  point.params = {{"kernel", "void (anonymous namespace)::k<(Mode)1, P<a, b> >(P<a, b>, void (*)(int, int), float*)"}};
-  const Signature signature = signature_of(point);
+  const Signature signature = signature_of(
+      {{"kernel", "void (anonymous namespace)::k<(Mode)1, P<a, b> >(P<a, b>, void (*)(int, int), float*)"}});
   EXPECT_EQ(signature.function, "(anonymous namespace)::k");
   EXPECT_THAT(signature.parameters, ElementsAre("P<a, b>", "void (*)(int, int)", "float*"));
 }

@@ -138,6 +138,7 @@ TEST_F(Compare, ShowsNewSassAndFailsOnAWorseVerdict) {
 }
 
 TEST_F(Compare, FailsWhereABinaryHasLostAPolicy) {
+  before.kind = after.kind = ResultKind::code;
   old().audit.accesses[0].facts = {"load", "global", 4, "cg", {"cg"}};
   now().audit.accesses[0] = {
       "ld.global.b32", "LDG.E", Verdict::ok, "", 0, "", AccessFacts{"load", "global", 4, "default", {"default"}}};

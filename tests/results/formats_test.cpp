@@ -43,9 +43,26 @@ TEST(StoredResult, Schema1OpensWhole) {
 TEST(StoredResult, KeepsItsTuningAndShowsIt) {
   const std::filesystem::path file = source_file("tests/data/formats/result-1-tuned.json");
   const RunResult run = load_result(file);
-  EXPECT_EQ(nlohmann::json::parse(json_report(run)), nlohmann::json::parse(read_file(file)));
+  nlohmann::json sample = nlohmann::json::parse(read_file(file));
+  sample["kind"] = "tuning";
+  EXPECT_EQ(nlohmann::json::parse(json_report(run)), sample);
   for (const std::string& shown : {terminal_report(run, false), html_report(run)})
     EXPECT_THAT(shown, AllOf(HasSubstr("99% interval"), HasSubstr("times as fast"), HasSubstr("asm volatile(")));
+}
+
+TEST(StoredResult, SaysItsKindOrHasItWorkedOut) {
+  EXPECT_EQ(load_result(source_file("tests/data/formats/result-1.json")).kind, ResultKind::config);
+  EXPECT_EQ(load_result(source_file("tests/data/formats/result-1-tuned.json")).kind, ResultKind::tuning);
+  RunResult run = made_up_run();
+  run.experiments[0].config_text = "";
+  for (const auto& [method, kind] :
+       {std::pair(Method::counters, ResultKind::profile), {Method::audit_only, ResultKind::code}}) {
+    run.conditions.method = method;
+    nlohmann::json stored = nlohmann::json::parse(json_report(run));
+    EXPECT_THAT(terminal_report(parse_result(stored.dump(), "r.json"), false), HasSubstr("CUDA 13.0")) << "a config";
+    stored.erase("kind");
+    EXPECT_EQ(parse_result(stored.dump(), "r.json").kind, kind);
+  }
 }
 
 TEST(StoredResult, KeepsWhereAnImportedFigureCameFrom) {
@@ -73,6 +90,8 @@ TEST(StoredResult, SaysWhatIsWrongWithIt) {
   };
   EXPECT_THAT(error_with("\"schema\": 1", "\"schema\": 2"), HasSubstr("a later cacheprobe"));
   EXPECT_THAT(error_with("\"a.policy\": \"cg\",", ""), HasSubstr("lacks an axis"));
+  EXPECT_THAT(error_with(R"("kind": "config")", R"("kind": "tuning")"), HasSubstr("its kind"));
+  EXPECT_THAT(error_with(R"("line": 9)", R"("line": 4294967305)"), HasSubstr("not a whole number"));
   EXPECT_THAT(error_with("\"timer\"", "\"guess\""), HasSubstr("`guess`"));
   EXPECT_THAT(input_error([&] { return parse_result(good.substr(0, 500), "r.json"); }), HasSubstr("r.json"));
 }

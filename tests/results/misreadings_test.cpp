@@ -1,5 +1,4 @@
 #include "core/result/readings.h"
-#include "parts.h"
 #include "results/profile_samples.h"
 
 namespace cacheprobe::test {

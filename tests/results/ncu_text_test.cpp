@@ -1,5 +1,4 @@
 #include "core/support/lines.h"
-#include "parts.h"
 #include "results/profile_samples.h"
 
 namespace cacheprobe::test {

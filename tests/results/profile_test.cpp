@@ -1,4 +1,3 @@
-#include "parts.h"
 #include "results/import/transcript.h"
 #include "results/profile_samples.h"
 

@@ -1,7 +1,6 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "core/support/files.h"
 #include "core/support/text.h"
 #include "helpers.h"
 #include "results/made_up.h"

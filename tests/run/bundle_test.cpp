@@ -1,7 +1,5 @@
 #include <nlohmann/json.hpp>
 
-#include "core/support/files.h"
-#include "core/support/process.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "gpu.h"

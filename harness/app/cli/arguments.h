@@ -1,7 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
+
+#include "core/target/target.h"
 
 namespace cacheprobe::app {
 
@@ -40,9 +43,13 @@ struct Arguments {
   std::string html;
   std::string junit;
   std::string output = "-";
+
+  [[nodiscard]] std::optional<int> parsed_arch() const {
+    return arch.empty() ? std::nullopt : std::optional(parse_arch(arch));
+  }
 };
 
-// Does what they say, and returns the exit code. Throws InputError and Unavailable.
+// Carries out the command, and returns the exit code. Throws InputError and Unavailable.
 [[nodiscard]] int carry_out_command(Arguments given);
 
 }  // namespace cacheprobe::app

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <string>
 
+#include "app/cli/arguments.h"
 #include "core/result/metrics.h"
 #include "core/support/names.h"
 #include "core/support/progress.h"
@@ -11,12 +11,22 @@
 
 namespace cacheprobe::app {
 
-// The commands that only print. Each returns its text.
+// Each returns the exit code, and throws InputError and Unavailable.
+[[nodiscard]] int run_command(const Arguments& given);
+[[nodiscard]] int tune_command(const Arguments& given);
+[[nodiscard]] int characterize_command(const Arguments& given);
+[[nodiscard]] int verify_command(const Arguments& given);
+[[nodiscard]] int bundle_command(const Arguments& given);
+[[nodiscard]] int export_command(const Arguments& given);
+[[nodiscard]] int dump_command(const Arguments& given);
+[[nodiscard]] int import_command(const Arguments& given);
+[[nodiscard]] int report_command(const Arguments& given);
+[[nodiscard]] int compare_command(const Arguments& given);
 
+// What `dump` prints.
 enum class Stage { plan, source, ptx, sass };
 constexpr auto spellings(Stage /*unused*/) { return std::array{"plan", "source", "ptx", "sass"}; }
 
-[[nodiscard]] std::string dump_text(const experiment::Config& config, Stage stage, std::optional<int> arch);
 [[nodiscard]] std::string doctor_text(int device, bool colour);
 [[nodiscard]] std::string targets_text(bool colour);
 [[nodiscard]] std::string characterize_text(int device, const Progress& progress);

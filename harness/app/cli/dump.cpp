@@ -1,8 +1,11 @@
+#include <iostream>
 #include <map>
 
 #include "app/cli/commands.h"
+#include "app/cli/config_inputs.h"
 #include "app/cli/outputs.h"
 #include "core/support/number_text.h"
+#include "core/support/printable.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/streams/traffic.h"
@@ -14,15 +17,15 @@
 namespace cacheprobe::app {
 namespace {
 
-// Of the launch, if `stream` is null.
+// Lists a stream's parameters, or the launch's if `stream` is null.
 std::string params_text(const experiment::Point& point, const experiment::Stream* stream) {
   const std::string owner = stream != nullptr ? stream->name : "launch";
   std::vector<std::string> parts;
   for (const auto& [key, value] : point.params) {
     const Key* row = find_key(key);
-    const bool idle = stream != nullptr && row != nullptr && !row->patterns.empty() &&
-                      !contains(row->patterns, stream->addresses.pattern);
-    if (key.starts_with(owner + ".") && !idle)
+    const bool has_no_effect = stream != nullptr && row != nullptr && !row->patterns.empty() &&
+                               !contains(row->patterns, stream->addresses.pattern);
+    if (key.starts_with(owner + ".") && !has_no_effect)
       parts.push_back(formatted("{} {}", key.substr(owner.size() + 1), value_text(key, value)));
   }
   return wrapped(formatted("  {}: {}", owner, joined(parts, ", ")), 6);
@@ -74,8 +77,6 @@ std::string legend(const experiment::Plan& plan, const run::KernelSet& kernels, 
                    trimmed(wrapped(planned_label(plan, first))).substr(0, page_width));
 }
 
-}  // namespace
-
 std::string dump_text(const experiment::Config& config, Stage stage, std::optional<int> arch) {
   const run::LocalToolchain toolchain(cuda::DiskCache::standard());
   run::KernelSet kernels;
@@ -109,6 +110,14 @@ std::string dump_text(const experiment::Config& config, Stage stage, std::option
     text += legend(plan, kernels, *kernel) + formatted("// audit: {}\n{}\n", name_of(entry.audit.verdict), entry.sass);
   }
   return text;
+}
+
+}  // namespace
+
+int dump_command(const Arguments& given) {
+  for (const experiment::Config& config : load_configs(given))
+    std::cout << printable(dump_text(config, named<Stage>(given.stage).value(), given.parsed_arch()));
+  return 0;
 }
 
 }  // namespace cacheprobe::app

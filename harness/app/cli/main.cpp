@@ -1,5 +1,5 @@
+// CLI11 is slow to compile, so no other file includes it.
 #include <CLI/CLI.hpp>
-#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <iostream>
@@ -27,7 +27,7 @@ void add_choice(CLI::App& command, const std::string& flag, std::string& value, 
       ->capture_default_str();
 }
 
-// It may be repeated, and takes one value each time.
+// The option may be repeated, and takes one value each time.
 CLI::Option* add_list(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
                       const std::string& type, const std::string& help) {
   return command.add_option(flag, values, help)->type_name(type)->allow_extra_args(false);
@@ -72,28 +72,29 @@ void define_commands(CLI::App& app, Arguments& given) {
   app.footer(
       "Exit codes: 0 all held; 1 a check failed or was not decided; 2 bad input; 3 the machine lacks something.");
 
-  const auto taking = [&](const char* name, const char* help, const char* input, const char* input_help,
-                          int count = 0) {
+  const auto add_command = [&](const char* name, const char* help, const char* input, const char* input_help,
+                               int count = 0) {
     CLI::App* command = app.add_subcommand(name, help);
     CLI::Option* inputs = command->add_option(input, given.inputs, input_help)->required();
     if (count > 0) inputs->expected(count);
     return command;
   };
-  CLI::App* run =
-      taking("run", "Compile, audit and measure the points of configs", "config", "A TOML file, or a bundle's folder");
-  CLI::App* verify = taking("verify", "Audit the SASS of configs or of your own code; needs no GPU", "config",
-                            "A TOML file; or a .cu or .ptx file, a cubin, an object, a program or a library");
-  CLI::App* tune = taking("tune", "Search for the policies that make a config fastest", "config", "A TOML file");
+  CLI::App* run = add_command("run", "Compile, audit and measure the points of configs", "config",
+                              "A TOML file, or a bundle's folder");
+  CLI::App* verify = add_command("verify", "Audit the SASS of configs or of your own code; needs no GPU", "config",
+                                 "A TOML file; or a .cu or .ptx file, a cubin, an object, a program or a library");
+  CLI::App* tune = add_command("tune", "Search for the policies that make a config fastest", "config", "A TOML file");
   CLI::App* report =
-      taking("report", "Show a stored result, or write it as HTML, CSV or JUnit", "result", "From --json", 1);
-  CLI::App* compare = taking("compare", "Show what changed between two results, and fail on a regression", "results",
-                             "The old one and the new one, from --json", 2);
-  CLI::App* exporter = taking("export", "Write one point as a CUDA program that stands alone", "config", "A TOML file");
-  CLI::App* importer = taking("import", "Read the output of nvprof or Nsight Compute as a result", "file",
-                              "From nvprof --metrics or --events, or from ncu --csv", 1);
-  CLI::App* bundle = taking("bundle", "Compile configs ahead of time for a board, which runs the folder", "config",
-                            "A TOML file, or a bundle's folder");
-  CLI::App* dump = taking("dump", "Print a config's plan, CUDA source, PTX or SASS", "config", "A TOML file");
+      add_command("report", "Show a stored result, or write it as HTML, CSV or JUnit", "result", "From --json", 1);
+  CLI::App* compare = add_command("compare", "Show what changed between two results, and fail on a regression",
+                                  "results", "The old one and the new one, from --json", 2);
+  CLI::App* exporter =
+      add_command("export", "Write one point as a CUDA program that stands alone", "config", "A TOML file");
+  CLI::App* importer = add_command("import", "Read the output of nvprof or Nsight Compute as a result", "file",
+                                   "From nvprof --metrics or --events, or from ncu --csv", 1);
+  CLI::App* bundle = add_command("bundle", "Compile configs ahead of time for a board, which runs the folder", "config",
+                                 "A TOML file, or a bundle's folder");
+  CLI::App* dump = add_command("dump", "Print a config's plan, CUDA source, PTX or SASS", "config", "A TOML file");
   CLI::App* doctor = app.add_subcommand("doctor", "Say what works on this machine, and how to get the rest");
   CLI::App* policies = app.add_subcommand("policies", "List the cache policies and their SASS");
   app.add_subcommand("targets", "List the GPUs that the model can predict");
@@ -119,9 +120,9 @@ void define_commands(CLI::App& app, Arguments& given) {
       ->type_name("NAME");
   run->add_flag("--predict", given.predict, "Show the model's prediction beside the measurement");
   run->add_flag("--resume", given.resume, "Keep the finished points in the file of --json, and do the rest");
-  // A range lets nan through.
+  // CLI::Range lets NaN through.
   const CLI::Validator is_a_number(
-      [](const std::string& text) { return std::isnan(std::strtod(text.c_str(), nullptr)) ? "it is no number" : ""; },
+      [](const std::string& text) { return lowercase(text).find("nan") != std::string::npos ? "it is no number" : ""; },
       "");
   run->add_option("--time-limit", given.time_limit_s, "Give up a point if one launch takes longer")
       ->type_name("SECONDS")

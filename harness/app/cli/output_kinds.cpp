@@ -58,11 +58,12 @@ Content content_of(const std::filesystem::path& path, OutputKind kind) {
   if (is_stream(path) || !std::filesystem::exists(path)) return Content::nothing;
   // This holds the headings of the widest CSV, and the whole of a program.
   constexpr std::size_t judged_bytes = 16 * mib;
-  std::string text = as_utf8(read_start(path, judged_bytes));
-  if (text.empty()) return Content::nothing;
-  std::erase(text, '\r');
-  if (!starts_as_kind(text, kind)) return Content::foreign;
-  return kind == OutputKind::program || kind == OutputKind::target ? content_by_digest(text, kind) : Content::ours;
+  std::optional<std::string> text = decoded_by_mark(read_start(path, judged_bytes));
+  if (!text) return Content::foreign;
+  if (text->empty()) return Content::nothing;
+  std::erase(*text, '\r');
+  if (!starts_as_kind(*text, kind)) return Content::foreign;
+  return kind == OutputKind::program || kind == OutputKind::target ? content_by_digest(*text, kind) : Content::ours;
 }
 
 std::string description_of(OutputKind kind) {

@@ -12,6 +12,11 @@ constexpr auto spellings(OutputKind /*unused*/) {
   return std::array{"json", "csv", "html", "junit", "program", "target"};
 }
 
+// What the -o of `export` or `characterize` writes.
+[[nodiscard]] inline OutputKind source_kind(const std::string& command) {
+  return command == "export" ? OutputKind::program : OutputKind::target;
+}
+
 // What writing an output would replace.
 enum class Content {
   nothing,  // There is no file, or it is empty, or it is a stream.
@@ -27,7 +32,7 @@ enum class Content {
 // For messages: "a result of --json".
 [[nodiscard]] std::string description_of(OutputKind kind);
 
-// Programs and target files are made to be edited. This ends one with a comment by which an edit can be told.
+// Users edit programs and target files. This appends a comment with the digest, so that an edit can be detected.
 [[nodiscard]] std::string with_digest(const std::string& text, OutputKind kind);
 
 }  // namespace cacheprobe::app

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 
 #include "app/cli/arguments.h"
-#include "core/result/metrics.h"
 #include "core/result/result.h"
 #include "core/support/progress.h"
 
@@ -18,15 +16,6 @@ void erase_progress();
 
 // A line on standard error, with the program's name before it and its control characters escaped.
 void print_message(const std::string& text);
-
-// An output that names standard output, or the file that the shell sent it to, becomes "-".
-void route_outputs(Arguments& given);
-
-// Before the work, so that a slip costs neither a long sweep nor a file. Throws InputError.
-void check_outputs(const Arguments& given);
-
-// The same for a file that an input names.
-void check_outputs_spare(const std::filesystem::path& file, const Arguments& given);
 
 using TextMaker = std::function<std::string()>;
 

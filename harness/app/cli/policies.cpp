@@ -5,17 +5,23 @@
 #include "results/report/table.h"
 
 namespace cacheprobe::app {
+namespace {
+
+// The first two letters of its PTX opcode, or "pf" for a prefetch.
+std::string short_name(const Operation& does) { return does.moves_data() ? std::string(does.ptx, 2) : "pf"; }
+
+}  // namespace
 
 std::string policies_text(int arch, bool colour) {
   std::vector<results::Column> columns{{"policy"},     {"on"},      {"since"}, {"SASS on " + arch_name(arch)},
                                        {"also typed"}, {"asks for"}};
-  results::add_row(columns, {"default", "ld st pf cp", "-",
-                             arch < oldest_audited_arch ? "-" : (arch >= 70 && arch < 80 ? ".SYS" : "none"), "ld st",
-                             "no modifier"});
-  constexpr std::array short_ops{"ld", "st", "pf", "cp"};
+  std::vector<std::string> all_ops(operations.size());
+  std::transform(operations.begin(), operations.end(), all_ops.begin(), short_name);
+  const char* default_sass = arch < oldest_audited_arch ? "-" : (arch >= 70 && arch < 80 ? ".SYS" : "none");
+  results::add_row(columns, {"default", joined(all_ops, " "), "-", default_sass, "ld st", "no modifier"});
   for (const Modifier& row : policy_table()) {
     std::vector<std::string> ops;
-    for (const Op op : row.ops) ops.emplace_back(short_ops.at(static_cast<std::size_t>(op)));
+    for (const Op op : row.ops) ops.push_back(short_name(operation(op)));
     const std::string own = row.sass(arch, row.ops.front());
     std::string sass = own.empty() ? (arch < 50 && row.name == "nc" ? "LDG" : "as default") : "." + own;
     if (row.slot == Slot::l2_priority) sass = "a descriptor";

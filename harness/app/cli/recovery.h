@@ -8,7 +8,7 @@ namespace cacheprobe::app {
 // Runs the configs, delivers the result and returns the exit code. The run keeps what it has when it is cut short, and
 // takes up what an earlier one left.
 //
-// Neither a kernel that has faulted nor one that will not end can be got rid of within a process. So the program
+// A process cannot recover from a kernel that has faulted or that will not end. So the program
 // replaces itself with a new one, which is handed the results so far and goes on from there.
 [[nodiscard]] int run_with_recovery(const std::vector<experiment::Config>& configs, run::RunOptions options,
                                     const Arguments& given);

@@ -44,7 +44,7 @@ SavedProgress::SavedProgress(const std::string& json) {
   if (json.empty() || json == "-" || is_stream(json)) return;
   result_ = json;
   partial_ = json + ".partial";
-  if (has_content(result_)) at_stake_.reset();
+  if (has_content(result_)) stored_points_.reset();
   if (has_content(partial_)) stopped_ = results::load_result(partial_);
 }
 
@@ -55,23 +55,23 @@ std::optional<RunResult> SavedProgress::resume() {
   const bool is_further =
       earlier && stopped_ && earlier->count_points(was_not_reached) > 0 && got_further(*earlier, *stopped_);
   if (std::optional<RunResult> stopped = std::exchange(stopped_, std::nullopt); stopped && !is_further) return stopped;
-  if (earlier) at_stake_ = earlier->count_points(is_finished);
+  if (earlier) stored_points_ = earlier->count_points(is_finished);
   return earlier;
 }
 
 void SavedProgress::take_over() {
-  if (!stopped_) at_stake_ = 0;
+  if (!stopped_) stored_points_ = 0;
 }
 
 fs::path SavedProgress::save(const RunResult& run) {
   if (result_.empty()) return {};
-  if (at_stake_ && run.kept_points >= *at_stake_) {
+  if (stored_points_ && run.kept_points >= *stored_points_) {
     replace_file(result_, printable(results::json_report(run)));
     discard(run);
     return result_;
   }
   if (stopped_ && got_further(*stopped_, run)) return partial_;
-  // The same figures are no less private in the other file.
+  // The partial file gets the result's permissions, since it holds the same figures.
   if (!has_content(partial_)) {
     replace_file(partial_, "");
     fs::permissions(partial_, fs::status(result_).permissions());

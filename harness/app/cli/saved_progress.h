@@ -21,23 +21,23 @@ class SavedProgress {
 
   [[nodiscard]] bool has_a_file() const { return !result_.empty(); }
 
-  // The furthest that a run got, if there is any. Throws InputError.
+  // The saved run that got furthest, if there is any. Throws InputError.
   [[nodiscard]] std::optional<RunResult> resume();
 
-  // For a process that goes on from one that has just saved.
+  // Call it in a process that has replaced one that saved just before.
   void take_over();
 
   // Returns the file that has the most of this run's sweep, or an empty path. Throws std::system_error.
   std::filesystem::path save(const RunResult& run);
 
-  // For when `run` has been written to the result's file. What was saved of another sweep, or more of this one, stays.
+  // Removes the partial file once `run` is written, unless it holds another sweep or more of this one.
   void discard(const RunResult& run) const;
 
  private:
   std::filesystem::path result_;
   std::filesystem::path partial_;
-  std::optional<std::size_t> at_stake_ = 0;  // The finished points in the result's file; none if they are not known.
-  std::optional<RunResult> stopped_;         // What another run left in the file beside it, until that is taken up.
+  std::optional<std::size_t> stored_points_ = 0;  // How many finished points result_ holds, if that is known.
+  std::optional<RunResult> stopped_;  // What an earlier run left in partial_, until this run resumes or replaces it.
 };
 
 }  // namespace cacheprobe::app

@@ -19,8 +19,8 @@ struct Expectation {
   Location where;
 
   // With relative_to, the bounds are on the ratio to another point's metric.
-  std::string relative_to = {};               // Which, for people.
-  std::optional<std::size_t> reference = {};  // Its place in the plan; none if --set has left it out.
+  std::string relative_to = {};               // Describes that point for people.
+  std::optional<std::size_t> reference = {};  // That point's index in the plan; none if --set has left it out.
 };
 
 }  // namespace cacheprobe::inline core

@@ -9,7 +9,8 @@ struct Finding {
   std::string id;
   std::string text;
 
-  // Findings of one topic differ in their numbers alone, so a report may show only the weightiest. Empty for none.
+  // Findings of one topic differ in their numbers alone, so a report may show only the one of most weight. May be
+  // empty.
   std::string topic = {};
   double weight = 0;
 };

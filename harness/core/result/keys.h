@@ -30,6 +30,7 @@ using ptx::Sink;
 enum class Memory { device, pinned };
 constexpr auto spellings(Memory /*unused*/) { return std::array{"device", "pinned"}; }
 
+// A key of a config, with the values that it takes.
 struct Key {
   enum class Kind { count, bytes, percent, share, real, word, policy, type, target, text };
 
@@ -37,8 +38,8 @@ struct Key {
   Kind kind = Kind::count;
   std::uint64_t least = 0;
   std::uint64_t most = 0;
-  std::vector<std::string> words = {};  // A count may have some too.
-  std::vector<Pattern> patterns = {};   // Those that it has an effect on, if not all.
+  std::vector<std::string> words = {};  // The values of a word. A number may take some too, as "fill".
+  std::vector<Pattern> patterns = {};   // The patterns that it has an effect on; empty for all.
 
   [[nodiscard]] bool numeric() const { return kind <= Kind::real; }
   [[nodiscard]] bool whole() const { return kind <= Kind::percent; }
@@ -50,7 +51,7 @@ struct Key {
 // The row for "target", "launch.threads" or "a.size"; null if there is none.
 [[nodiscard]] const Key* find_key(std::string_view dotted);
 
-// "phase2". No stream may be named so.
+// Whether it is like "phase2". No stream may have such a name.
 [[nodiscard]] bool is_phase_name(std::string_view name);
 
 }  // namespace cacheprobe::inline core

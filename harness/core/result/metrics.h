@@ -24,7 +24,7 @@ struct Metric {
   std::optional<double> max = {};
   double uncertainty = 0;  // Half the interquartile range of the repeats, and of what was taken off them.
 
-  // Of an imported figure: the profiler's names that it was worked out from, or the unit that the profiler gave it.
+  // Only `import` sets these: the profiler's figures that the metric comes from, and the unit that the profiler gave.
   std::vector<std::string> from = {};
   std::string unit = {};
 };
@@ -34,12 +34,9 @@ struct Metrics {
   std::map<std::string, Metric> values;
   std::map<std::string, std::string> absent;
 
-  [[nodiscard]] const Metric* find(const std::string& name) const {
-    const auto found = values.find(name);
-    return found != values.end() ? &found->second : nullptr;
-  }
+  [[nodiscard]] const Metric* find(const std::string& name) const { return find_mapped(values, name); }
 
-  // With `prefix` before every name.
+  // A copy with `prefix` before every name.
   [[nodiscard]] Metrics under(const std::string& prefix) const {
     Metrics renamed;
     for (const auto& [name, metric] : values) renamed.values[prefix + name] = metric;

@@ -31,7 +31,7 @@ double spread(const Samples& samples) {
 }
 
 // The background is an estimate, and cannot have been more than all that was counted.
-Samples net(const Series& series) {
+Samples less_background(const Series& series) {
   const double background = series.baseline.empty() ? 0 : median(series.baseline);
   Samples samples = series.whole;
   for (double& sample : samples) sample = std::max(0.0, sample - background);
@@ -43,14 +43,14 @@ double scatter(const Samples& samples) { return samples.empty() ? 0 : interquart
 double uncertainty(const Series& series) { return scatter(series.baseline); }
 
 Metric count_metric(const Series& series, double scale = 1) {
-  Samples samples = net(series);
+  Samples samples = less_background(series);
   for (double& sample : samples) sample *= scale;
   return summarise(samples, Source::counter, scale * uncertainty(series));
 }
 
-bool unsteady(const Series& series) {
+bool varies(const Series& series) {
   constexpr double tolerance = 0.005;
-  return spread(series.whole) + spread(series.baseline) > tolerance * median(net(series));
+  return spread(series.whole) + spread(series.baseline) > tolerance * median(less_background(series));
 }
 
 // A miss in the near partition can hit in the far one.
@@ -59,16 +59,16 @@ Series l2_hits(const Group& hits) {
   return hits.contains(counters::l2_far_hits) ? combined(near, hits.at(counters::l2_far_hits), std::plus<>()) : near;
 }
 
-// Null where the chip does not count them.
+// Null where the chip does not count DRAM's reads.
 const Series* dram_reads_in(const Group& hits) {
   const auto found = hits.find(hits.contains(counters::dram_reads) ? counters::dram_reads : counters::dram_op_reads);
   return found != hits.end() ? &found->second : nullptr;
 }
 
 // A count that had to be worked out, and how far off that can be.
-struct Doubted {
+struct DerivedSeries {
   Series series;
-  double doubt = 0;
+  double error = 0;
 };
 
 Series l1_misses(const Group& group) {
@@ -78,7 +78,7 @@ Series l1_misses(const Group& group) {
 // L2's sectors have to come from other launches than its hits. Where L1's hits vary, as at its edge, that would give
 // rates far above 100%. There they are worked out from each launch's own L1 misses, at the measured number of L2
 // sectors for a miss.
-Doubted l2_sectors(const Readings& readings) {
+DerivedSeries l2_sectors(const Readings& readings) {
   Series own = l1_misses(readings.hits);
   Series rest = readings.totals.at(counters::l2_sectors);
   double per_miss = 0;
@@ -96,14 +96,14 @@ Doubted l2_sectors(const Readings& readings) {
 // A near miss asks the far partition for the whole of its 64-byte fetch, and every sector of that counts as a far hit:
 // a stride of 128 would get two hits for each load. So far hits count by the share of all fetched sectors that were
 // asked for. Below a half a prefetch is at work, and then a far hit was seen to count from one to four times.
-Doubted requested_l2_hits(const Group& hits, const Series& sectors, const Circumstances& circumstances) {
+DerivedSeries requested_l2_hits(const Group& hits, const Series& sectors, const Circumstances& circumstances) {
   const Series* dram = dram_reads_in(hits);
-  Doubted result{l2_hits(hits)};
+  DerivedSeries result{l2_hits(hits)};
   if (!hits.contains(counters::l2_far_hits) || dram == nullptr) return result;
-  const Samples near = net(hits.at(counters::l2_near_hits));
-  const Samples far = net(hits.at(counters::l2_far_hits));
-  const Samples from_dram = net(*dram);
-  const Samples totals = net(sectors);
+  const Samples near = less_background(hits.at(counters::l2_near_hits));
+  const Samples far = less_background(hits.at(counters::l2_far_hits));
+  const Samples from_dram = less_background(*dram);
+  const Samples totals = less_background(sectors);
   const double background = median(result.series.baseline);
   Samples shares;
   for (std::size_t i = 0; i < near.size(); ++i) {
@@ -117,21 +117,22 @@ Doubted requested_l2_hits(const Group& hits, const Series& sectors, const Circum
   const auto share_with = [&](double fetched) {
     return std::clamp(missed / std::max(1.0, far_hits + fetched), 0.5, 1.0);
   };
-  result.doubt = far_hits * (share_with(for_loads) - share_with(median(from_dram)));
+  result.error = far_hits * (share_with(for_loads) - share_with(median(from_dram)));
   if ((median(shares) < surely_below_half && median(from_dram) > 0) || circumstances.pinned)
-    result.doubt = far_hits / 2;
+    result.error = far_hits / 2;
   return result;
 }
 
 // Each miss reads a sector from DRAM at least, so this much follows from the counters of one launch alone.
-std::optional<double> least_l2_rate(const Group& hits, const Doubted& l2_hits, const Circumstances& circumstances) {
+std::optional<double> least_l2_rate(const Group& hits, const DerivedSeries& l2_hits,
+                                    const Circumstances& circumstances) {
   const Series* dram = dram_reads_in(hits);
-  const double found = median(net(l2_hits.series));
+  const double found = median(less_background(l2_hits.series));
   if (dram == nullptr || circumstances.pinned || found == 0) return std::nullopt;
-  return found / (found + median(net(*dram)));
+  return found / (found + median(less_background(*dram)));
 }
 
-void cover(Metric& rate, double low, double high) {
+void widen_to_cover(Metric& rate, double low, double high) {
   rate.min = std::min(low, rate.min.value_or(rate.value));
   rate.max = std::max(high, rate.max.value_or(rate.value));
   rate.uncertainty = std::max({rate.uncertainty, rate.value - low, high - rate.value});
@@ -139,7 +140,7 @@ void cover(Metric& rate, double low, double high) {
 
 // Hits and sectors come from different launches, or have another launch's count taken off, so their ratio can come out
 // above 1. Those launches then differ by the excess at least, and the truth may be as far below 1.
-Metric within_one(Metric rate, std::optional<double> least) {
+Metric limited_to_one(Metric rate, std::optional<double> least) {
   constexpr double background_noise = 0.005;
   const double excess = rate.value - 1;
   if (rate.max) rate.max = std::min(1.0, *rate.max);
@@ -147,32 +148,32 @@ Metric within_one(Metric rate, std::optional<double> least) {
   const double mirrored = std::max(0.0, 1 - excess);
   const double low = excess > background_noise ? std::min(mirrored, least.value_or(1)) : mirrored;
   rate.value = std::max(mirrored, least.value_or(1));
-  cover(rate, low, 1);
+  widen_to_cover(rate, low, 1);
   return rate;
 }
 
-void add_rate(Metrics& metrics, const char* name, const Doubted& hits, const Doubted& sectors, const char* level,
-              std::optional<double> least = {}) {
-  const Samples totals = net(sectors.series);
+void add_rate(Metrics& metrics, const char* name, const DerivedSeries& hits, const DerivedSeries& sectors,
+              const char* level, std::optional<double> least = {}) {
+  const Samples totals = less_background(sectors.series);
   const double total = median(totals);
-  const double doubt = uncertainty(hits.series) + sectors.doubt;
+  const double error = uncertainty(hits.series) + sectors.error;
   if (total == 0) {
     metrics.absent[name] = formatted("no load reached {}", level);
     return;
   }
-  if (total <= 2 * doubt || contains(totals, 0.0)) {
+  if (total <= 2 * error || contains(totals, 0.0)) {
     metrics.absent[name] = formatted("too few loads reached {} to tell them from background traffic", level);
     return;
   }
-  Samples rates = net(hits.series);
+  Samples rates = less_background(hits.series);
   for (std::size_t i = 0; i < rates.size(); ++i) rates[i] /= totals[i];
   const Metric rate = summarise(rates, Source::counter,
-                                (uncertainty(hits.series) + hits.doubt + median(rates) * sectors.doubt) / total);
+                                (uncertainty(hits.series) + hits.error + median(rates) * sectors.error) / total);
   if (rate.value - 1 > launches_differ_by + rate.uncertainty) {
     metrics.absent[name] = formatted("{}: {} hits of {} sectors in {}", impossible_rate_reason,
                                      count_text(rate.value * total), count_text(total), level);
   } else {
-    metrics.values[name] = within_one(rate, least);
+    metrics.values[name] = limited_to_one(rate, least);
   }
 }
 
@@ -184,7 +185,7 @@ void allow_for_too_many_sectors(Metrics& metrics, std::optional<double> least) {
   const auto l2 = metrics.values.find("l2_hit_rate");
   if (!least || l1 == nullptr || l1->value == 0 || l2 == metrics.values.end()) return;
   const double shortfall = *least - l2->second.value;
-  if (shortfall > dram_noise && shortfall < launches_differ_by) cover(l2->second, l2->second.value, *least);
+  if (shortfall > dram_noise && shortfall < launches_differ_by) widen_to_cover(l2->second, l2->second.value, *least);
 }
 
 void add_dram(Metrics& metrics, const Group& hits, const char* name, const char* counter, const char* other_spelling) {
@@ -216,8 +217,8 @@ void add_further(Metrics& metrics, const std::string& name, Series series, bool 
 
 }  // namespace
 
-bool l1_hits_vary(const Readings& readings) { return unsteady(l1_misses(readings.hits)); }
-bool l2_hits_vary(const Readings& readings) { return unsteady(l2_hits(readings.hits)); }
+bool l1_hits_vary(const Readings& readings) { return varies(l1_misses(readings.hits)); }
+bool l2_hits_vary(const Readings& readings) { return varies(l2_hits(readings.hits)); }
 
 Metrics counter_metrics(const Readings& readings, Circumstances circumstances) {
   for (const Group* group : {&readings.hits, &readings.totals, &readings.flow, &readings.stores}) {
@@ -230,16 +231,16 @@ Metrics counter_metrics(const Readings& readings, Circumstances circumstances) {
   metrics.values["load_instructions"] = count_metric(readings.totals.at(counters::load_requests));
   metrics.values["l1_sectors"] = count_metric(hits.at(counters::l1_sectors));
   add_rate(metrics, "l1_hit_rate", {hits.at(counters::l1_hits)}, {hits.at(counters::l1_sectors)}, "L1");
-  const Doubted sectors = l2_sectors(readings);
+  const DerivedSeries sectors = l2_sectors(readings);
   Metric& l2_count = metrics.values["l2_read_sectors"] = count_metric(sectors.series);
-  l2_count.uncertainty += sectors.doubt;
-  const Doubted requested_hits = requested_l2_hits(hits, sectors.series, circumstances);
+  l2_count.uncertainty += sectors.error;
+  const DerivedSeries requested_hits = requested_l2_hits(hits, sectors.series, circumstances);
   const std::optional<double> least = least_l2_rate(hits, requested_hits, circumstances);
   add_rate(metrics, "l2_hit_rate", requested_hits, sectors, "L2", least);
   allow_for_too_many_sectors(metrics, least);
   // A prefetch is no read by an SM, but its way to the far partition counts like one.
-  const bool has_far_hits =
-      hits.contains(counters::l2_far_hits) && median(net(hits.at(counters::l2_far_hits))) > l2_count.value / 100;
+  const bool has_far_hits = hits.contains(counters::l2_far_hits) &&
+                            median(less_background(hits.at(counters::l2_far_hits))) > l2_count.value / 100;
   if (circumstances.prefetches && has_far_hits && l2_count.value > 0) {
     metrics.values.erase("l2_hit_rate");
     metrics.absent["l2_hit_rate"] =

@@ -39,7 +39,7 @@ struct Readings {
   Group totals;  // L2 sectors and load requests.
   Group flow;    // L2 sectors beside L1 sectors and hits. Only where L1's hits vary.
   Group stores;
-  Group further;  // measure.counters.
+  Group further;  // Those that the config asks for in measure.counters.
 };
 
 // Whether identical launches gave counts so far apart that more of them are needed.
@@ -50,12 +50,12 @@ struct Readings {
 constexpr const char* impossible_rate_reason = "the launches that gave its counts differed by more than noise";
 constexpr const char* prefetch_hits_reason = "the counters cannot tell a prefetch's hits from a load's";
 
-// What else bears on the meaning of some readings.
+// The facts about a launch that change what its readings mean.
 struct Circumstances {
   bool after_other_passes = false;  // The baseline holds a warm-up or earlier phases.
-  bool prefetches = false;          // A stream does, beside the loads.
+  bool prefetches = false;          // A stream prefetches in the same phase as the loads.
   bool pinned = false;              // Some misses go to the host, where no counter sees them.
-  double table_sectors = 0;         // Of indices, which may have come from DRAM.
+  double table_sectors = 0;         // The sectors of index tables, which DRAM's reads may include.
 };
 
 // The metrics that the readings support. Throws std::runtime_error if the profiler returned no number for one of ours.

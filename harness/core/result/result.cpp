@@ -17,12 +17,13 @@ int exit_code(const RunResult& run, bool strict) {
       if (point.status >= Status::fail) return 1;
       undecided = undecided || point.lacks_a_check() || (strict && point.status != Status::pass);
       machine_lacks = machine_lacks || point.unchecked == Unchecked::machine_lacks;
-      if (!point.expectations.empty())
-        (point.status == Status::unsupported ? expects_of_unsupported : expects_of_others) = true;
+      if (point.expectations.empty()) continue;
+      (point.status == Status::unsupported ? expects_of_unsupported : expects_of_others) = true;
     }
   }
   if (machine_lacks) return 3;
-  return undecided || (expects_of_unsupported && !expects_of_others) ? 1 : 0;
+  const bool no_expectation_could_be_checked = expects_of_unsupported && !expects_of_others;
+  return undecided || no_expectation_could_be_checked ? 1 : 0;
 }
 
 }  // namespace cacheprobe::inline core

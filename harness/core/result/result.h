@@ -28,8 +28,9 @@ constexpr auto spellings(Status /*unused*/) {
   return std::array{"pass", "predicted", "skipped", "unsupported", "fail", "error"};
 }
 
+// Two of a point's three checks. The other is the audit of its SASS.
 struct CrossCheck {
-  std::string name;  // "counters" or, in their place, "probe"; and "checksum". The third witness is the audit.
+  std::string name;  // "checksum", "counters", or "twin" where a latency probe stands in for the counters.
   Outcome outcome = Outcome::skipped;
   std::string reason;  // Empty for a pass.
 };
@@ -56,20 +57,20 @@ constexpr const char* unfinished_reason = "the run ended before this point was f
 struct PointResult {
   Params params;
   Method method = Method::counters;
-  std::shared_ptr<const Target> named_target;  // Null for a local point.
+  std::shared_ptr<const Target> named_target;  // Null for a point on the GPU that is present.
   KernelAudit audit;
   std::vector<CrossCheck> cross_checks;
   Metrics metrics;
-  Metrics prediction;  // The model's, beside a measurement.
+  Metrics prediction;  // What the model predicts for a point that was measured.
   std::vector<Finding> findings;
   std::vector<CheckedExpectation> expectations;
   Status status = Status::error;
   std::vector<std::string> reasons;  // Why it is not a pass.
   std::string kernel;                // Its key in RunResult::listings; empty if it has no kernel.
-  std::string code_digest;           // Of the kernel's instructions.
+  std::string code_digest;           // Changes when any instruction of the kernel does.
   Unchecked unchecked = Unchecked::nothing;
 
-  // A skipped --forbid, or a skipped expectation in a result of an earlier version, has no `unchecked`.
+  // `unchecked` is not set for a skipped --forbid, nor in older stored results, so the expectations are asked too.
   [[nodiscard]] bool lacks_a_check() const {
     const auto is_skipped = [](const CheckedExpectation& checked) { return checked.outcome == Outcome::skipped; };
     return status == Status::skipped &&
@@ -85,21 +86,25 @@ struct ExperimentResult {
   std::string name;
   std::string description;
   std::string config_text;
-  Target target;  // The local one, or in a run that has none, the first that it names.
+  Target target;  // The GPU that is present, or the first target named if no point runs on that GPU.
   std::vector<std::string> streams;
   std::vector<std::string> axes;
   std::vector<std::string> counters;
   std::vector<PointResult> points;
   std::optional<Tuning> tuning = {};
 
-  // Whether its points are functions of the user's code.
-  [[nodiscard]] bool is_of_code() const { return config_text.empty() && points.front().method == Method::audit_only; }
+  [[nodiscard]] const Target& target_of(const PointResult& point) const {
+    return point.named_target ? *point.named_target : target;
+  }
+
+  // The row of one of its own points, counted from 1.
+  [[nodiscard]] std::ptrdiff_t number_of(const PointResult& point) const { return &point - points.data() + 1; }
 };
 
 struct Conditions {
-  Method method = Method::counters;  // Of the local points.
-  std::string cause;                 // Why it is not the best there is, unless the user chose it.
-  std::string cuda_version;          // NVRTC's.
+  Method method = Method::counters;  // How the points on the GPU that is present got their hit rates.
+  std::string cause;                 // Why no better method was used. Empty if the user chose this one.
+  std::string cuda_version;          // The version of NVRTC.
   std::string profiler = {};         // "ncu" or "nvprof", where counters came through such a program.
 };
 
@@ -127,9 +132,9 @@ struct RunResult {
   ResultKind kind = ResultKind::config;
   Conditions conditions = {};
   std::vector<ExperimentResult> experiments = {};
-  std::map<std::string, Listing> listings = {};  // Of the first kernels.
+  std::map<std::string, Listing> listings = {};  // Only the first kernels have one, to bound a result's size.
   Cut cut = Cut::none;
-  std::size_t kept_points = 0;  // Taken over from an earlier run.
+  std::size_t kept_points = 0;  // How many were taken over from an earlier run.
   std::string tool_version = CACHEPROBE_VERSION;
 
   template <class Predicate>

@@ -1,5 +1,7 @@
 #include "core/result/signature.h"
 
+#include <algorithm>
+
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {
@@ -42,6 +44,11 @@ Signature parse_signature(const std::string& name) {
   const std::size_t start = outside.rfind(' ', end) + 1;
   signature.function = signature.instance.substr(start, end - start);
   return signature;
+}
+
+Signature signature_of(const Params& params) {
+  const auto* name = std::get_if<std::string>(find_param(params, "kernel"));
+  return name != nullptr ? parse_signature(*name) : Signature();
 }
 
 }  // namespace cacheprobe::inline core

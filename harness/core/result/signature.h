@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "core/result/params.h"
+
 namespace cacheprobe::inline core {
 
 // The parts of a demangled name such as "void ns::copy<4>(float const*, float*)".
@@ -13,5 +15,8 @@ struct Signature {
 };
 
 [[nodiscard]] Signature parse_signature(const std::string& name);
+
+// The signature in a point's parameter "kernel"; empty if it has none.
+[[nodiscard]] Signature signature_of(const Params& params);
 
 }  // namespace cacheprobe::inline core

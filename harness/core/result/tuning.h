@@ -24,9 +24,9 @@ struct Tuning {
     bool is_winner = false;
   };
 
-  std::size_t kernels = 0;  // That were timed.
-  std::size_t repeats = 0;  // Of the final.
-  bool finished = true;     // Otherwise time ran out while there were still changes to try.
+  std::size_t kernels = 0;  // How many kernels were timed.
+  std::size_t repeats = 0;  // How often each finalist was timed.
+  bool finished = true;     // False if time ran out while there were still changes to try.
   double baseline_us = 0;
   std::vector<Finalist> finalists = {};  // The fastest first.
 };

@@ -6,8 +6,8 @@
 
 namespace cacheprobe::inline core {
 
-// strtod follows the locale of the program that the library is part of, where the decimal mark may be a comma. These
-// always take a point. They read "12", "-1.5" and "2.5e-3", but no blanks, hexadecimal, "inf" or "nan".
+// These take a point as the decimal mark in every locale. They read "12", "+1", "-1.5" and "2.5e-3", but no blanks,
+// hexadecimal, "inf" or "nan". A number that is too small for a double is 0.
 
 struct LeadingDecimal {
   double value = 0;

@@ -1,46 +1,36 @@
 #include "core/support/encoding.h"
 
-#include <cstdint>
-#include <string_view>
+#include <utf8.h>
+
+#include "core/support/error.h"
 
 namespace cacheprobe::inline core {
-namespace {
 
-void append_utf8(std::string& text, std::uint32_t code) {
-  const unsigned following = code < 0x80 ? 0 : (code < 0x800 ? 1 : (code < 0x10000 ? 2 : 3));
-  text += static_cast<char>((following == 0 ? 0 : 0xff80U >> following) | code >> (6 * following));
-  for (unsigned i = following; i-- > 0;) text += static_cast<char>(0x80U | (code >> (6 * i) & 0x3fU));
+std::optional<std::string> decoded_by_mark(std::string bytes) try {
+  if (bytes.starts_with("\xef\xbb\xbf")) return bytes.substr(3);
+  const bool is_big_endian = bytes.starts_with("\xfe\xff");
+  if (!is_big_endian && !bytes.starts_with("\xff\xfe")) return bytes;
+  if (bytes.size() % 2 != 0) return std::nullopt;
+  std::u16string units;
+  for (std::size_t at = 2; at < bytes.size(); at += 2) {
+    const auto first = static_cast<unsigned char>(bytes[at]);
+    const auto second = static_cast<unsigned char>(bytes[at + 1]);
+    units += static_cast<char16_t>(is_big_endian ? first << 8U | second : second << 8U | first);
+  }
+  return utf8::utf16to8(units);
+} catch (const utf8::exception&) {
+  return std::nullopt;
 }
 
-std::string from_utf16(std::string_view bytes, std::size_t high_byte) {
-  const auto unit = [&](std::size_t at) {
-    return std::uint32_t{static_cast<unsigned char>(bytes[at + high_byte])} << 8U |
-           static_cast<unsigned char>(bytes[at + 1 - high_byte]);
-  };
-  std::string text;
-  for (std::size_t at = 0; at < bytes.size(); at += 2) {
-    std::uint32_t code = unit(at);
-    if (code >> 10U == 0x36 && at + 2 < bytes.size() && unit(at + 2) >> 10U == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3ffU) << 10U | (unit(at) & 0x3ffU));
-    }
-    append_utf8(text, code);
+std::string as_utf8(std::string bytes, const std::string& origin, const std::string& if_binary) {
+  std::optional<std::string> text = decoded_by_mark(std::move(bytes));
+  if (!text) throw InputError({origin}, "this is UTF-16 that is cut short or damaged; save it again, as UTF-8");
+  const std::size_t end_of_text = text->find_last_not_of('\0') + 1;
+  if (text->find('\0') < end_of_text) {
+    throw InputError({origin}, "this is not text, or is UTF-16 with no byte-order mark; save it as UTF-8" +
+                                   (if_binary.empty() ? "" : ", or " + if_binary));
   }
-  return text;
-}
-
-}  // namespace
-
-std::string as_utf8(std::string bytes) {
-  if (bytes.size() >= 2 && bytes.size() % 2 == 0) {
-    if (bytes.starts_with("\xff\xfe") || (bytes[0] != 0 && bytes[1] == 0)) {
-      bytes = from_utf16(bytes, 1);
-    } else if (bytes.starts_with("\xfe\xff") || (bytes[0] == 0 && bytes[1] != 0)) {
-      bytes = from_utf16(bytes, 0);
-    }
-  }
-  if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
-  return bytes;
+  return std::move(*text);
 }
 
 }  // namespace cacheprobe::inline core

@@ -11,7 +11,7 @@ namespace cacheprobe::inline core {
 // A regular file past the limit is refused by its size, before any of it is read.
 [[nodiscard]] std::string read_file(const std::filesystem::path& path, std::size_t most_bytes = std::string::npos);
 
-// That many bytes, or all of a shorter file.
+// The first `bytes` bytes, or all of a shorter file.
 [[nodiscard]] std::string read_start(const std::filesystem::path& path, std::size_t bytes);
 
 // The file keeps its mode, its owner and its links, and a read-only one is refused. A reader sees the old content or
@@ -22,7 +22,14 @@ void replace_file(const std::filesystem::path& path, std::string_view content);
 // Throws what replace_file() would, and changes nothing.
 void check_writable(const std::filesystem::path& path);
 
-// Changes when the file is replaced by another version.
+// Renames a finished file to `path`, with the mode and, if it may, the owner of the file that is there. Other hard
+// links to that file keep the old content.
+void move_over(const std::filesystem::path& finished, const std::filesystem::path& path);
+
+// Copies a file that the user may have edited to NAME.old, or the next free such name, and returns that.
+[[nodiscard]] std::filesystem::path keep_copy(const std::filesystem::path& path);
+
+// A text that changes when the file is replaced by another version.
 [[nodiscard]] std::string file_identity(const std::filesystem::path& path);
 
 // Empty if unset.

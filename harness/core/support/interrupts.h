@@ -15,7 +15,7 @@ class Interrupts {
   Interrupts& operator=(const Interrupts&) = delete;
 
   [[nodiscard]] static int count();
-  // Ends the process as the last of them would have.
+  // Ends the process as the last of those signals would have.
   [[noreturn]] static void obey();
 
  private:

@@ -40,6 +40,13 @@ template <class Rows>
   return names;
 }
 
+// The value that a map holds for a key; null if it has none.
+template <class Map>
+[[nodiscard]] const typename Map::mapped_type* find_mapped(const Map& map, const typename Map::key_type& key) {
+  const auto found = map.find(key);
+  return found != map.end() ? &found->second : nullptr;
+}
+
 template <class Items, class Item>
 [[nodiscard]] bool contains(const Items& items, const Item& item) {
   return std::find(items.begin(), items.end(), item) != items.end();

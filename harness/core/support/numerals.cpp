@@ -18,7 +18,7 @@ std::size_t thousands_gap(std::string_view text) {
   return 0;
 }
 
-// Groups of two are Indian: 12,34,567.
+// Groups of two digits are allowed, since India writes 12,34,567.
 bool well_grouped(const std::vector<std::string>& groups) {
   if (groups.size() == 1) return groups.front().empty() || only_digits(groups.front());
   if (groups.front().size() > 3 || groups.front().starts_with('0') || groups.back().size() != 3) return false;

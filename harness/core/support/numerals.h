@@ -15,11 +15,11 @@ struct Numeral {
 
 [[nodiscard]] Numeral split_numeral(std::string_view text);
 
-// The number times 10^`exponent`, if `decimal_mark` ('.' or ',') is its mark and the other one parts its thousands.
+// The number times 10^`exponent`, if `decimal_mark` ('.' or ',') is its mark and the other one groups its thousands.
 // Empty if it cannot be read that way.
 [[nodiscard]] std::optional<double> number_with_mark(std::string_view digits, char decimal_mark, int exponent = 0);
 
-// A whole number, with or without its thousands parted.
+// A whole number, with or without thousands separators.
 [[nodiscard]] std::optional<std::uint64_t> whole_number(std::string_view text);
 
 // Whether a word after a comma is like the 024 of 1,024, which no list of numbers would have.

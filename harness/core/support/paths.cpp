@@ -3,9 +3,10 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <charconv>
 #include <system_error>
 #include <vector>
+
+#include "core/support/decimal.h"
 
 namespace cacheprobe::inline core {
 namespace {
@@ -35,10 +36,8 @@ fs::path resolved_path(const fs::path& path) {
 std::optional<int> descriptor_named(const fs::path& path) {
   for (const fs::path& step : chain_of_links(path)) {
     const std::string name = step.filename();
-    int number = 0;
-    const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
-    const bool is_number = error == std::errc() && end == name.data() + name.size();
-    if (is_number && resolved_path(step.parent_path()) == resolved_path("/proc/self/fd")) return number;
+    if (only_digits(name) && resolved_path(step.parent_path()) == resolved_path("/proc/self/fd"))
+      return leading_integer<int>(name);
   }
   return std::nullopt;
 }

@@ -5,7 +5,7 @@
 
 namespace cacheprobe::inline core {
 
-// Where paths lead. None of these needs the file to exist. They throw std::system_error for a loop of links.
+// None of these needs the file to exist. They throw std::system_error for a loop of links.
 
 // The absolute path with every link followed, even a last one that dangles.
 [[nodiscard]] std::filesystem::path resolved_path(const std::filesystem::path& path);
@@ -16,7 +16,7 @@ namespace cacheprobe::inline core {
 // Whether it is a descriptor, a pipe or a device, where a second write would follow the first and not replace it.
 [[nodiscard]] bool is_stream(const std::filesystem::path& path);
 
-// By any route: a link of either kind, a descriptor or another spelling.
+// Whether both reach one file, be it by a link of either kind, a descriptor or another spelling.
 [[nodiscard]] bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other);
 
 // The path from the folder to the file, with links followed. Empty if the file is outside it.

@@ -1,37 +1,20 @@
 #include "core/support/printable.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
-#include <optional>
 
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {
 namespace {
 
-struct Utf8Character {
-  std::uint32_t code = 0;
-  std::size_t bytes = 0;
-};
-
-// Empty unless the text starts with the one valid encoding of a character.
-std::optional<Utf8Character> leading_character(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text.front());
-  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
-  if (bytes == 0) return Utf8Character{.code = lead, .bytes = 1};
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return std::nullopt;
-  std::uint32_t code = lead & (0x7fU >> bytes);
-  for (const char c : text.substr(1, bytes - 1)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if ((byte & 0xc0U) != 0x80U) return std::nullopt;
-    code = code << 6U | (byte & 0x3fU);
-  }
-  constexpr std::array<std::uint32_t, 5> least_by_length{0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (code < least_by_length.at(bytes) || code > 0x10ffff || is_surrogate) return std::nullopt;
-  return Utf8Character{.code = code, .bytes = bytes};
+bool starts_with_valid_utf8(std::string_view text) {
+  constexpr std::size_t longest_character = 4;
+  const std::string_view start = text.substr(0, longest_character);
+  return utf8::find_invalid(start.begin(), start.end()) != start.begin();
 }
 
 bool needs_escape(std::uint32_t code) {
@@ -58,15 +41,16 @@ std::string printable(std::string text) {
   std::string shown;
   for (std::string_view rest = text; !rest.empty();) {
     if (rest.starts_with("\r\n")) rest.remove_prefix(1);
-    const std::optional<Utf8Character> character = leading_character(rest);
-    if (!character) {
+    if (!starts_with_valid_utf8(rest)) {
       shown += formatted("\\x{:02x}", static_cast<unsigned char>(rest.front()));
-    } else if (!is_printable_ascii(rest.front()) && needs_escape(character->code)) {
-      shown += formatted("\\u{:04x}", character->code);
-    } else {
-      shown += rest.substr(0, character->bytes);
+      rest.remove_prefix(1);
+      continue;
     }
-    rest.remove_prefix(character ? character->bytes : 1);
+    const char* end = rest.data();
+    const std::uint32_t code = utf8::unchecked::next(end);
+    const std::string character(rest.data(), end);
+    shown += needs_escape(code) ? formatted("\\u{:04x}", code) : character;
+    rest.remove_prefix(character.size());
   }
   return shown;
 }

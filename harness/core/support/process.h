@@ -16,7 +16,7 @@ struct ProcessResult {
 // Throws std::system_error if it cannot be started.
 [[nodiscard]] ProcessResult run_process(std::vector<std::string> command, std::vector<std::string> variables = {});
 
-// Becomes that command. Returns only if it cannot.
+// Replaces this process by that command, as exec does. Returns only if it fails.
 void replace_process(std::vector<std::string> command, std::vector<std::string> variables);
 
 // The file of the running program.

@@ -6,7 +6,7 @@
 
 namespace cacheprobe::inline core {
 
-// Is told how far a stage of a run is. A total of 0 is a stage that cannot be counted.
+// Receives the progress of a stage of a run. A total of 0 is a stage that cannot be counted.
 using Progress = std::function<void(std::string_view stage, std::size_t done, std::size_t total)>;
 
 }  // namespace cacheprobe::inline core

@@ -1,5 +1,4 @@
-#include "core/support/replace.h"
-
+// The functions of files.h that write a file.
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -60,16 +59,16 @@ void write_all(int descriptor, std::string_view bytes) {
   }
 }
 
-// Gives an open file the owner, group, access list and mode of another. Returns whether it could give them all.
-bool take_permissions(int descriptor, const fs::path& model) {
+// Gives an open file the owner, group, ACL and mode of another. Returns whether it could give them all.
+bool take_permissions(int descriptor, const fs::path& original) {
   struct stat old {};
-  if (stat(model.c_str(), &old) != 0) return false;
+  if (stat(original.c_str(), &old) != 0) return false;
   const bool has_owner = fchown(descriptor, old.st_uid, old.st_gid) == 0;
 
-  // A new file inherits its folder's list, which may admit people whom the old file did not.
+  // A new file inherits its folder's ACL, which may admit people whom the old file did not.
   constexpr const char* access_list = "system.posix_acl_access";
   std::string list(4096, '\0');
-  const ssize_t bytes = getxattr(model.c_str(), access_list, list.data(), list.size());
+  const ssize_t bytes = getxattr(original.c_str(), access_list, list.data(), list.size());
   if (bytes <= 0) fremovexattr(descriptor, access_list);
   if (bytes > 0 && fsetxattr(descriptor, access_list, list.data(), static_cast<std::size_t>(bytes), 0) != 0)
     return false;
@@ -95,8 +94,8 @@ void overwrite_in_place(const fs::path& path, std::string_view content) {
   fs::resize_file(path, content.size());
 }
 
-// Returns false where the file is there and no other can take its place: its folder is not ours to write, its owner is
-// not ours to give, or it is mounted by itself, as in a container.
+// Returns false where the file exists and cannot be replaced by a new one: we may not write its folder or give a file
+// to its owner, or it is a bind mount, as in a container.
 bool replace_by_renaming(const fs::path& path, std::string_view content, bool exists) {
   const fs::path partial = path.parent_path() / formatted(".cacheprobe-{}-{:x}.part", getpid(), std::random_device{}());
   try {
@@ -134,7 +133,7 @@ void check_access(const fs::path& path) try {
 }  // namespace
 
 void check_writable(const fs::path& path) {
-  // Root could write a read-only file, but it was made so to be kept.
+  // Root could write a read-only file, but the user made it read-only in order to keep it.
   constexpr fs::perms any_write = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
@@ -147,7 +146,7 @@ void check_writable(const fs::path& path) {
 void replace_file(const fs::path& path, std::string_view content) {
   check_writable(path);
   try {
-    // Opening it again would lose the place that the shell gave it, and with >> the earlier content.
+    // Opening it again would lose the offset that the shell gave it, and with >> the earlier content.
     if (const std::optional<int> descriptor = descriptor_named(path)) return write_all(*descriptor, content);
     if (is_stream(path)) {
       WritableFile stream(path, 0);

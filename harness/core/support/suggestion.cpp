@@ -38,7 +38,7 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& c
   for (const std::string& candidate : candidates) {
     const std::string lower = lowercase(candidate);
     std::size_t distance = edit_distance(wanted, lower);
-    // A name with a part left off, such as `no_allocate` or `l1_hit`, is as near as one slip of the finger.
+    // A name with a part left off, such as `no_allocate` or `l1_hit`, counts as one typing mistake.
     if (wanted.size() >= 4 && (lower.starts_with(wanted) || lower.ends_with(wanted))) {
       distance = std::min<std::size_t>(distance, 1);
     }

@@ -1,5 +1,7 @@
 #include "core/support/wrapping.h"
 
+#include <utf8.h>
+
 #include <algorithm>
 
 #include "core/support/printable.h"
@@ -8,8 +10,7 @@
 namespace cacheprobe::inline core {
 
 std::size_t text_width(std::string_view text) {
-  return static_cast<std::size_t>(
-      std::count_if(text.begin(), text.end(), [](char c) { return (static_cast<unsigned char>(c) & 0xc0U) != 0x80U; }));
+  return static_cast<std::size_t>(utf8::distance(text.begin(), text.end()));
 }
 
 std::string printable_line(std::string_view text) {

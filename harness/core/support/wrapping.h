@@ -8,7 +8,7 @@ namespace cacheprobe::inline core {
 
 constexpr std::size_t page_width = 100;
 
-// In characters, not UTF-8 bytes.
+// The number of characters. The text must be valid UTF-8, as that of printable() is.
 [[nodiscard]] std::size_t text_width(std::string_view text);
 
 // As printable(), with a blank for each tab and line feed.

@@ -68,7 +68,7 @@ Target completed_target(const Target& queried) {
   target.line_bytes = alike.line_bytes;
   target.sector_bytes = alike.sector_bytes;
   target.dram_fetch_bytes = alike.dram_fetch_bytes;
-  // An old driver does not tell the one, and before Volta the other does not follow from the shared memory.
+  // An old driver does not tell the blocks per SM. Before Volta, L1's size does not follow from the shared memory.
   if (queried.blocks_per_sm == 0) target.blocks_per_sm = alike.blocks_per_sm;
   if (queried.l1_needs_opt_in())
     target.l1_bytes = alike.arch == queried.arch ? alike.l1_bytes : std::uint64_t{48} << 10U;

@@ -8,7 +8,7 @@ namespace cacheprobe::inline core {
 
 struct Quantity {
   double value = 0;
-  bool scaled = false;  // By a unit or a property of the GPU, so that a fraction is no mistake.
+  bool scaled = false;  // It has a unit or a property of the GPU as a factor, so it need not come out whole.
 };
 
 // 4096, "16KiB", "16 kb", "1.5M", "0.5*L2", "2*SM". Units are powers of 1024. Throws InputError.

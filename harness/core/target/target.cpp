@@ -1,5 +1,6 @@
 #include "core/target/target.h"
 
+#include "core/support/decimal.h"
 #include "core/support/error.h"
 #include "core/support/text.h"
 
@@ -13,10 +14,10 @@ int parse_arch(std::string_view text) {
   std::string digits = lowercase(trimmed(text));
   if (digits.starts_with("sm")) digits.erase(0, digits.starts_with("sm_") ? 3 : 2);
   std::erase(digits, '.');
-  if (digits.size() < 2 || digits.size() > 3 || digits.find_first_not_of("0123456789") != std::string::npos) {
+  if (digits.size() < 2 || digits.size() > 3 || !only_digits(digits)) {
     throw InputError(formatted("`{}` is not an architecture; write it as sm_90", text));
   }
-  return std::stoi(digits);
+  return leading_integer<int>(digits).value();
 }
 
 }  // namespace cacheprobe::inline core

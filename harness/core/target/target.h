@@ -38,11 +38,11 @@ struct Target {
 
   std::set<std::string> measured = {};  // The figures that come from a card. The others come from documentation.
 
-  // Of a board, whose kernels are compiled ahead of time: the newest PTX that its driver reads, as 65 for 6.5.
+  // The newest PTX that a board's driver reads, as 65 for 6.5. Only boards have it, as they run precompiled PTX.
   int newest_ptx = 0;
   int address_bits = 64;
 
-  // Where it runs a bundle that was made for an older architecture, that one.
+  // Set while it runs a bundle that was compiled for this older architecture.
   std::optional<int> older_code_arch = {};
 
   [[nodiscard]] bool is_board() const { return newest_ptx != 0; }
@@ -56,10 +56,10 @@ struct Target {
     return l1_bytes * (100 - std::min<std::uint64_t>(carveout, 90)) / 100;
   }
 
-  // Compute capability 1.x has none for global memory.
+  // Compute capability 1.x has no cache for global memory.
   [[nodiscard]] bool has_caches() const { return arch >= 20; }
 
-  // It takes the `discard` instruction.
+  // Emptying L2 needs the `discard` instruction.
   [[nodiscard]] bool can_empty_l2() const { return code_arch() >= 80; }
 };
 

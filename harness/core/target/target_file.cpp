@@ -145,7 +145,7 @@ std::string figures_text(const Target& target, bool measured) {
 
 Target parse_target(const std::string& text, const std::string& origin) {
   const TomlReader reader(origin, true);
-  const toml::table root = reader.parse(as_utf8(text));
+  const toml::table root = reader.parse(as_utf8(text, origin));
   reader.check_schema(root, target_schema);
   reader.check_keys(root, "in a target file",
                     {"schema", "name", "arch", "newest_ptx", "address_bits", "measured", "documented"});
@@ -182,11 +182,10 @@ Target parse_target(const std::string& text, const std::string& origin) {
 std::string target_file_text(const Target& target) {
   std::ostringstream name;
   name << toml::toml_formatter(toml::value<std::string>(target.name), toml::format_flags::none);
+  const std::string board_keys =
+      formatted("newest_ptx = \"{}\"\naddress_bits = {}\n", ptx_version_text(target.newest_ptx), target.address_bits);
   return formatted("schema = {}\nname = {}\narch = \"{}\"\n", target_schema, name.str(), arch_name(target.arch)) +
-         (target.is_board() ? formatted("newest_ptx = \"{}\"\naddress_bits = {}\n", ptx_version_text(target.newest_ptx),
-                                        target.address_bits)
-                            : "") +
-         figures_text(target, true) + figures_text(target, false);
+         (target.is_board() ? board_keys : "") + figures_text(target, true) + figures_text(target, false);
 }
 
 }  // namespace cacheprobe::inline core

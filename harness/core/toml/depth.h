@@ -6,7 +6,7 @@
 
 namespace cacheprobe::inline core {
 
-// Of the parts of one dotted key, and of brackets within brackets.
+// The limit for the parts of one dotted key, and for the nesting of brackets.
 constexpr int most_toml_depth = 16;
 
 // toml++ walks its tables by recursion and sets no limit on a dotted key, so the text is checked before it is parsed.

@@ -8,7 +8,7 @@
 
 namespace cacheprobe::inline core {
 
-// Every point of a sweep holds a copy of its values.
+// Values are limited, since every point of a sweep holds a copy of its own.
 constexpr std::size_t most_value_bytes = 4096;
 
 // A value as it was typed. What it means can depend on the GPU ("0.5*L2"), so the plan reads it.

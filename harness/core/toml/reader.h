@@ -27,7 +27,7 @@ class TomlReader {
   [[nodiscard]] toml::table parse(std::string_view text) const;
   [[nodiscard]] Location at(const toml::node& node) const { return at(node.source()); }
 
-  // A file that names no schema is of the first.
+  // A file that names no schema has schema 1.
   void check_schema(const toml::table& root, int newest) const;
   void check_keys(const toml::table& table, std::string_view place, const std::vector<std::string>& known) const;
 

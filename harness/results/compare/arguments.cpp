@@ -1,8 +1,10 @@
 #include "results/compare/arguments.h"
 
-#include <cstdlib>
 #include <map>
 #include <set>
+
+#include "core/support/decimal.h"
+#include "core/support/text.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -22,9 +24,11 @@ std::vector<PointerUse> pointers_used(const Accesses& accesses, const Signature&
       rest.push_back(access);
       continue;
     }
-    char* end = nullptr;
-    const std::size_t parameter = std::strtoul(&argument[3], &end, 10);
-    by_place[{parameter, std::strtoul(end, nullptr, 10)}].push_back(access);
+    // It is "arg2", or "arg0+16" for a field of a struct.
+    const std::vector<std::string> numbers = split(argument.substr(3), '+');
+    const std::size_t parameter = leading_integer<std::size_t>(numbers.front()).value_or(0);
+    const std::size_t offset = numbers.size() > 1 ? leading_integer<std::size_t>(numbers[1]).value_or(0) : 0;
+    by_place[{parameter, offset}].push_back(access);
   }
   std::vector<PointerUse> pointers;
   for (auto& [place, own] : by_place) {
@@ -41,8 +45,8 @@ std::set<Fact> distinct_facts(const Accesses& accesses, Fact AccessFacts::*fact)
   return facts;
 }
 
-// What the two builds have in common, and so what may be relied on.
-struct CommonGround {
+// What is the same in the two builds, and so can be used to pair their pointers.
+struct UnchangedParts {
   bool parameters = false;
   bool types = false;  // Parameters were at most added, taken out or reordered.
   bool lines = false;
@@ -55,9 +59,9 @@ bool has_all_types(std::vector<std::string> more, std::vector<std::string> fewer
   return !fewer.empty() && std::includes(more.begin(), more.end(), fewer.begin(), fewer.end());
 }
 
-// How much speaks for two pointers being one. It is 0 if they cannot be.
-int pointer_likeness(const PointerUse& old, const PointerUse& now, const CommonGround& common) {
-  if ((common.parameters && old.parameter != now.parameter) || (common.types && old.type != now.type)) return 0;
+// Scores the evidence that two pointers are the same one. It is 0 if they cannot be.
+int pointer_similarity(const PointerUse& old, const PointerUse& now, const UnchangedParts& unchanged) {
+  if ((unchanged.parameters && old.parameter != now.parameter) || (unchanged.types && old.type != now.type)) return 0;
   const auto agree_in = [&](auto fact) {
     return distinct_facts(old.accesses, fact) == distinct_facts(now.accesses, fact);
   };
@@ -66,7 +70,7 @@ int pointer_likeness(const PointerUse& old, const PointerUse& now, const CommonG
                                        [&](const AccessAudit* access) { return ops.contains(access->facts->op); });
   if (!share_an_op) return 0;
   const std::array signs{old.type == now.type, agree_in(&AccessFacts::op), agree_in(&AccessFacts::bytes),
-                         agree_in(&AccessFacts::in_loop), common.lines && agree_in(&AccessFacts::source)};
+                         agree_in(&AccessFacts::in_loop), unchanged.lines && agree_in(&AccessFacts::source)};
   // One more pair outweighs all the signs of another.
   return static_cast<int>(std::ssize(signs) + 1 + std::count(signs.begin(), signs.end(), true));
 }
@@ -80,11 +84,11 @@ std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature
   ArgumentPair rest;
   std::vector<PointerUse> old = pointers_used(before, old_signature, rest.before);
   std::vector<PointerUse> now = pointers_used(after, new_signature, rest.after);
-  const CommonGround common{
+  const UnchangedParts unchanged{
       .parameters = !old_signature.parameters.empty() && old_signature.parameters == new_signature.parameters,
       .types = has_all_types(old_signature.parameters, new_signature.parameters),
       .lines = distinct_facts(before, &AccessFacts::source) == distinct_facts(after, &AccessFacts::source)};
-  if (common.types) {
+  if (unchanged.types) {
     // Then it is only among pointers of one type that their order tells anything.
     const auto by_type = [](const PointerUse& a, const PointerUse& b) { return a.type < b.type; };
     for (std::vector<PointerUse>* pointers : {&old, &now})
@@ -95,15 +99,15 @@ std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature
         .name = old[i].accesses.front()->facts->argument, .before = old[i].accesses, .after = now[k].accesses};
   };
 
-  using Score = std::pair<int, int>;  // The likeness, and then the tie-break.
+  using Score = std::pair<int, int>;  // The similarity, and then the tie-break.
   std::vector<std::vector<Score>> best(old.size() + 1, std::vector<Score>(now.size() + 1));
   for (std::size_t i = old.size(); i-- > 0;) {
     for (std::size_t k = now.size(); k-- > 0;) {
       best[i][k] = std::max(best[i + 1][k], best[i][k + 1]);
-      const int likeness = pointer_likeness(old[i], now[k], common);
-      if (likeness == 0) continue;
+      const int similarity = pointer_similarity(old[i], now[k], unchanged);
+      if (similarity == 0) continue;
       const Score& later = best[i + 1][k + 1];
-      best[i][k] = std::max(best[i][k], Score(later.first + likeness, later.second + tie_break(pair_of(i, k))));
+      best[i][k] = std::max(best[i][k], Score(later.first + similarity, later.second + tie_break(pair_of(i, k))));
     }
   }
 

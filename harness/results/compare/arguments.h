@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "results/compare/signature.h"
+#include "core/result/audit.h"
+#include "core/result/signature.h"
 
 namespace cacheprobe::results {
 
@@ -17,7 +18,7 @@ struct ArgumentPair {
   Accesses after;
 };
 
-// What a pair counts for, where nothing else tells two ways of pairing apart.
+// Scores a pair. It decides between two ways of pairing that are otherwise equally good.
 using TieBreak = std::function<int(const ArgumentPair&)>;
 
 // A new parameter, or a new field of a struct, renumbers those after it. So pointers are paired in their order, by

@@ -7,7 +7,7 @@
 #include "core/support/text.h"
 #include "results/compare/checks.h"
 #include "results/compare/hints.h"
-#include "results/compare/leftovers.h"
+#include "results/compare/near_matches.h"
 #include "results/report/columns.h"
 
 namespace cacheprobe::results {
@@ -83,14 +83,14 @@ constexpr double widest_odds_ratio = 6;
 constexpr double widest_gap_near_an_end = 0.06;
 constexpr double widest_time_ratio = 1.25;
 
-bool wavers_at_edge_of_l2(const PointPair& pair) {
+bool varies_at_edge_of_l2(const PointPair& pair) {
   const Metric* old = pair.before->metrics.find("l2_hit_rate");
   const Metric* now = pair.after->metrics.find("l2_hit_rate");
   if (old == nullptr || now == nullptr || old->source == Source::model || now->source == Source::model) return false;
   const auto [least, most] = std::minmax(old->value, now->value);
   if (most < 0.01 || least > 0.99) return false;
-  if (most - least > widest_gap_near_an_end && most * (1 - least) > widest_odds_ratio * least * (1 - most))
-    return false;
+  const bool odds_moved_far = most * (1 - least) > widest_odds_ratio * least * (1 - most);
+  if (most - least > widest_gap_near_an_end && odds_moved_far) return false;
   if (pair.before->has_finding("placement_matters") || pair.after->has_finding("placement_matters")) return true;
 
   // Points with several phases never have that finding, and stored results may lack it.
@@ -125,7 +125,7 @@ bool fills_with_other_blocks(const PointPair& pair) {
   return fills_gpu(*pair.after) == true && blocks != nullptr && blocks_now != nullptr && *blocks != *blocks_now;
 }
 
-// Takes the blame off a change between two figures where something else accounts for it.
+// A change is no regression where the old launch ran in waves, or where the data's placement can explain it.
 void allow_for_causes(const PointPair& pair, const std::string& name, Change& change) {
   const Metric* now = pair.after->metrics.find(name);
   if (now == nullptr || change.drift == Drift::noise) return;
@@ -133,7 +133,7 @@ void allow_for_causes(const PointPair& pair, const std::string& name, Change& ch
   if (pair.before->has_finding("runs_in_waves") && fills_with_other_blocks(pair)) {
     change.drift = Drift::changed;
     change.amount += ", old ran in waves";
-  } else if (wavers_at_edge_of_l2(pair) && placement_can_explain(pair, change, name)) {
+  } else if (varies_at_edge_of_l2(pair) && placement_can_explain(pair, change, name)) {
     change.drift = Drift::unchecked;
     change.amount += ", at L2's edge";
   }
@@ -156,7 +156,7 @@ void add_metric_changes(const PointPair& pair, double tolerance, std::vector<Cha
     compared = true;
     Change change = metric_change(name, before, after, tolerance);
     allow_for_causes(pair, name, change);
-    // What L1 now keeps were L2's easiest hits.
+    // The loads that now hit L1 were the likeliest to hit L2, so L2's rate may fall with no harm.
     if (name.ends_with("l1_hit_rate") && change.drift == Drift::better) gained_in_l1.insert(part);
     if (name.ends_with("l2_hit_rate") && gained_in_l1.contains(part) && change.drift > Drift::better &&
         change.amount != no_longer_checked)
@@ -181,13 +181,17 @@ std::string only_in(const std::set<std::string>& one, const std::set<std::string
   return joined(own, "\n");
 }
 
-void add_code_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes) {
-  // In the user's code, one access that is unchecked leaves the others known.
-  const auto is_unread = [](const KernelAudit& audit) {
-    return audit.verdict == Verdict::unchecked && (audit.accesses.empty() || !audit.accesses.front().facts);
-  };
-  if (is_unread(before.audit) != is_unread(after.audit)) return;
-  if (const std::vector<Change> losses = lost_hints(before, after); !losses.empty()) {
+// In the user's code, one access that is unchecked leaves the others known.
+bool sass_is_unknown(const KernelAudit& audit, ResultKind kind) {
+  return audit.verdict == Verdict::unchecked && (audit.accesses.empty() || kind != ResultKind::code);
+}
+
+void add_code_changes(const PointResult& before, const PointResult& after, const ComparedKinds& kinds,
+                      std::vector<Change>& changes) {
+  if (sass_is_unknown(before.audit, kinds.before) != sass_is_unknown(after.audit, kinds.after)) return;
+  const std::vector<Change> losses =
+      kinds.before == ResultKind::code ? lost_hints(before, after) : std::vector<Change>();
+  if (!losses.empty()) {
     changes.insert(changes.end(), losses.begin(), losses.end());
     return;
   }
@@ -219,7 +223,7 @@ void add_parameter_changes(const PointPair& pair, std::vector<Change>& changes) 
 
 }  // namespace
 
-std::vector<Change> changes_in(const PointPair& pair, double tolerance) {
+std::vector<Change> changes_in(const PointPair& pair, const ComparedKinds& kinds, double tolerance) {
   if (pair.before == nullptr || pair.after == nullptr) return {unpaired_change(pair)};
   const Status old = pair.before->status;
   const Status now = pair.after->status;
@@ -230,7 +234,7 @@ std::vector<Change> changes_in(const PointPair& pair, double tolerance) {
   const auto has_nothing = [](Status status) { return status == Status::error || status == Status::unsupported; };
   if (has_nothing(old) || has_nothing(now)) return changes;
   add_check_changes(*pair.before, *pair.after, changes);
-  add_code_changes(*pair.before, *pair.after, changes);
+  add_code_changes(*pair.before, *pair.after, kinds, changes);
   add_metric_changes(pair, tolerance, changes);
   return changes;
 }

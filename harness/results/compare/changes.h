@@ -16,7 +16,12 @@ struct Change {
   std::string amount = {};
 };
 
+struct ComparedKinds {
+  ResultKind before;
+  ResultKind after;
+};
+
 // All that differs between the two. A time must differ by `tolerance` of itself, beyond its noise, to count.
-[[nodiscard]] std::vector<Change> changes_in(const PointPair& pair, double tolerance);
+[[nodiscard]] std::vector<Change> changes_in(const PointPair& pair, const ComparedKinds& kinds, double tolerance);
 
 }  // namespace cacheprobe::results

@@ -25,8 +25,9 @@ void add_outcome_change(const std::string& subject, std::optional<Outcome> old, 
   changes.push_back(std::move(change));
 }
 
-void add_witness_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes) {
+void add_cross_check_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes) {
   std::map<std::string, std::pair<std::optional<Outcome>, std::optional<Outcome>>> outcomes;
+  // A latency probe, whose key is "twin", makes the same check as the counters.
   const auto role = [](const CrossCheck& check) { return check.name == "twin" ? "counters" : check.name; };
   for (const CrossCheck& check : before.cross_checks) outcomes[role(check)].first = check.outcome;
   for (const CrossCheck& check : after.cross_checks) outcomes[role(check)].second = check.outcome;
@@ -149,7 +150,7 @@ Drift status_drift(const PointResult& before, const PointResult& after) {
 
 void add_check_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes) {
   add_audit_changes(before.audit, after.audit, changes);
-  add_witness_changes(before, after, changes);
+  add_cross_check_changes(before, after, changes);
   add_expectation_changes(before, after, changes);
 }
 

@@ -12,7 +12,7 @@ constexpr const char* no_longer_checked = "no longer checked";
 
 [[nodiscard]] Drift status_drift(const PointResult& before, const PointResult& after);
 
-// The audit, the witnesses and the expectations, each by itself: a point that failed or was skipped already has the
+// Compares the three checks and the expectations one by one, since a point that failed or was skipped already has the
 // same status after it fails or loses one more.
 void add_check_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes);
 

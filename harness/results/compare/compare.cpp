@@ -16,11 +16,11 @@ Colour drift_colour(Drift drift) {
 }
 
 // A point whose figures only differ by their noise gets no rows.
-std::string changes_text(const ExperimentPair& experiment, double tolerance, bool colour,
+std::string changes_text(const ExperimentPair& experiment, const ComparedKinds& kinds, double tolerance, bool colour,
                          std::map<Drift, std::size_t>& counts) {
   std::vector<Column> columns{{"point"}, {"in"}, {"old", {}, true}, {"new", {}, true}, {"by", {}, true}, {"is"}};
   for (const PointPair& pair : experiment.points) {
-    const std::vector<Change> changes = changes_in(pair, tolerance);
+    const std::vector<Change> changes = changes_in(pair, kinds, tolerance);
     Drift worst = Drift::noise;
     for (const Change& change : changes) worst = std::max(worst, change.drift);
     ++counts[worst];
@@ -57,7 +57,9 @@ Comparison compare_results(const RunResult& before, const RunResult& after, doub
 
   std::string text = wrapped("old: " + opening_text(before), 5) + wrapped("new: " + opening_text(after), 5);
   std::map<Drift, std::size_t> counts;
-  for (const ExperimentPair& experiment : experiments) text += changes_text(experiment, tolerance, colour, counts);
+  const ComparedKinds kinds{.before = before.kind, .after = after.kind};
+  for (const ExperimentPair& experiment : experiments)
+    text += changes_text(experiment, kinds, tolerance, colour, counts);
   std::vector<std::string> parts;
   std::size_t points = 0;
   for (const auto& [drift, count] : counts) {

@@ -23,7 +23,7 @@ std::vector<std::set<std::string>> policy_spellings(const std::string& policy) {
   return spellings;
 }
 
-// Whether it has all that the old one had. It may have more.
+// Whether the new access has every modifier and the cache hint of the old one. It may have more.
 bool keeps_hint(const AccessAudit& now, const AccessAudit& old) {
   const bool has_hint = old.hint == unknown_hint ? !now.hint.empty() : old.hint.empty() || old.hint == now.hint;
   if (!has_hint || now.facts->policy == old.facts->policy) return has_hint;
@@ -109,7 +109,7 @@ bool share_fell(const ArgumentPair& pair, const AccessAudit& hinted) {
          has_smaller_share(share_of_bytes(looped, hinted), share_of_bytes(looped_now, hinted));
 }
 
-// Among accesses that nothing tells apart. Those of one known pointer should keep their shares too.
+// Judges accesses that nothing tells apart by how many bytes have the hint. For a known pointer, the share counts too.
 Drift drift_by_amount(const ArgumentPair& pair, const AccessAudit& hinted) {
   const auto has_it = [&](const AccessAudit* access) { return keeps_hint(*access, hinted); };
   if (std::none_of(pair.before.begin(), pair.before.end(), has_it)) return Drift::noise;
@@ -243,7 +243,7 @@ std::vector<Change> loss_changes(const std::vector<ArgumentPair>& pairs) {
   return changes;
 }
 
-// Spills have policies of the compiler's choosing.
+// Leaves out spills, whose policies the compiler chooses.
 Accesses global_accesses(const KernelAudit& audit) {
   Accesses accesses;
   for (const AccessAudit& access : audit.accesses) {
@@ -252,7 +252,7 @@ Accesses global_accesses(const KernelAudit& audit) {
   return accesses;
 }
 
-// A hint that went with the last access that had it.
+// Adds each hint that no access has any longer, because the accesses that had it are gone.
 void add_vanished_hints(const Accesses& before, const Accesses& after, std::vector<Change>& changes) {
   for (const AccessAudit* hinted : before) {
     const std::string label = hint_label(*hinted);
@@ -285,9 +285,10 @@ std::vector<Change> lost_hints(const PointResult& before, const PointResult& aft
     const auto tie_break = [&](const ArgumentPair& pair) {
       return worth_of_a_loss * static_cast<int>(losses_in(pair).size());
     };
-    return loss_changes(pair_arguments(old, signature_of(before), now, signature_of(after), tie_break));
+    return loss_changes(pair_arguments(old, signature_of(before.params), now, signature_of(after.params), tie_break));
   };
-  // A new pointer beside a like one leaves it open which of them is the old one.
+  // A new pointer beside a like one leaves it open which of them is the old one. A loss is sure if the pairing with the
+  // fewest losses has it, and possible if only that with the most does.
   std::vector<Change> changes = paired(-1);
   if (changes.empty()) {
     changes = paired(1);

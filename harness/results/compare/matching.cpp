@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/support/text.h"
-#include "results/compare/leftovers.h"
+#include "results/compare/near_matches.h"
 #include "results/report/columns.h"
 
 namespace cacheprobe::results {
@@ -41,8 +41,7 @@ bool scales_with_gpu(const ParamMap& before, const Target& old, const ParamMap& 
 }
 
 std::string numbered_label(const ExperimentResult& experiment, const PointResult& point) {
-  return std::string(
-      trimmed(formatted("#{} {}", &point - experiment.points.data() + 1, point_label(experiment, point))));
+  return std::string(trimmed(formatted("#{} {}", experiment.number_of(point), point_label(experiment, point))));
 }
 
 std::vector<MatchedPoint> points_to_match(const ExperimentResult& own, const ExperimentResult& other) {
@@ -90,7 +89,7 @@ std::vector<PointPair> pairs_within(const ExperimentResult& before, const Experi
     PointPair& pair = pairs.emplace_back(PointPair{nullptr, each.point, numbered_label(after, *each.point)});
     if (each.partner == nullptr) continue;
     pair.before = each.partner->point;
-    pair.l2_bytes = (pair.before->named_target ? *pair.before->named_target : before.target).l2_bytes;
+    pair.l2_bytes = before.target_of(*pair.before).l2_bytes;
     if (point_label(before, *pair.before) != point_label(after, *pair.after) && before.axes == after.axes)
       pair.label += formatted(" (was {})", point_label(before, *pair.before));
   }
@@ -100,7 +99,7 @@ std::vector<PointPair> pairs_within(const ExperimentResult& before, const Experi
   return pairs;
 }
 
-ExperimentPair alone(const ExperimentResult& experiment, const PointResult* PointPair::*side) {
+ExperimentPair unpaired_experiment(const ExperimentResult& experiment, const PointResult* PointPair::*side) {
   ExperimentPair pair{experiment.name, {}};
   for (const PointResult& point : experiment.points)
     pair.points.emplace_back(PointPair{nullptr, nullptr, numbered_label(experiment, point)}).*side = &point;
@@ -112,28 +111,29 @@ ExperimentPair alone(const ExperimentResult& experiment, const PointResult* Poin
 std::vector<ExperimentPair> pair_points(const RunResult& before, const RunResult& after) {
   std::vector<const ExperimentResult*> waiting;
   for (const ExperimentResult& experiment : before.experiments) waiting.push_back(&experiment);
-  const auto namesakes = [](const RunResult& run, const std::string& name) {
+  const auto count_named = [](const RunResult& run, const std::string& name) {
     return std::count_if(run.experiments.begin(), run.experiments.end(),
                          [&](const ExperimentResult& e) { return e.name == name; });
   };
   // Two builds of a program need not have one file name.
   const auto is_one_file = [&](const RunResult& run) {
-    return namesakes(run, run.experiments.front().name) == std::ssize(run.experiments);
+    return count_named(run, run.experiments.front().name) == std::ssize(run.experiments);
   };
   const bool any_name = is_one_file(before) && is_one_file(after);
 
   std::vector<ExperimentPair> pairs;
   for (const ExperimentResult& experiment : after.experiments) {
     const auto partner = std::find_if(waiting.begin(), waiting.end(), [&](const ExperimentResult* other) {
-      const bool is_only = namesakes(before, other->name) == 1 && namesakes(after, experiment.name) == 1;
+      const bool is_only = count_named(before, other->name) == 1 && count_named(after, experiment.name) == 1;
       return (any_name || other->name == experiment.name) && (is_only || other->target.arch == experiment.target.arch);
     });
-    pairs.push_back(partner == waiting.end() ? alone(experiment, &PointPair::after)
+    pairs.push_back(partner == waiting.end() ? unpaired_experiment(experiment, &PointPair::after)
                                              : ExperimentPair{experiment.name, pairs_within(**partner, experiment)});
-    if (namesakes(after, experiment.name) > 1) pairs.back().title += " on " + arch_name(experiment.target.arch);
+    if (count_named(after, experiment.name) > 1) pairs.back().title += " on " + arch_name(experiment.target.arch);
     if (partner != waiting.end()) waiting.erase(partner);
   }
-  for (const ExperimentResult* experiment : waiting) pairs.push_back(alone(*experiment, &PointPair::before));
+  for (const ExperimentResult* experiment : waiting)
+    pairs.push_back(unpaired_experiment(*experiment, &PointPair::before));
   return pairs;
 }
 

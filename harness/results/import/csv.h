@@ -39,7 +39,7 @@ class CsvTable {
   CsvRow keys_;
   CsvRow previous_;
   std::size_t required_ = 0;
-  std::size_t other_width_ = 0;  // Of a table that has started since the last row.
+  std::size_t other_width_ = 0;  // The width of another table that has started since our last row.
 };
 
 }  // namespace cacheprobe::results

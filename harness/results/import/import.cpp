@@ -2,7 +2,6 @@
 
 #include <system_error>
 
-#include "core/support/encoding.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "results/import/chips.h"
@@ -74,8 +73,7 @@ ImportResult import_profile(Profile profile, const std::string& name) {
 }
 
 ImportResult import_file(const std::filesystem::path& path) try {
-  return import_profile(parse_profile(as_utf8(read_file(path, most_profile_bytes)), path.string()),
-                        path.stem().string());
+  return import_profile(parse_profile(read_file(path, most_profile_bytes), path.string()), path.stem().string());
 } catch (const std::system_error& error) {
   throw InputError(error.what());
 }

@@ -24,13 +24,13 @@ class Mapper {
  public:
   explicit Mapper(const ProfiledKernel& profiled) : kernel(profiled) {}
 
-  void refuse(const std::string& ours, const std::string& reason) {
+  void mark_absent(const std::string& ours, const std::string& reason) {
     if (!mapped.metrics.values.contains(ours)) mapped.metrics.absent.emplace(ours, reason);
   }
 
-  // For a figure that is easily taken for ours.
-  void differs(const std::string& ours, const std::string& theirs, const std::string& how) {
-    if (kernel.lists(theirs)) refuse(ours, formatted("{} is not the same: it {}", theirs, how));
+  // Says why a profiler's figure that is easily taken for ours is not it.
+  void mark_unlike(const std::string& ours, const std::string& theirs, const std::string& how) {
+    if (kernel.lists(theirs)) mark_absent(ours, formatted("{} is not the same: it {}", theirs, how));
   }
 
   void set(const std::string& ours, const Metric& metric, const std::vector<std::string>& origins) {
@@ -43,12 +43,12 @@ class Mapper {
   const ProfiledValue* usable(const std::string& ours, const std::string& theirs,
                               const std::vector<std::string>& units = {"", "sector", "request"}) {
     if (kernel.absent.contains(theirs))
-      refuse(ours, formatted("it needs {}, and {}", theirs, kernel.absent.at(theirs)));
+      mark_absent(ours, formatted("it needs {}, and {}", theirs, kernel.absent.at(theirs)));
     const ProfiledValue* figure = kernel.find(theirs);
     if (figure == nullptr || (figure->value >= 0 && contains(units, figure->unit))) return figure;
-    refuse(ours, figure->value < 0
-                     ? theirs + " is negative"
-                     : formatted("the unit of {} is `{}` and not `{}`", theirs, figure->unit, units.back()));
+    mark_absent(ours, figure->value < 0
+                          ? theirs + " is negative"
+                          : formatted("the unit of {} is `{}` and not `{}`", theirs, figure->unit, units.back()));
     return nullptr;
   }
 
@@ -65,13 +65,14 @@ class Mapper {
     const ProfiledValue* figure = usable(ours, theirs, {"%"});
     if (figure == nullptr) return;
     for (const std::string& name : traffic) {
-      if (kernel.is_zero(name)) return refuse(ours, formatted("{} is a rate of nothing, as {} is 0", theirs, name));
+      if (kernel.is_zero(name))
+        return mark_absent(ours, formatted("{} is a rate of nothing, as {} is 0", theirs, name));
     }
     if (exceeds_100_percent(*figure))
-      return refuse(ours,
-                    formatted("{} reaches {:.5g}%, which is impossible", theirs, figure->max.value_or(figure->value)));
+      return mark_absent(
+          ours, formatted("{} reaches {:.5g}%, which is impossible", theirs, figure->max.value_or(figure->value)));
     if (judge_mean_of_rates(kernel, theirs) == MeanOfRates::of_unequal_sizes) {
-      return refuse(
+      return mark_absent(
           ours,
           formatted("{} is a mean over launches of unequal size, and not the share of all sectors that hit", theirs));
     }
@@ -79,9 +80,9 @@ class Mapper {
   }
 
   // Whether there are more hits than sectors, which then becomes the reason for `ours`.
-  bool refuses_excess(const std::string& ours, double hits, double sectors) {
+  bool has_excess_hits(const std::string& ours, double hits, double sectors) {
     if (hits <= sectors) return false;
-    refuse(ours, formatted("{} hits among {} sectors are impossible", count_text(hits), count_text(sectors)));
+    mark_absent(ours, formatted("{} hits among {} sectors are impossible", count_text(hits), count_text(sectors)));
     mapped.impossible_rates[ours] = 100 * hits / sectors;
     return true;
   }
@@ -101,10 +102,10 @@ void map_two_ways_to_l2(Mapper& map) {
   const std::string by_l1 =
       "leaves out reads through the texture cache, and the file does not show that there were none";
   const std::string by_texture = "has only the texture cache's reads before Maxwell, and this chip may be older";
-  map.differs("l2_read_sectors", "l2_l1_read_transactions", by_l1);
-  map.differs("l2_hit_rate", "l2_l1_read_hit_rate", by_l1);
-  map.differs("l2_read_sectors", "l2_tex_read_transactions", by_texture);
-  map.differs("l2_hit_rate", "l2_tex_read_hit_rate", by_texture);
+  map.mark_unlike("l2_read_sectors", "l2_l1_read_transactions", by_l1);
+  map.mark_unlike("l2_hit_rate", "l2_l1_read_hit_rate", by_l1);
+  map.mark_unlike("l2_read_sectors", "l2_tex_read_transactions", by_texture);
+  map.mark_unlike("l2_hit_rate", "l2_tex_read_hit_rate", by_texture);
 }
 
 void map_nvprof(Mapper& map) {
@@ -120,24 +121,25 @@ void map_nvprof(Mapper& map) {
   for (const std::string way : {"dram_read", "dram_write"}) {
     map.bytes(way + "_bytes", way + "_bytes", "");
     map.count(way + "_bytes", way + "_transactions", sector_bytes);
-    map.differs(way + "_bytes", way + "_throughput", "is over a time that the file does not give");
+    map.mark_unlike(way + "_bytes", way + "_throughput", "is over a time that the file does not give");
   }
-  map.differs("l1_hit_rate", "global_hit_rate",
-              "includes stores on Volta, and on Maxwell and Pascal shows hits even where L2 supplies every byte");
-  map.differs("l1_sectors", "gld_transactions", "is known to count 32-byte sectors on Volta only");
-  map.differs("load_instructions", "global_load_requests", "can count several requests for one instruction");
-  map.differs("l2_read_sectors", "l2_read_transactions", "includes reads that are no loads, such as of instructions");
-  map.differs("l2_hit_rate", "l2_tex_hit_rate", "includes writes; ask for l2_tex_read_hit_rate");
-  map.differs("load_efficiency", "gld_efficiency", "counts a byte once for each thread that asks for it");
-  map.differs("store_efficiency", "gst_efficiency", "counts a byte once for each thread that writes it");
+  map.mark_unlike("l1_hit_rate", "global_hit_rate",
+                  "includes stores on Volta, and on Maxwell and Pascal shows hits even where L2 supplies every byte");
+  map.mark_unlike("l1_sectors", "gld_transactions", "is known to count 32-byte sectors on Volta only");
+  map.mark_unlike("load_instructions", "global_load_requests", "can count several requests for one instruction");
+  map.mark_unlike("l2_read_sectors", "l2_read_transactions",
+                  "includes reads that are no loads, such as of instructions");
+  map.mark_unlike("l2_hit_rate", "l2_tex_hit_rate", "includes writes; ask for l2_tex_read_hit_rate");
+  map.mark_unlike("load_efficiency", "gld_efficiency", "counts a byte once for each thread that asks for it");
+  map.mark_unlike("store_efficiency", "gst_efficiency", "counts a byte once for each thread that writes it");
 }
 
 void map_ncu_l1_rate(Mapper& map) {
   const ProfiledValue* hits = map.usable("l1_hit_rate", counters::l1_hits);
   const ProfiledValue* sectors = map.usable("l1_hit_rate", counters::l1_sectors);
-  if (sectors != nullptr && sectors->value == 0) return map.refuse("l1_hit_rate", "no load reached L1");
+  if (sectors != nullptr && sectors->value == 0) return map.mark_absent("l1_hit_rate", "no load reached L1");
   if (hits != nullptr && sectors != nullptr) {
-    if (map.refuses_excess("l1_hit_rate", hits->value, sectors->value)) return;
+    if (map.has_excess_hits("l1_hit_rate", hits->value, sectors->value)) return;
     map.set("l1_hit_rate", {hits->value / sectors->value, Source::counter}, {counters::l1_hits, counters::l1_sectors});
   }
   map.percentage("l1_hit_rate", "l1tex__t_sector_pipe_lsu_mem_global_op_ld_hit_rate.pct", {});
@@ -148,8 +150,8 @@ void map_ncu_l2_rate(Mapper& map) {
   const ProfiledValue* near = map.usable(ours, counters::l2_near_hits);
   const ProfiledValue* sectors = map.usable(ours, counters::l2_sectors);
   if (near == nullptr || sectors == nullptr) return;
-  if (sectors->value == 0) return map.refuse(ours, "no load reached L2");
-  if (map.refuses_excess(ours, near->value, sectors->value)) return;
+  if (sectors->value == 0) return map.mark_absent(ours, "no load reached L2");
+  if (map.has_excess_hits(ours, near->value, sectors->value)) return;
   const auto once = [](double value) { return Series{{value}, {0}}; };
   Readings readings;
   readings.hits = {
@@ -164,18 +166,18 @@ void map_ncu_l2_rate(Mapper& map) {
     const ProfiledValue* far = map.usable(ours, counters::l2_far_hits);
     const Metric* dram = map.mapped.metrics.find("dram_read_bytes");
     if (far == nullptr || dram == nullptr) {
-      return map.refuse(ours, formatted("this chip may have a far L2 partition, whose hits take {} and {}",
-                                        counters::l2_far_hits, counters::dram_reads));
+      return map.mark_absent(ours, formatted("this chip may have a far L2 partition, whose hits take {} and {}",
+                                             counters::l2_far_hits, counters::dram_reads));
     }
     // A load that hits in the far partition counts there once or twice.
-    if (map.refuses_excess(ours, near->value + far->value / 2, sectors->value)) return;
+    if (map.has_excess_hits(ours, near->value + far->value / 2, sectors->value)) return;
     readings.hits[counters::l2_far_hits] = once(far->value);
     readings.hits[counters::dram_reads] = once(dram->value / sector_bytes);
     origins.insert(origins.end(), {counters::l2_far_hits, map.mapped.origins.at("dram_read_bytes").front()});
   }
   const Metrics metrics = counter_metrics(readings, {});
   if (const Metric* rate = metrics.find(ours)) return map.set(ours, *rate, origins);
-  map.refuse(ours, metrics.absent.at(ours));
+  map.mark_absent(ours, metrics.absent.at(ours));
 }
 
 void map_ncu(Mapper& map) {
@@ -195,10 +197,11 @@ void map_ncu(Mapper& map) {
   map_ncu_l2_rate(map);
   const std::string l1_needs = formatted("{} and {}", counters::l1_sectors, counters::l1_hits);
   const std::string l2_needs = formatted("{} and {}", counters::l2_sectors, counters::l2_near_hits);
-  map.refuse("l1_hit_rate", "it needs " + l1_needs);
-  map.refuse("l2_hit_rate", "it needs " + l2_needs);
+  map.mark_absent("l1_hit_rate", "it needs " + l1_needs);
+  map.mark_absent("l2_hit_rate", "it needs " + l2_needs);
   for (const char* name : {"gpu__time_duration.sum", "Duration"})
-    map.differs("time_us", name, "is taken under the profiler, which by default fixes the clocks and flushes caches");
+    map.mark_unlike("time_us", name,
+                    "is taken under the profiler, which by default fixes the clocks and flushes caches");
 }
 
 }  // namespace
@@ -206,12 +209,12 @@ void map_ncu(Mapper& map) {
 MappedMetrics map_metrics(const ProfiledKernel& kernel, ProfilerTool tool) {
   Mapper map(kernel);
   (tool == ProfilerTool::nvprof ? map_nvprof : map_ncu)(map);
-  for (const MetricKind& kind : metric_kinds) map.refuse(kind.name, "the file has no figure with this meaning");
-  // A figure that is spelled like one of ours has been mapped or refused above.
+  for (const MetricKind& kind : metric_kinds) map.mark_absent(kind.name, "the file has no figure with this meaning");
+  // A figure that is spelled like one of ours has been mapped or marked absent above.
   for (const auto& [name, figure] : kernel.values) {
     if (find_metric(name) == nullptr) map.mapped.metrics.values[name] = scaled_metric(figure);
   }
-  for (const auto& [name, reason] : kernel.absent) map.refuse(name, reason);
+  for (const auto& [name, reason] : kernel.absent) map.mark_absent(name, reason);
   return map.mapped;
 }
 

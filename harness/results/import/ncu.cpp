@@ -17,9 +17,14 @@ KernelIdentity ncu_identity(const CsvTable& table, const CsvRow& row, const Loca
   if (!field("cc").empty() && arch_of_capability(field("cc")) == 0)
     throw InputError(where, formatted("`{}` is no compute capability", field("cc")));
   const std::string device = whole_number(field("device")) ? "device " + field("device") : field("device");
-  return {field("kernel name"), device,      arch_of_capability(field("cc")),
-          field("process id"),  field("id"), field("grid size"),
-          field("block size"),  *invocations};
+  return {.name = field("kernel name"),
+          .device = device,
+          .arch = arch_of_capability(field("cc")),
+          .process = field("process id"),
+          .launch = field("id"),
+          .grid = field("grid size"),
+          .block = field("block size"),
+          .invocations = *invocations};
 }
 
 // A row for each metric of a launch or, with --print-summary, of a kernel.

@@ -18,7 +18,7 @@ constexpr const char* clipped_table =
     "the table is cut off or wrapped at its right edge, so its values are not whole; copy it from a wider window, or "
     "run ncu with --csv";
 
-std::vector<std::string> blank_parted(std::string_view line) {
+std::vector<std::string> split_at_blanks(std::string_view line) {
   std::vector<std::string> words;
   for (std::string_view word; !(word = next_piece(line, " \t")).empty();) words.emplace_back(word);
   return words;
@@ -56,7 +56,7 @@ std::optional<NcuCells> cells_by_words(std::vector<std::string> words, std::size
     return NcuCells{words.front(), has_unit ? words[1] : "",
                     joined({words.begin() + (has_unit ? 2 : 1), words.end()}, " ")};
   }
-  // The blank in 1 024 parts thousands.
+  // The blank in 1 024 is a thousands separator.
   while (values == 1 && words.size() > 2 && only_digits(words[words.size() - 2]) &&
          is_ncu_value(words[words.size() - 2] + " " + words.back())) {
     words[words.size() - 2] += " " + words.back();
@@ -123,7 +123,7 @@ void NcuTextReader::read(std::string_view line, const Location& where, Transcrip
     return;
   }
   narrow_row_.reset();
-  const std::vector<std::string> words = blank_parted(bare);
+  const std::vector<std::string> words = split_at_blanks(bare);
   if (words.empty()) return;
   if (std::string process = ncu_process_in(bare); !process.empty()) {
     process_ = std::move(process);
@@ -213,7 +213,7 @@ void NcuTextReader::read_rule(std::string_view line) {
 }
 
 std::optional<NcuCells> NcuTextReader::cells_of(std::string_view line, const Location& where) {
-  const std::vector<std::string> words = blank_parted(line);
+  const std::vector<std::string> words = split_at_blanks(line);
   const bool names_a_counter = is_ncu_counter(words.front());
   if (rows_ == Rows::bare_counters) {
     const bool is_bare_row = names_a_counter && words.front().find('.') != std::string::npos && words.size() <= 3 &&

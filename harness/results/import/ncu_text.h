@@ -22,7 +22,7 @@ class NcuTextReader {
   void finish(Transcript& transcript);
 
  private:
-  // Which rows can come next.
+  // Which rows can come next: only counters that need no table to be recognised, any counter, or also labels.
   enum class Rows { bare_counters, counters, any };
 
   struct Row {
@@ -30,7 +30,7 @@ class NcuTextReader {
     Location where;
   };
 
-  // Adds the row that was held back, if any. Whether `bare` is the rest of its name.
+  // Adds the row that was held back, if any. Returns whether `bare` is the rest of its name.
   bool ends_long_row(std::string_view bare, Transcript& transcript);
   void start_kernel(const NcuTitle& title);
   void start_table(Rows rows);
@@ -39,16 +39,16 @@ class NcuTextReader {
   void add_row(const std::vector<std::string>& cells, const Location& where, Transcript& transcript);
 
   KernelIdentity identity_{.name = "(no name)"};
-  KernelIdentity device_;  // Of a summary for each GPU.
+  KernelIdentity device_;  // In a summary for each GPU, the device whose kernels follow.
   std::string process_;
   std::size_t launches_ = 0;
-  std::optional<std::size_t> place_;  // Of the kernel in the transcript, once it has a figure.
-  std::set<std::string> sections_;    // That the kernel has had.
+  std::optional<std::size_t> place_;  // The kernel's index in the transcript, once it has a figure.
+  std::set<std::string> sections_;    // The sections seen so far for this kernel.
   std::string section_;
 
   Rows rows_ = Rows::bare_counters;
   bool has_rows_ = false;
-  std::size_t values_ = 1;                // 3 in a summary.
+  std::size_t values_ = 1;                // Columns of values: 3 in a summary.
   std::vector<std::size_t> column_ends_;  // From the table's rule; empty if it has none.
   std::size_t rule_indent_ = 0;
   std::optional<Row> long_row_;         // The last row, if its name may go on.

@@ -97,7 +97,7 @@ class NvprofTextReader {
            std::all_of(words.end() - static_cast<std::ptrdiff_t>(values_), words.end(), is_value_word);
   }
 
-  // Damaged or not. The program's own "10 passes done" is none.
+  // Whether it is meant as a row, even a damaged one. The program's own "10 passes done" is not.
   [[nodiscard]] bool is_row(const std::vector<std::string>& words) const {
     const auto surely_a_metric = [](const std::string& word) {
       return is_metric_word(word) && word.find('_') != std::string::npos;

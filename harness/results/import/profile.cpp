@@ -1,5 +1,6 @@
 #include "results/import/profile.h"
 
+#include "core/support/encoding.h"
 #include "core/support/lines.h"
 #include "core/support/text.h"
 #include "results/import/ncu_text.h"
@@ -101,12 +102,10 @@ bool read_ncu_text(std::string_view text, const std::string& origin, Transcript&
 
 }  // namespace
 
-Profile parse_profile(std::string_view text, const std::string& origin) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw InputError(Location{origin},
-                     "this is not text; print a report with `ncu --import FILE --csv` or `nvprof -i FILE`");
-  }
-  const std::string plain = with_plain_spaces(text);
+Profile parse_profile(std::string bytes, const std::string& origin) {
+  const std::string plain = with_plain_spaces(
+      as_utf8(std::move(bytes), origin, "print a binary report with `ncu --import FILE --csv` or `nvprof -i FILE`"));
+  if (plain.ends_with('\0')) throw InputError({origin}, "this is not text: it ends in zero bytes; copy it again");
   Transcript transcript;
   std::optional<ProfilerTool> tool = read_headed_tables(plain, origin, transcript);
   // Text needs no header, so beside another table the program's own output could pass for it.

@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/support/names.h"
@@ -41,10 +40,7 @@ struct ProfiledKernel {
   std::map<std::string, ProfiledValue> values = {};  // By the profiler's names.
   std::map<std::string, std::string> absent = {};    // Those that it lists without a number, with the reason.
 
-  [[nodiscard]] const ProfiledValue* find(const std::string& name) const {
-    const auto found = values.find(name);
-    return found != values.end() ? &found->second : nullptr;
-  }
+  [[nodiscard]] const ProfiledValue* find(const std::string& name) const { return find_mapped(values, name); }
   [[nodiscard]] bool lists(const std::string& name) const { return values.contains(name) || absent.contains(name); }
   [[nodiscard]] bool is_zero(const std::string& name) const { return values.contains(name) && find(name)->value == 0; }
 };
@@ -54,8 +50,8 @@ struct Profile {
   std::vector<ProfiledKernel> kernels;  // In the file's order; never empty.
 };
 
-// Reads nvprof's summaries of metrics and events, and Nsight Compute's details and raw pages, as text or CSV. `text` is
-// UTF-8. Throws InputError, with `origin` and the line.
-[[nodiscard]] Profile parse_profile(std::string_view text, const std::string& origin);
+// Reads nvprof's summaries of metrics and events, and Nsight Compute's details and raw pages, as text or CSV.
+// Throws InputError, with `origin` and the line.
+[[nodiscard]] Profile parse_profile(std::string bytes, const std::string& origin);
 
 }  // namespace cacheprobe::results

@@ -26,18 +26,15 @@ struct PrintedKernel {
   KernelIdentity identity;
   std::map<std::string, PrintedFigure> figures = {};
 
-  [[nodiscard]] const PrintedFigure* find(const std::string& name) const {
-    const auto found = figures.find(name);
-    return found != figures.end() ? &found->second : nullptr;
-  }
+  [[nodiscard]] const PrintedFigure* find(const std::string& name) const { return find_mapped(figures, name); }
 };
 
 // What the tables of a file have said so far. Each function that adds to it throws InputError past a limit.
 struct Transcript {
   std::vector<PrintedKernel> kernels;
-  std::string process;  // Of the last ==pid== line.
+  std::string process;  // The pid in the last ==pid== line.
   char separator = ',';
-  std::map<std::vector<std::string>, std::size_t> latest_places;
+  std::map<std::vector<std::string>, std::size_t> latest_places;  // The index in `kernels` of each identity.
   std::size_t figure_count = 0;
 
   PrintedKernel& add_kernel(const KernelIdentity& identity, const Location& where);

@@ -21,18 +21,14 @@ std::vector<Column> access_columns(const KernelAudit& audit) {
                       facts.bytes > 0 ? std::to_string(8 * facts.bytes) : "", facts.policy, joined(where, ", ")});
     columns.back().cells.push_back(verdict_cell(access.verdict));
   }
-  std::erase_if(columns, [](const Column& column) {
-    return std::all_of(column.cells.begin(), column.cells.end(), [](const Cell& cell) { return cell.text.empty(); });
-  });
-  return columns;
+  return without_empty_columns(std::move(columns));
 }
 
 std::string code_report(const ExperimentResult& experiment, bool colour) {
   std::string text;
   for (const PointResult& point : experiment.points) {
     if (!text.empty()) text += "\n";
-    text += wrapped(
-        formatted("#{} {}", &point - experiment.points.data() + 1, literal_text(point.params.front().second)), 4);
+    text += wrapped(formatted("#{} {}", experiment.number_of(point), literal_text(point.params.front().second)), 4);
     if (!point.audit.accesses.empty()) text += render_table(access_columns(point.audit), colour);
     const bool was_read = !point.audit.accesses.empty() || point.audit.verdict != Verdict::unchecked;
     if (point.audit.accesses.empty() && was_read) text += "  no access to global memory\n";

@@ -23,8 +23,8 @@ bool any_point(const ExperimentResult& experiment, const Predicate& predicate) {
 
 Column axis_column(const ExperimentResult& experiment, const std::string& axis) {
   const Key* key = find_key(axis);
-  const bool says_enough = axis.starts_with("launch.") || experiment.streams.size() == 1;
-  const Column head{key != nullptr && says_enough ? key->name : axis, {}, key != nullptr && key->numeric()};
+  const bool needs_no_prefix = axis.starts_with("launch.") || experiment.streams.size() == 1;
+  const Column head{key != nullptr && needs_no_prefix ? key->name : axis, {}, key != nullptr && key->numeric()};
   return column_of(experiment, head,
                    [&](const PointResult& point) { return Cell{value_text(axis, *find_param(point.params, axis))}; });
 }
@@ -41,17 +41,17 @@ Cell sass_cell(const ExperimentResult& experiment, const PointResult& point) {
   return {joined(lines, "\n")};
 }
 
-// A rate that is not good to about a point says so.
+// A rate that is uncertain by about a percentage point or more is shown with its range.
 std::string rate_text(const Metric& rate) {
   if (rate.source == Source::latency && *rate.max - *rate.min > 0.02) {
     return formatted("{:.0f}-{:.0f}%", std::floor(100 * *rate.min), std::ceil(100 * *rate.max));
   }
-  const double doubt = 100 * rate.uncertainty;
-  if (doubt < 0.5) return formatted("{:.2f}%", 100 * rate.value);
-  return formatted("{:.0f}±{:.0f}%", 100 * rate.value, std::ceil(doubt));
+  const double error = 100 * rate.uncertainty;
+  if (error < 0.5) return formatted("{:.2f}%", 100 * rate.value);
+  return formatted("{:.0f}±{:.0f}%", 100 * rate.value, std::ceil(error));
 }
 
-// How readily a metric's column gives way to others; negative to leave it out.
+// The Column::dispensable of a metric's column, or -1 to leave the column out.
 int dispensability(const ExperimentResult& experiment, const std::string& name) {
   const auto any_value = [&](const std::string& metric, const auto& holds) {
     return any_point(experiment, [&](const PointResult& point) {
@@ -61,9 +61,9 @@ int dispensability(const ExperimentResult& experiment, const std::string& name) 
   };
   const auto positive = [](double value) { return value > 0; };
   if (!any_value(name, [](double) { return true; })) return -1;
-  const bool compares =
+  const bool has_predictions =
       any_point(experiment, [](const PointResult& point) { return !point.prediction.values.empty(); });
-  if (name == "bandwidth_gbs" && compares) return 1;
+  if (name == "bandwidth_gbs" && has_predictions) return 1;
   if (name == "l1_hit_rate" || name == "l2_hit_rate" || name == "bandwidth_gbs" || name == "latency_cycles") return 0;
   if (name == "load_transactions" || name == "load_sectors") return 0;
   const bool expected = any_point(experiment, [&](const PointResult& point) {
@@ -154,7 +154,7 @@ Cell metric_cell(const std::string& name, const Metrics& metrics) {
 std::string archs_text(const ExperimentResult& experiment) {
   std::vector<std::string> names;
   for (const PointResult& point : experiment.points) {
-    const int arch = point.named_target ? point.named_target->arch : experiment.target.arch;
+    const int arch = experiment.target_of(point).arch;
     if (arch != 0 && !contains(names, arch_name(arch))) names.push_back(arch_name(arch));
   }
   return joined(names, ", ");
@@ -192,7 +192,7 @@ std::vector<Column> result_columns(const ExperimentResult& experiment) {
     columns.push_back(column_of(experiment, head, cell_of));
   };
   add({"#", {}, true}, [&](const PointResult& point) {
-    return Cell{std::to_string(&point - experiment.points.data() + 1), Colour::faint};
+    return Cell{std::to_string(experiment.number_of(point)), Colour::faint};
   });
   for (const std::string& axis : experiment.axes) columns.push_back(axis_column(experiment, axis));
   add({"SASS"}, [&](const PointResult& point) { return sass_cell(experiment, point); });

@@ -13,7 +13,7 @@ namespace cacheprobe::results {
 // "a.policy=cg a.size=16 KiB"; empty if nothing is swept.
 [[nodiscard]] std::string point_label(const ExperimentResult& experiment, const PointResult& point);
 
-// Those of its points: "sm_75, sm_90".
+// The architectures of its points: "sm_75, sm_90".
 [[nodiscard]] std::string archs_text(const ExperimentResult& experiment);
 
 // A line for each metric that has a value, with its source.

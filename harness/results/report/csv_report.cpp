@@ -68,11 +68,11 @@ std::string csv_report(const RunResult& run) {
   CsvSheet sheet;
   for (const ExperimentResult& experiment : run.experiments) {
     for (const PointResult& point : experiment.points) {
-      const Target& target = point.named_target ? *point.named_target : experiment.target;
+      const Target& target = experiment.target_of(point);
       sheet.begin_row();
       sheet.put(Group::identity, "experiment", csv_text(experiment.name));
-      sheet.put(Group::identity, "point", std::to_string(&point - experiment.points.data() + 1));
-      sheet.put(Group::identity, "gpu", experiment.is_of_code() ? "" : csv_text(target.name));
+      sheet.put(Group::identity, "point", std::to_string(experiment.number_of(point)));
+      sheet.put(Group::identity, "gpu", run.kind == ResultKind::code ? "" : csv_text(target.name));
       sheet.put(Group::identity, "arch", target.arch != 0 ? arch_name(target.arch) : "");
       for (const auto& [key, value] : point.params) sheet.put(Group::parameter, key, csv_text(literal_text(value)));
 

@@ -1,6 +1,6 @@
 #include "results/report/html.h"
 
-#include <nlohmann/json.hpp>
+#include <set>
 
 #include "core/support/embedded.h"
 #include "core/support/printable.h"
@@ -9,6 +9,7 @@
 #include "results/report/columns.h"
 #include "results/report/markup.h"
 #include "results/report/remarks.h"
+#include "results/report/result_keys.h"
 #include "results/report/terminal.h"
 #include "results/report/tuning.h"
 
@@ -35,7 +36,7 @@ std::string html_table(const std::vector<Column>& columns) {
   return text + "</tbody></table></div>\n";
 }
 
-// Failures first, whichever experiment they are of.
+// Lists the failures of all experiments first, then the notes, and then the absent metrics.
 std::string html_remarks(const RunResult& run) {
   std::array<std::string, 3> lists;
   for (const ExperimentResult& experiment : run.experiments) {
@@ -51,21 +52,21 @@ std::string html_remarks(const RunResult& run) {
   return all.empty() ? "" : "<ul id=\"remarks\">\n" + all + "</ul>\n";
 }
 
-std::string html_section(const ExperimentResult& experiment, std::size_t number) {
+std::string html_section(const ExperimentResult& experiment, ResultKind kind, std::size_t number) {
   std::string text = formatted("<section id=\"e{}\">\n<h2>{} <small>{}</small></h2>\n<p>{}</p>\n", number,
                                escaped(experiment.name), archs_text(experiment), escaped(experiment.description));
-  if (experiment.tuning)
+  if (kind == ResultKind::tuning)
     text += formatted("<pre>{}\n{}</pre>\n", escaped(search_text(experiment, false)), escaped(advice_text(experiment)));
-  if (!experiment.is_of_code()) {
+  if (kind != ResultKind::code) {
     text += "<div class=\"plots\"></div>\n<div class=\"points\">" + html_table(result_columns(experiment)) +
             "</div><div class=\"detail\"></div>\n";
-    if (!experiment.config_text.empty())
+    if (kind != ResultKind::profile)
       text += formatted("<details><summary>Config</summary><pre>{}</pre></details>\n", escaped(experiment.config_text));
     return text + "</section>\n";
   }
   for (const PointResult& point : experiment.points) {
-    const auto row = &point - experiment.points.data() + 1;
-    text += formatted("<h3 id=\"e{0}p{1}\">#{1} {2}</h3>\n", number, row, escaped(point_label(experiment, point)));
+    text += formatted("<h3 id=\"e{0}p{1}\">#{1} {2}</h3>\n", number, experiment.number_of(point),
+                      escaped(point_label(experiment, point)));
     if (!point.audit.accesses.empty()) text += html_table(access_columns(point.audit));
   }
   return text + "</section>\n";
@@ -123,9 +124,8 @@ std::uint64_t sms_that_share(const PointResult& point, const Target& target) {
   return blocks != nullptr && scope != nullptr && *scope == "grid" ? std::min(*blocks, target.sms) : 1;
 }
 
-// A point's `at` is its place on each axis.
+// The data that the page's scripts plot. A point's `at` is its index on each axis.
 std::string page_experiment(const ExperimentResult& experiment) {
-  if (experiment.is_of_code()) return "null";
   std::vector<std::map<Value, std::size_t>> places;
   PageData axes = PageData::array();
   for (const std::string& axis : experiment.axes) {
@@ -136,7 +136,7 @@ std::string page_experiment(const ExperimentResult& experiment) {
   }
   std::vector<std::string> points;
   for (const PointResult& point : experiment.points) {
-    const Target& target = point.named_target ? *point.named_target : experiment.target;
+    const Target& target = experiment.target_of(point);
     PageData entry{{"at", PageData::array()},
                    {"label", point_label(experiment, point)},
                    {"status", name_of(point.status)},
@@ -173,12 +173,9 @@ std::string html_report(const RunResult& run) {
   std::string sections;
   std::vector<std::string> experiments;
   for (const ExperimentResult& experiment : run.experiments) {
-    experiments.push_back(page_experiment(experiment));
-    sections += html_section(experiment, experiments.size());
+    experiments.push_back(run.kind == ResultKind::code ? "null" : page_experiment(experiment));
+    sections += html_section(experiment, run.kind, experiments.size());
   }
-  PageData listings = PageData::object();
-  for (const auto& [key, listing] : run.listings) listings[key] = {{"ptx", listing.ptx}, {"sass", listing.sass}};
-
   return formatted(R"(<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -203,7 +200,7 @@ std::string html_report(const RunResult& run) {
 )",
                    escaped(joined(names_in(run.experiments), ", ")), page_parts(".css"),
                    escaped(summary_text(run, false)), escaped(opening_text(run)), html_remarks(run), sections,
-                   script_text(listings), joined(experiments, ","), page_parts(".js"));
+                   script_text(run.listings), joined(experiments, ","), page_parts(".js"));
 }
 
 }  // namespace cacheprobe::results

@@ -24,10 +24,7 @@ std::string imported_table(const char* heading, const std::vector<std::vector<st
   if (rows.empty()) return "";
   std::vector<Column> columns{{heading}, {"value", {}, true}, {"min", {}, true}, {"max", {}, true}, {"unit"}};
   for (const std::vector<std::string>& row : rows) add_row(columns, row);
-  std::erase_if(columns, [](const Column& column) {
-    return std::all_of(column.cells.begin(), column.cells.end(), [](const Cell& cell) { return cell.text.empty(); });
-  });
-  return render_table(columns, colour) + "\n";
+  return render_table(without_empty_columns(columns), colour) + "\n";
 }
 
 std::string imported_tables(const ProfiledKernel& kernel, const Metrics& metrics, bool colour) {

@@ -1,30 +1,20 @@
 #include "results/report/json_reader.h"
 
-#include <climits>
-#include <nlohmann/json.hpp>
-
 #include "core/result/keys.h"
 #include "core/support/encoding.h"
 #include "core/support/files.h"
-#include "core/support/json_numbers.h"
 #include "core/support/sizes.h"
-#include "core/support/text.h"
 #include "results/report/json.h"
+#include "results/report/result_keys.h"
 
 namespace cacheprobe::results {
 namespace {
 
 using Stored = nlohmann::ordered_json;
+using StoredKeys = KeyReader<Stored>;
 
-void insist(bool holds, const char* otherwise) {
+void require(bool holds, const char* otherwise) {
   if (!holds) throw InputError(otherwise);
-}
-
-template <class Enum>
-Enum stored_word(const Stored& word) {
-  const auto text = word.get<std::string>();
-  if (const std::optional<Enum> known = named<Enum>(text)) return *known;
-  throw InputError(formatted("`{}` is none of {}", text, joined(all_names<Enum>(), ", ")));
 }
 
 const Stored& part_of(const Stored& object, const char* key) {
@@ -32,84 +22,41 @@ const Stored& part_of(const Stored& object, const char* key) {
   return object.contains(key) ? object[key] : nothing;
 }
 
-std::optional<double> number_if_any(const Stored& object, const char* key) {
-  return object.contains(key) ? std::optional(object[key].get<double>()) : std::nullopt;
-}
-
 int stored_arch(const Stored& name) { return name == "unknown" ? 0 : parse_arch(name.get<std::string>()); }
 
 Target stored_target(const Stored& device) {
-  const auto figure = [&](const char* key) { return device.contains(key) ? whole_up_to(device[key], UINT64_MAX) : 0; };
-  return {.name = device.at("name"),
-          .arch = stored_arch(device.at("arch")),
-          .sms = figure("sms"),
-          .l1_bytes = figure("l1_bytes"),
-          .l2_bytes = figure("l2_bytes"),
-          .dram_peak_gbs = number_if_any(device, "dram_peak_gbs")};
+  Target target{.name = device.at("name"), .arch = stored_arch(device.at("arch"))};
+  StoredKeys json{device};
+  json.optional("sms", target.sms);
+  json.optional("l1_bytes", target.l1_bytes);
+  json.optional("l2_bytes", target.l2_bytes);
+  json.optional("dram_peak_gbs", target.dram_peak_gbs);
+  return target;
 }
 
 Conditions stored_conditions(const Stored& device) {
   const std::string counters = device.value("counters", "none");
-  Conditions conditions{Method::counters, device.value("reason", ""), "",
-                        counters == "ncu" || counters == "nvprof" ? counters : ""};
+  const std::string backend = device.at("backend");
+  require(backend == "gpu" || backend == "model" || backend == "none", "its backend is unknown");
+  Conditions conditions{.method = Method::counters,
+                        .cause = device.value("reason", ""),
+                        .cuda_version = "",
+                        .profiler = counters == "ncu" || counters == "nvprof" ? counters : ""};
+  // A run through nvprof falls back on latency probes. An imported profile, whose device has no sizes, cannot.
   if (counters == "latency" || (counters == "nvprof" && device.contains("sms"))) conditions.method = Method::latency;
   if (counters == "none") conditions.method = Method::timing_only;
-  insist(contains(std::array<std::string, 3>{"gpu", "model", "none"}, device.at("backend").get<std::string>()),
-         "its backend is unknown");
-  if (device.at("backend") != "gpu")
-    conditions.method = device["backend"] == "model" ? Method::model : Method::audit_only;
+  if (backend != "gpu") conditions.method = backend == "model" ? Method::model : Method::audit_only;
   return conditions;
 }
 
-Metrics stored_metrics(const Stored& values) {
-  Metrics metrics;
-  for (const auto& item : values.items()) {
-    const Stored& entry = item.value();
-    const Metric metric{entry.at("value"),
-                        stored_word<Source>(entry.at("source")),
-                        number_if_any(entry, "min"),
-                        number_if_any(entry, "max"),
-                        entry.value("uncertainty", 0.0),
-                        entry.value("from", std::vector<std::string>()),
-                        entry.value("unit", "")};
-    insist(metric.source != Source::latency || (metric.min && metric.max), "a metric by latency has no bounds");
-    metrics.values[item.key()] = metric;
-  }
-  return metrics;
-}
-
-KernelAudit stored_audit(const Stored& sass, std::vector<std::string>& streams) {
-  KernelAudit audit{
-      stored_word<Verdict>(sass.at("verdict")), sass.value("reason", ""), {}, sass.value("assembler", "")};
-  for (const Stored& entry : sass.at("accesses")) {
-    AccessAudit& access = audit.accesses.emplace_back(
-        AccessAudit{entry.at("ptx"), entry.at("sass"), stored_word<Verdict>(entry.at("verdict")),
-                    entry.value("reason", ""), 0, entry.value("hint", "")});
-    if (entry.contains("stream")) {
-      streams.resize(std::max(streams.size(), audit.accesses.size()));
-      streams[audit.accesses.size() - 1] = entry["stream"];
-      continue;
-    }
-    access.facts = AccessFacts{entry.at("op"),      entry.at("space"),     whole_up_to(entry.at("bytes"), 1024),
-                               entry.at("policy"),  entry.at("modifiers"), entry.at("in_loop"),
-                               entry.at("guarded"), entry.at("source"),    whole_up_to(entry.at("count"), 1 << 24)};
-    access.facts->argument = entry.value("argument", "");
+AccessAudit stored_access(const Stored& entry) {
+  AccessAudit access;
+  if (!entry.contains("stream")) {
+    access.facts = entry.get<AccessFacts>();
     for (const Stored& input : part_of(entry, "inputs")) access.facts->inputs |= 1U << whole_up_to(input, 31U);
-    access.facts->library = entry.value("library", false);
   }
-  return audit;
-}
-
-CheckedExpectation stored_expectation(const Stored& entry) {
-  Expectation expectation{entry.at("metric"),
-                          number_if_any(entry, "min"),
-                          number_if_any(entry, "max"),
-                          {},
-                          {"", entry.contains("line") ? whole_up_to(entry["line"], INT_MAX) : 0},
-                          entry.value("relative_to", "")};
-  for (const Stored& verdict : part_of(entry, "verdicts"))
-    expectation.verdicts.push_back(stored_word<Verdict>(verdict));
-  return {expectation, stored_word<Outcome>(entry.at("status")), entry.value("reason", "")};
+  access_keys(StoredKeys{entry}, access);
+  return access;
 }
 
 Value stored_value(const Stored& value) {
@@ -125,87 +72,82 @@ PointResult stored_point(const Stored& entry, std::vector<std::string>& streams)
     point.named_target = std::make_shared<const Target>(stored_target(entry["device"]));
     point.method = stored_conditions(entry["device"]).method;
   }
-  point.audit = stored_audit(entry.at("sass"), streams);
-  point.kernel = entry["sass"].value("kernel", "");
-  point.code_digest = entry["sass"].value("digest", "");
-  for (const auto& said : part_of(entry, "witnesses").items())
-    point.cross_checks.push_back(
-        {said.key(), stored_word<Outcome>(said.value().at("status")), said.value().value("reason", "")});
-  point.metrics = stored_metrics(entry.at("metrics"));
-  for (const auto& lack : part_of(entry, "absent").items()) point.metrics.absent[lack.key()] = lack.value();
-  point.prediction = stored_metrics(part_of(entry, "prediction"));
-  for (const Stored& finding : entry.at("findings"))
-    point.findings.push_back(
-        {finding.at("id"), finding.at("text"), finding.value("topic", ""), finding.value("weight", 0.0)});
-  for (const Stored& expectation : entry.at("expectations"))
-    point.expectations.push_back(stored_expectation(expectation));
-  point.status = stored_word<Status>(entry.at("status"));
-  if (entry.contains("unchecked")) point.unchecked = stored_word<Unchecked>(entry["unchecked"]);
+  sass_keys(StoredKeys{entry.at("sass")}, point);
+  for (const Stored& access : entry["sass"].at("accesses")) {
+    point.audit.accesses.push_back(stored_access(access));
+    if (!access.contains("stream")) continue;
+    streams.resize(std::max(streams.size(), point.audit.accesses.size()));
+    streams[point.audit.accesses.size() - 1] = access["stream"];
+  }
+  for (const auto& check : part_of(entry, "witnesses").items())
+    point.cross_checks.emplace_back(check.value().get<CrossCheck>()).name = check.key();
+  StoredKeys json{entry};
+  json.required("metrics", point.metrics.values);
+  json.optional("absent", point.metrics.absent);
+  json.optional("prediction", point.prediction.values);
+  json.required("findings", point.findings);
+  json.required("expectations", point.expectations);
+  json.required("status", point.status);
+  json.optional("unchecked", point.unchecked);
   if (entry.contains("reason")) point.reasons.push_back(entry["reason"]);
   return point;
 }
 
-Tuning stored_tuning(const Stored& entry) {
-  Tuning tuning{.kernels = whole_up_to(entry.at("kernels"), SIZE_MAX),
-                .repeats = whole_up_to(entry.at("laps"), SIZE_MAX),
-                .finished = entry.at("finished"),
-                .baseline_us = entry.at("baseline_time_us")};
-  for (const Stored& finalist : entry.at("finalists")) {
-    const Stored& gain = finalist.at("gain");
-    tuning.finalists.push_back({.policies = finalist.at("policies"),
-                                .time_us = finalist.at("time_us"),
-                                .gain = {.low = gain.at("min"), .value = gain.at("value"), .high = gain.at("max")},
-                                .is_winner = finalist.at("winner")});
+// The printers and `compare` rely on all of this.
+void check_point(const PointResult& point, const ExperimentResult& experiment) {
+  require(!point.params.empty(), "a point has no parameters");
+  for (const std::string& axis : experiment.axes)
+    require(find_param(point.params, axis) != nullptr, "a point lacks an axis");
+  require(experiment.streams.empty() || point.audit.accesses.size() <= experiment.streams.size(),
+          "an access has no stream");
+  for (const Metrics* metrics : {&point.metrics, &point.prediction}) {
+    for (const auto& [name, metric] : metrics->values)
+      require(metric.source != Source::latency || (metric.min && metric.max), "a metric by latency has no bounds");
   }
-  return tuning;
 }
 
-// The reports rely on all of this.
-void complete(ExperimentResult& experiment, Method method) {
-  insist(!experiment.points.empty(), "an experiment has no points");
-  for (PointResult& point : experiment.points) {
-    if (!point.named_target) point.method = method;
-    insist(!point.params.empty(), "a point has no parameters");
-    for (const std::string& axis : experiment.axes)
-      insist(find_param(point.params, axis) != nullptr, "a point lacks an axis");
-    insist(experiment.streams.empty() || point.audit.accesses.size() <= experiment.streams.size(),
-           "an access has no stream");
-    for (const auto& metric : point.metrics.values) {
-      const std::string& name = metric.first;
-      if (find_metric(name) == nullptr && !is_phase_name(name.substr(0, name.find('.'))) &&
-          !contains(experiment.counters, name))
-        experiment.counters.push_back(name);
-    }
+// The further counters are not stored as a list. They are the metrics that are not ours.
+void add_further_counters(const PointResult& point, std::vector<std::string>& counters) {
+  for (const auto& [name, metric] : point.metrics.values) {
+    if (find_metric(name) == nullptr && !is_phase_name(name.substr(0, name.find('.'))) && !contains(counters, name))
+      counters.push_back(name);
   }
+}
+
+// The key "kind" was added within schema 1, so a stored result may lack it.
+ResultKind inferred_kind(const RunResult& run) {
+  const ExperimentResult& first = run.experiments.front();
+  if (first.tuning) return ResultKind::tuning;
+  if (!first.config_text.empty()) return ResultKind::config;
+  return run.conditions.method == Method::audit_only ? ResultKind::code : ResultKind::profile;
 }
 
 RunResult stored_run(const std::string& text) {
-  // Each point is taken out of the tree as soon as it has been read.
+  // A JSON tree takes many times the memory of its text, so each point is taken out of it as soon as it is parsed.
   std::vector<ExperimentResult> experiments;
-  std::array<std::string, 4> keys;
+  std::array<std::string, 4> keys;  // The last key at each depth.
   const auto take_points = [&](int depth, Stored::parse_event_t event, Stored& parsed) {
-    insist(depth < 32, "it is nested too deeply");
+    require(depth < 32, "it is nested too deeply");
     if (event == Stored::parse_event_t::key && depth < 4) keys.at(static_cast<std::size_t>(depth)) = parsed;
-    if (keys[1] == "schema" && event == Stored::parse_event_t::value &&
-        (!parsed.is_number_unsigned() || parsed < 1 || parsed > result_schema))
+    const bool is_schema = keys[1] == "schema" && event == Stored::parse_event_t::value;
+    if (is_schema && (!parsed.is_number_unsigned() || parsed < 1 || parsed > result_schema))
       throw InputError(
           formatted("this cacheprobe reads up to schema {}; a later schema needs a later cacheprobe", result_schema));
     if (keys[1] != "experiments") return true;
     if (depth == 2 && event == Stored::parse_event_t::object_start) experiments.emplace_back();
-    if (depth != 4 || event != Stored::parse_event_t::object_end || keys[3] != "points" || experiments.empty())
-      return true;
+    const bool ends_a_point = depth == 4 && event == Stored::parse_event_t::object_end && keys[3] == "points";
+    if (!ends_a_point || experiments.empty()) return true;
     experiments.back().points.push_back(stored_point(parsed, experiments.back().streams));
     return false;
   };
   const Stored root = Stored::parse(text, take_points);
-  insist(root.contains("schema") && !experiments.empty() && root.at("experiments").size() == experiments.size(),
-         "it has no schema or no experiments");
+  require(root.contains("schema") && !experiments.empty() && root.at("experiments").size() == experiments.size(),
+          "it has no schema or no experiments");
 
   RunResult run{.conditions = stored_conditions(root.at("device")), .experiments = std::move(experiments)};
   run.tool_version = root.at("tool").value("version", "");
   run.conditions.cuda_version = root.at("tool").value("cuda", "");
-  for (const auto& kernel : part_of(root, "kernels").items())
-    run.listings[kernel.key()] = {kernel.value().at("ptx"), kernel.value().at("sass")};
+  StoredKeys{root}.optional("kernels", run.listings);
   for (std::size_t i = 0; i < run.experiments.size(); ++i) {
     const Stored& entry = root["experiments"].at(i);
     ExperimentResult& experiment = run.experiments[i];
@@ -214,10 +156,18 @@ RunResult stored_run(const std::string& text) {
     experiment.config_text = entry.at("config");
     experiment.target = stored_target(root["device"]);
     experiment.target.arch = stored_arch(entry.at("arch"));
-    experiment.axes = entry.at("axes").get<std::vector<std::string>>();
-    if (entry.contains("tuning")) experiment.tuning = stored_tuning(entry["tuning"]);
-    complete(experiment, run.conditions.method);
+    entry.at("axes").get_to(experiment.axes);
+    if (entry.contains("tuning")) experiment.tuning = entry["tuning"].get<Tuning>();
+    require(!experiment.points.empty(), "an experiment has no points");
+    for (PointResult& point : experiment.points) {
+      if (!point.named_target) point.method = run.conditions.method;
+      check_point(point, experiment);
+      add_further_counters(point, experiment.counters);
+    }
   }
+  run.kind = root.contains("kind") ? root["kind"].get<ResultKind>() : inferred_kind(run);
+  for (const ExperimentResult& experiment : run.experiments)
+    require(experiment.tuning.has_value() == (run.kind == ResultKind::tuning), "its kind and its tunings disagree");
   return run;
 }
 
@@ -228,8 +178,9 @@ RunResult parse_result(std::string text, const std::string& origin) {
     if (cause.starts_with("[json")) cause.remove_prefix(cause.find(']') + 2);
     return InputError({origin}, formatted("this is no result of --json that can be read: {}", cause));
   };
+  text = as_utf8(std::move(text), origin);
   try {
-    return stored_run(as_utf8(std::move(text)));
+    return stored_run(text);
   } catch (const nlohmann::json::exception& error) {
     throw refusal(error.what());
   } catch (const InputError& error) {

@@ -7,7 +7,7 @@
 namespace cacheprobe::results {
 namespace {
 
-// Empty for a pass.
+// The name of the element that marks a test case's outcome; empty for a pass.
 std::string junit_element(const PointResult& point, bool strict) {
   const Status status = point.status;
   if (status == Status::pass) return "";

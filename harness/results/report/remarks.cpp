@@ -11,7 +11,7 @@ namespace {
 
 class Remarks {
  public:
-  // Of those with one label and topic, the weightiest speaks for all.
+  // Remarks with one label and topic share a line, which has the text of the one with the most weight.
   void add(std::size_t row, const std::string& label, const std::string& text, const std::string& topic = "",
            double weight = 0) {
     const auto [place, is_new] = index_.emplace(std::pair(label, topic.empty() ? text : topic), remarks_.size());
@@ -47,7 +47,7 @@ class Remarks {
   std::map<std::pair<std::string, std::string>, std::size_t> index_;
 };
 
-// Of the metrics whose absence nothing else explains.
+// Gives the reasons for absent hit rates, and for the absent ones among `names`.
 void add_absences(Remarks& remarks, std::size_t row, const PointResult& point, std::vector<std::string> names) {
   const std::map<std::string, std::string>& absent = point.metrics.absent;
   const bool neither = absent.contains("l1_hit_rate") && absent.contains("l2_hit_rate");

@@ -78,6 +78,13 @@ void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts
   for (std::size_t i = 0; i < texts.size(); ++i) columns.at(i).cells.push_back({texts[i]});
 }
 
+std::vector<Column> without_empty_columns(std::vector<Column> columns) {
+  std::erase_if(columns, [](const Column& column) {
+    return std::all_of(column.cells.begin(), column.cells.end(), [](const Cell& cell) { return cell.text.empty(); });
+  });
+  return columns;
+}
+
 bool fits_page(const std::vector<Column>& columns) {
   std::size_t width = 0;
   for (const Column& column : columns) width += column_width(column) + gap;

@@ -27,6 +27,8 @@ struct Column {
 
 void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts);
 
+[[nodiscard]] std::vector<Column> without_empty_columns(std::vector<Column> columns);
+
 [[nodiscard]] bool fits_page(const std::vector<Column>& columns);
 
 // What does not fit the page goes on in a further table below, which repeats the first column.

@@ -15,13 +15,13 @@ namespace {
 
 std::string target_text(const Target& target) { return formatted("{} ({})", target.name, arch_name(target.arch)); }
 
-// Each once, and with `local_too` the local one among them.
+// Lists the targets that the points name, and with `local_too` also the GPU that is present.
 std::string gpus_text(const RunResult& run, bool local_too) {
   std::vector<std::string> texts;
   for (const ExperimentResult& experiment : run.experiments) {
     for (const PointResult& point : experiment.points) {
       if (!point.named_target && !local_too) continue;
-      const std::string text = target_text(point.named_target ? *point.named_target : experiment.target);
+      const std::string text = target_text(experiment.target_of(point));
       if (!contains(texts, text)) texts.push_back(text);
     }
   }
@@ -29,12 +29,12 @@ std::string gpus_text(const RunResult& run, bool local_too) {
 }
 
 std::string headline(const RunResult& run) {
+  if (run.kind == ResultKind::profile) return formatted("Figures from {}, imported.", run.conditions.profiler);
+  if (run.kind == ResultKind::code) return "SASS audit. Nothing is run.";
   const std::string& cuda = run.conditions.cuda_version;
   const std::string gpu = target_text(run.experiments.front().target);
   switch (run.conditions.method) {
     case Method::counters:
-      if (run.experiments.front().config_text.empty())
-        return formatted("Figures from {}, imported.", run.conditions.profiler);
       return formatted("{}, CUDA {}: hit rates from hardware counters{}.", gpu, cuda,
                        run.conditions.profiler.empty() ? "" : ", through Nsight Compute");
     case Method::latency:
@@ -45,7 +45,6 @@ std::string headline(const RunResult& run) {
     case Method::model:
       return formatted("Predictions of the cache model for {}. Nothing was measured.", gpus_text(run, true));
     default:
-      if (run.experiments.front().is_of_code()) return "SASS audit. Nothing is run.";
       return formatted("SASS audit{}. Nothing is run, so only `sass` expectations are checked.",
                        cuda.empty() ? "" : " with CUDA " + cuda);
   }
@@ -67,7 +66,7 @@ std::string summary_text(const RunResult& run, bool colour) {
   }
   if (const std::size_t unchecked = run.count_points(std::mem_fn(&PointResult::lacks_a_check)); unchecked > 0)
     parts.back() += formatted("; for {} a check that was asked for could not be made", unchecked);
-  return formatted("{}: {}\n", counted(points, run.experiments.front().is_of_code() ? "function" : "point"),
+  return formatted("{}: {}\n", counted(points, run.kind == ResultKind::code ? "function" : "point"),
                    joined(parts, ", "));
 }
 
@@ -90,14 +89,14 @@ std::string terminal_report(const RunResult& run, bool colour) {
     if (run.conditions.method == Method::audit_only) title += " on " + archs_text(experiment);
     if (!experiment.description.empty()) title += ": " + experiment.description;
     text += "\n" + wrapped(title) + "\n";
-    if (experiment.is_of_code()) {
+    if (run.kind == ResultKind::code) {
       text += code_report(experiment, colour);
       continue;
     }
-    if (experiment.tuning) text += search_text(experiment, colour) + "\n";
+    if (run.kind == ResultKind::tuning) text += search_text(experiment, colour) + "\n";
     text += render_table(result_columns(experiment), colour);
     if (const std::string remarks = remarks_text(experiment); !remarks.empty()) text += "\n" + remarks;
-    if (experiment.tuning) text += "\n" + advice_text(experiment);
+    if (run.kind == ResultKind::tuning) text += "\n" + advice_text(experiment);
   }
   return text + "\n" + summary_text(run, colour);
 }

@@ -6,7 +6,7 @@
 
 namespace cacheprobe::results {
 
-// Of an experiment that has a tuning: how its search went, with a table of the finalists.
+// How the search went, with a table of the finalists. Both of these need an experiment that has a tuning.
 [[nodiscard]] std::string search_text(const ExperimentResult& experiment, bool colour);
 
 // What won and why, with the code to paste. Throws InputError for a stored result whose parameters make no access.

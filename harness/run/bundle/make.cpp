@@ -10,7 +10,6 @@
 #include "experiment/streams/latency/shape.h"
 #include "experiment/sweep/named_files.h"
 #include "run/bundle/cross_toolchain.h"
-#include "run/bundle/manifest.h"
 #include "run/bundle/writer.h"
 #include "run/pipeline/kernel_set.h"
 #include "run/pipeline/run.h"
@@ -21,66 +20,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct ConfigSource {
-  fs::path file;
-  experiment::Config config;
-  std::vector<std::string> overrides;
-};
-
-struct Inputs {
-  std::vector<ConfigSource> sources;
-  Target board;
-};
-
-Inputs read_inputs(const BundleRequest& request) {
-  std::vector<ConfigSource> sources;
-  std::optional<Target> board;
-  if (!request.target.empty()) board = load_target(request.target);
-  for (const fs::path& input : request.inputs) {
-    if (!fs::is_directory(input)) {
-      sources.push_back({.file = input, .config = experiment::load_config(input), .overrides = {}});
-      continue;
-    }
-    const Manifest older = load_manifest(input);
-    std::vector<experiment::Config> configs = configs_of(older, input);
-    for (std::size_t i = 0; i < configs.size(); ++i) {
-      const Manifest::ConfigEntry& entry = older.configs[i];
-      sources.push_back({.file = input / entry.file, .config = std::move(configs[i]), .overrides = entry.overrides});
-    }
-    if (!board) board = older.target;
-  }
-  if (sources.size() > most_bundled_configs)
-    throw InputError(formatted("a bundle holds {} at most", counted(most_bundled_configs, "config")));
-  for (ConfigSource& source : sources) {
-    for (const std::string& argument : request.overrides) {
-      add_bundled_override(source.config, argument);
-      source.overrides.push_back(argument);
-    }
-  }
-  if (board && board->is_board()) return {sources, *board};
-  std::vector<std::string> boards;
-  for (const auto& [name, target] : known_targets()) {
-    if (target.is_board()) boards.push_back(name);
-  }
-  throw InputError(
-      formatted("--target must name a board ({}), or a target file that has newest_ptx", joined(boards, ", ")));
-}
-
-// The path is from the config's folder.
-void check_under_config(const fs::path& path, const ConfigSource& source) {
+// `path` is relative to the config's folder.
+void check_under_config(const fs::path& path, const fs::path& config_file) {
   if (path.is_relative() && *path.begin() != "..") return;
   throw InputError(
-      {source.file.string()},
+      {config_file.string()},
       formatted("a bundle takes only files in or under the config's folder, and {} is not", path.string()));
 }
 
 // The files that a config names go beside it, so that its text can stay as it is.
-void add_named_files(const experiment::Plan& plan, const ConfigSource& source, const fs::path& home,
-                     BundleWriter& writer) {
+void add_named_files(const experiment::Plan& plan, const experiment::Config& config, const fs::path& config_file,
+                     const fs::path& subfolder, BundleWriter& writer) {
   // A bundle that names a file outside it is refused on the board, even if no point uses that file.
-  for (const fs::path& file : experiment::files_named_by(source.config)) {
-    const fs::path path = file.lexically_normal().lexically_proximate(source.file.parent_path().lexically_normal());
-    check_under_config(path, source);
+  for (const fs::path& file : experiment::files_named_by(config)) {
+    const fs::path path = file.lexically_normal().lexically_proximate(config_file.parent_path().lexically_normal());
+    check_under_config(path, config_file);
   }
   std::set<fs::path> paths;
   for (const experiment::PlannedPoint& planned : plan.points) {
@@ -90,13 +44,13 @@ void add_named_files(const experiment::Plan& plan, const ConfigSource& source, c
           key == "target" ? name.find_first_of("/.") != std::string::npos : key.ends_with(".file") && !name.empty();
       if (!is_file) continue;
       const fs::path path = fs::path(name).lexically_normal();
-      check_under_config(path, source);
+      check_under_config(path, config_file);
       paths.insert(path);
     }
   }
   for (const fs::path& path : paths) {
-    const fs::path original = source.file.parent_path() / path;
-    writer.add_copy(home / path, read_file(original), original);
+    const fs::path original = config_file.parent_path() / path;
+    writer.add_copy(subfolder / path, read_file(original), original);
   }
 }
 
@@ -112,22 +66,66 @@ void add_kernels(const KernelSet& kernels, Manifest& manifest, BundleWriter& wri
 
 }  // namespace
 
-MadeBundle make_bundle(const BundleRequest& request, const cuda::DiskCache& cache) {
-  const auto [sources, board] = read_inputs(request);
-  BundleWriter writer(request.folder, request.force);
-  Manifest manifest{device_code_digest(), board, {}, "kernels/support.ptx", {}};
+BundleSources read_bundle_sources(const std::vector<std::string>& inputs, const std::vector<std::string>& overrides,
+                                  const std::string& target) {
+  BundleSources sources;
+  std::optional<Target> board;
+  if (!target.empty()) board = load_target(target);
+  for (const fs::path input : inputs) {
+    if (!fs::is_directory(input)) {
+      sources.configs.push_back(experiment::load_config(input));
+      sources.origins.push_back({.file = input, .overrides = {}});
+      continue;
+    }
+    const Manifest older = load_manifest(input);
+    for (experiment::Config& config : configs_of(older, input)) sources.configs.push_back(std::move(config));
+    for (const Manifest::ConfigEntry& entry : older.configs)
+      sources.origins.push_back({.file = input / entry.file, .overrides = entry.overrides});
+    if (!board) board = older.target;
+  }
+  if (sources.configs.size() > most_bundled_configs)
+    throw InputError(formatted("a bundle holds {} at most", counted(most_bundled_configs, "config")));
+  for (std::size_t i = 0; i < sources.configs.size(); ++i) {
+    for (const std::string& argument : overrides) {
+      add_bundled_override(sources.configs[i], argument);
+      sources.origins[i].overrides.push_back(argument);
+    }
+  }
+  if (!board || !board->is_board()) {
+    std::vector<std::string> boards;
+    for (const auto& [name, known] : known_targets()) {
+      if (known.is_board()) boards.push_back(name);
+    }
+    throw InputError(
+        formatted("--target must name a board ({}), or a target file that has newest_ptx", joined(boards, ", ")));
+  }
+  sources.board = *board;
+  return sources;
+}
+
+MadeBundle make_bundle(const BundleSources& sources, const fs::path& folder, bool force, const cuda::DiskCache& cache) {
+  const Target& board = sources.board;
+  BundleWriter writer(folder, force);
+  Manifest manifest{.device_code = device_code_digest(),
+                    .target = board,
+                    .configs = {},
+                    .support = "kernels/support.ptx",
+                    .kernels = {}};
   std::vector<experiment::Plan> plans;
-  for (const ConfigSource& source : sources) {
-    const fs::path home = fs::path("configs") / std::to_string(plans.size() + 1);
-    add_named_files(plans.emplace_back(experiment::make_plan(source.config, board)), source, home, writer);
-    manifest.configs.push_back({home / source.file.filename(), source.overrides});
-    writer.add_copy(manifest.configs.back().file, source.config.text, source.file);
+  for (std::size_t i = 0; i < sources.configs.size(); ++i) {
+    const experiment::Config& config = sources.configs[i];
+    const fs::path config_file = sources.origins[i].file;
+    const fs::path subfolder = fs::path("configs") / std::to_string(i + 1);
+    add_named_files(plans.emplace_back(experiment::make_plan(config, board)), config, config_file, subfolder, writer);
+    manifest.configs.push_back({.file = subfolder / config_file.filename(), .overrides = sources.origins[i].overrides});
+    writer.add_copy(manifest.configs.back().file, config.text, config_file);
     std::erase_if(plans.back().points, [](const experiment::PlannedPoint& planned) { return !planned.point.local; });
     if (plans.back().points.empty())
-      throw InputError({source.file.string()}, "every point names a target of its own, so none would run on the board");
+      throw InputError({config_file.string()}, "every point names a target of its own, so none would run on the board");
   }
   writer.check_copies();
 
+  // A board may have no counters, so each point that loads gets its latency probe and that probe's calibration kernels.
   std::deque<experiment::CalibrationPoints> calibrations;
   std::vector<const experiment::Point*> timed;
   for (const experiment::Point* point : experiment::points_of(plans)) {

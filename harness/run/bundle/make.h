@@ -6,16 +6,20 @@
 
 #include "core/result/result.h"
 #include "cuda/disk_cache.h"
+#include "run/bundle/manifest.h"
 
 namespace cacheprobe::run {
 
-struct BundleRequest {
-  std::vector<std::filesystem::path> inputs;  // Configs, and bundles whose configs are to be compiled again.
-  std::vector<std::string> overrides;
-  std::string target;  // Empty for that of the first bundle among the inputs.
-  std::filesystem::path folder;
-  bool force = false;  // Whether it may replace another program's files, and configs that were edited in the bundle.
+struct BundleSources {
+  std::vector<experiment::Config> configs;
+  std::vector<Manifest::ConfigEntry> origins;  // For each config, the file that it was read from and its --set values.
+  Target board;
 };
+
+// An input is a config, or a bundle whose configs are to be compiled again. An empty `target` is that of the first
+// bundle among them. Throws InputError.
+[[nodiscard]] BundleSources read_bundle_sources(const std::vector<std::string>& inputs,
+                                                const std::vector<std::string>& overrides, const std::string& target);
 
 struct MadeBundle {
   RunResult audit;
@@ -23,7 +27,8 @@ struct MadeBundle {
 };
 
 // Compiles and audits the configs' kernels for a board, and writes the bundle. Throws InputError and Unavailable,
-// before it has written anything.
-[[nodiscard]] MadeBundle make_bundle(const BundleRequest& request, const cuda::DiskCache& cache);
+// before it has written anything. With `force` it may replace another program's files, and edits in the bundle.
+[[nodiscard]] MadeBundle make_bundle(const BundleSources& sources, const std::filesystem::path& folder, bool force,
+                                     const cuda::DiskCache& cache);
 
 }  // namespace cacheprobe::run

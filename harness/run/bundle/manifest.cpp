@@ -1,7 +1,6 @@
 #include "run/bundle/manifest.h"
 
 #include <climits>
-#include <nlohmann/json.hpp>
 #include <set>
 #include <system_error>
 
@@ -9,69 +8,74 @@
 #include "core/support/embedded.h"
 #include "core/support/encoding.h"
 #include "core/support/files.h"
-#include "core/support/json_numbers.h"
+#include "core/support/json_keys.h"
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/target_file.h"
 #include "experiment/sweep/named_files.h"
 #include "run/bundle/folder.h"
 
+// A manifest has every key of an audit, empty or not, and some that a result lacks.
+namespace cacheprobe::inline core {
+
+// A verdict that a later version has added is read as `unchecked`, so that the bundle still runs.
+template <class Stored>
+void verdict_key(auto& json, Stored& verdict) {
+  std::string word = name_of(verdict);
+  json.required("verdict", word);
+  if constexpr (!std::is_const_v<Stored>) verdict = named<Verdict>(word).value_or(Verdict::unchecked);
+}
+
+void json_keys(auto& json, MaybeConst<AccessAudit> auto& access) {
+  json.required("ptx", access.ptx);
+  json.required("sass", access.sass);
+  verdict_key(json, access.verdict);
+  json.required("reason", access.reason);
+  json.count("in_flight", access.in_flight, 1 << 24);
+  json.required("hint", access.hint);
+}
+
+void json_keys(auto& json, MaybeConst<KernelAudit> auto& audit) {
+  verdict_key(json, audit.verdict);
+  json.required("reason", audit.reason);
+  json.required("assembler", audit.stand_in);
+  json.required("accesses", audit.accesses);
+}
+
+}  // namespace cacheprobe::inline core
+
 namespace cacheprobe::run {
+
+void json_keys(auto& json, MaybeConst<Manifest::ConfigEntry> auto& config) {
+  json.required("file", config.file);
+  json.required("set", config.overrides);
+}
+
+void json_keys(auto& json, MaybeConst<Manifest::KernelEntry> auto& kernel) {
+  json.required("file", kernel.file);
+  json.required("sass", kernel.audit);
+}
+
 namespace {
 
-using Json = nlohmann::ordered_json;
-using ParsedJson = nlohmann::json;  // The ordered kind takes quadratic time over an object of many keys.
-
-Json audit_json(const KernelAudit& audit) {
-  Json entry{{"verdict", name_of(audit.verdict)},
-             {"reason", audit.reason},
-             {"assembler", audit.stand_in},
-             {"accesses", Json::array()}};
-  for (const AccessAudit& access : audit.accesses) {
-    entry["accesses"].push_back({{"ptx", access.ptx},
-                                 {"sass", access.sass},
-                                 {"verdict", name_of(access.verdict)},
-                                 {"reason", access.reason},
-                                 {"in_flight", access.in_flight},
-                                 {"hint", access.hint}});
-  }
-  return entry;
-}
-
-Verdict verdict_in(const ParsedJson& entry) {
-  return named<Verdict>(entry.at("verdict").get<std::string>()).value_or(Verdict::unchecked);
-}
-
-KernelAudit audit_in(const ParsedJson& entry) {
-  KernelAudit audit{verdict_in(entry), entry.at("reason"), {}, entry.at("assembler")};
-  for (const ParsedJson& access : entry.at("accesses")) {
-    audit.accesses.push_back({access.at("ptx"), access.at("sass"), verdict_in(access), access.at("reason"),
-                              whole_up_to(access.at("in_flight"), 1 << 24), access.at("hint")});
-  }
-  return audit;
-}
-
-std::string bundled_path(const ParsedJson& name) {
-  const std::filesystem::path path = name.get<std::string>();
+void check_bundled_path(const std::filesystem::path& path) {
   if (path.empty() || path.is_absolute() || contains(path, ".."))
     throw InputError(formatted("`{}` is no path inside the bundle's folder", path.string()));
-  return path;
 }
 
-Manifest manifest_in(const ParsedJson& root) {
+Manifest manifest_in(const nlohmann::json& root) {
   Manifest manifest{.device_code = root.at("device_code"),
                     .target = parse_target(root.at("target"), "target"),
-                    .configs = {},
-                    .support = bundled_path(root.at("support")),
-                    .kernels = {}};
-  if (root.at("configs").empty()) throw InputError("it has no config");
-  if (root.at("configs").size() > most_bundled_configs)
+                    .configs = root.at("configs"),
+                    .support = root.at("support"),
+                    .kernels = root.at("kernels"),
+                    .copied = root.value("copied", std::map<std::string, std::string>())};
+  if (manifest.configs.empty()) throw InputError("it has no config");
+  if (manifest.configs.size() > most_bundled_configs)
     throw InputError(formatted("it has over {}", counted(most_bundled_configs, "config")));
-  for (const ParsedJson& config : root.at("configs"))
-    manifest.configs.push_back({bundled_path(config.at("file")), config.at("set")});
-  for (const auto& kernel : root.at("kernels").items())
-    manifest.kernels[kernel.key()] = {bundled_path(kernel.value().at("file")), audit_in(kernel.value().at("sass"))};
-  if (root.contains("copied")) root["copied"].get_to(manifest.copied);
+  check_bundled_path(manifest.support);
+  for (const Manifest::ConfigEntry& config : manifest.configs) check_bundled_path(config.file);
+  for (const auto& [name, kernel] : manifest.kernels) check_bundled_path(kernel.file);
   return manifest;
 }
 
@@ -93,7 +97,7 @@ void check_manifest_depth(std::string_view text) {
 
 void check_kernel_file(const std::filesystem::path& folder, const std::string& file) {
   check_inside_bundle(folder / file, folder);
-  std::error_code missing;  // That costs only the points which need it.
+  std::error_code missing;  // A missing file fails only the points that need it.
   if (const std::uintmax_t bytes = std::filesystem::file_size(folder / file, missing);
       !missing && bytes > most_kernel_file_bytes) {
     throw InputError({(folder / file).string()},
@@ -112,32 +116,29 @@ std::string device_code_digest() {
 std::string kernel_file(std::string ptx) { return "kernels/" + digest_of_lines(std::move(ptx)) + ".ptx"; }
 
 std::string manifest_text(const Manifest& manifest) {
-  Json root{{"schema", bundle_schema},
-            {"tool", {{"version", CACHEPROBE_VERSION}}},
-            {"device_code", manifest.device_code},
-            {"target", target_file_text(manifest.target)},
-            {"configs", Json::array()},
-            {"copied", manifest.copied},
-            {"support", manifest.support},
-            {"kernels", Json::object()}};
-  for (const Manifest::ConfigEntry& config : manifest.configs)
-    root["configs"].push_back({{"file", config.file}, {"set", config.overrides}});
-  for (const auto& [name, kernel] : manifest.kernels)
-    root["kernels"][name] = {{"file", kernel.file}, {"sass", audit_json(kernel.audit)}};
-  return root.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+  const nlohmann::ordered_json root{{"schema", bundle_schema},
+                                    {"tool", {{"version", CACHEPROBE_VERSION}}},
+                                    {"device_code", manifest.device_code},
+                                    {"target", target_file_text(manifest.target)},
+                                    {"configs", manifest.configs},
+                                    {"copied", manifest.copied},
+                                    {"support", manifest.support},
+                                    {"kernels", manifest.kernels}};
+  return root.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
 Manifest parse_manifest(std::string text, const std::string& origin) {
   const auto damaged = [&](const char* cause) {
     return InputError({origin}, formatted("it is damaged ({}); make the bundle again", cause));
   };
+  text = as_utf8(std::move(text), origin);
   try {
-    text = as_utf8(std::move(text));
     check_manifest_depth(text);
-    const ParsedJson root = ParsedJson::parse(text);
+    // ordered_json would take quadratic time over an object of many keys.
+    const auto root = nlohmann::json::parse(text);
     if (const int schema = whole_up_to(root.at("schema"), INT_MAX); schema >= 1 && schema <= bundle_schema)
       return manifest_in(root);
-  } catch (const Json::exception& error) {
+  } catch (const nlohmann::json::exception& error) {
     throw damaged(error.what());
   } catch (const InputError& error) {
     throw damaged(error.what());

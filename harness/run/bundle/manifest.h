@@ -21,19 +21,19 @@ constexpr std::size_t most_bundled_configs = 1000;
 struct Manifest {
   struct ConfigEntry {
     std::string file;
-    std::vector<std::string> overrides;  // As --set had them.
+    std::vector<std::string> overrides;  // As they were given to --set.
   };
   struct KernelEntry {
-    std::string file;  // Of PTX.
+    std::string file;  // The PTX file that holds it.
     KernelAudit audit;
   };
 
   std::string device_code;  // A digest of ptx/. Kernels take their arguments as that version lays them out.
   Target target;
   std::vector<ConfigEntry> configs;
-  std::string support;
+  std::string support;                         // The PTX file of the kernels that every run needs.
   std::map<std::string, KernelEntry> kernels;  // By name.
-  // By path, the digest that each config and each file that one names had when it was copied in. An edit shows by it.
+  // By path, the digest that each config and each file that one names had when it was copied in. It reveals edits.
   std::map<std::string, std::string> copied = {};
 };
 

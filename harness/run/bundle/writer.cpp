@@ -7,7 +7,6 @@
 #include "core/support/files.h"
 #include "core/support/number_text.h"
 #include "core/support/paths.h"
-#include "core/support/replace.h"
 #include "core/support/text.h"
 #include "experiment/config/index_file.h"
 #include "run/bundle/folder.h"
@@ -73,7 +72,7 @@ class StagingFolder {
   explicit StagingFolder(const fs::path& bundle) : path_(resolved_folder(bundle) / staging_name) {
     fs::remove_all(path_);
     fs::create_directories(path_);
-    // A file that will replace a private one gets that one's mode only as it leaves.
+    // The folder is private, since a file gets the mode of the one that it replaces only when it is moved.
     fs::permissions(path_, fs::perms::group_all | fs::perms::others_all, fs::perm_options::remove);
   }
   ~StagingFolder() {
@@ -95,7 +94,7 @@ class StagingFolder {
     }
   }
 
-  // In the order in which they were added. It needs no more room on the disk.
+  // Renames them in the order in which they were added, which needs no more room on the disk.
   void move_all() const {
     for (const auto& [staged, destination] : moves_) move_over(staged, destination);
   }
@@ -172,7 +171,7 @@ BundleWriter::Texts BundleWriter::digests_of_copies() const {
   return digests;
 }
 
-// Only a file that is as an earlier bundle wrote it has its own digest for a name.
+// A file whose name is its digest was written by an earlier bundle and not edited, so it is safe to remove.
 void BundleWriter::remove_unused_kernels() const {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_ / "kernels")) {
     const std::string path = "kernels/" + entry.path().filename().string();

@@ -24,7 +24,7 @@ class BundleWriter {
   // Throws InputError if the copies would replace a file that was edited in the bundle, or one that is read-only.
   void check_copies() const;
 
-  // Returns where it has kept the replaced files of which it cannot tell whether they were edited.
+  // A replaced file with no recorded digest may have been edited, so it is kept as a copy. Returns those copies.
   [[nodiscard]] std::vector<std::filesystem::path> write(Manifest manifest) const;
 
  private:

@@ -1,45 +1,44 @@
-#include "results/compare/leftovers.h"
+#include "results/compare/near_matches.h"
 
 #include <set>
 
-#include "results/compare/signature.h"
+#include "core/result/signature.h"
 
 namespace cacheprobe::results {
 namespace {
 
-// Gives each old point the likest new one that has its key. Two whose likeness is 0 are never paired.
-template <class KeyOf, class Likeness>
-void pair_likest(std::vector<MatchedPoint>& before, std::vector<MatchedPoint>& after, const KeyOf& key_of,
-                 const Likeness& likeness) {
+// Gives each old point the most similar new one that has its key. Two whose similarity is 0 are never paired.
+template <class KeyOf, class Similarity>
+void pair_most_similar(std::vector<MatchedPoint>& before, std::vector<MatchedPoint>& after, const KeyOf& key_of,
+                       const Similarity& similarity) {
   std::map<ParamMap, std::vector<MatchedPoint*>> candidates;
   for (MatchedPoint& now : after) {
     if (now.partner == nullptr) candidates[key_of(now)].push_back(&now);
   }
   for (MatchedPoint& old : before) {
     if (old.partner != nullptr) continue;
-    MatchedPoint* likest = nullptr;
+    MatchedPoint* best = nullptr;
     std::size_t most = 0;
     for (MatchedPoint* now : candidates[key_of(old)]) {
-      const std::size_t own = now->partner == nullptr ? likeness(old, *now) : 0;
+      const std::size_t own = now->partner == nullptr ? similarity(old, *now) : 0;
       if (own <= most) continue;
-      likest = now;
+      best = now;
       most = own;
     }
-    if (likest == nullptr) continue;
-    old.partner = likest;
-    likest->partner = &old;
+    if (best == nullptr) continue;
+    old.partner = best;
+    best->partner = &old;
   }
 }
 
 // It is 0 where the parameter is absent or no count.
 std::uint64_t count_in(const ParamMap& params, const std::string& key) {
-  const auto found = params.find(key);
-  const auto* count = found != params.end() ? std::get_if<std::uint64_t>(&found->second) : nullptr;
+  const auto* count = std::get_if<std::uint64_t>(find_mapped(params, key));
   return count != nullptr ? *count : 0;
 }
 
 // The keys that can follow from the blocks: by default, or as "=launch.blocks".
-std::set<std::string> keys_after_blocks(const std::vector<MatchedPoint>& points) {
+std::set<std::string> keys_that_follow_blocks(const std::vector<MatchedPoint>& points) {
   std::set<std::string> keys{"launch.carveout"};
   for (const MatchedPoint& each : points) {
     if (each.partner != nullptr || fills_gpu(*each.point) != true) continue;
@@ -56,6 +55,7 @@ std::set<std::string> keys_after_blocks(const std::vector<MatchedPoint>& points)
   return keys;
 }
 
+// The length of the common prefix plus that of the common suffix.
 std::size_t shared_ends(const std::string& a, const std::string& b) {
   const auto start = std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first - a.begin();
   const auto end = std::mismatch(a.rbegin(), a.rend() - start, b.rbegin(), b.rend() - start).first - a.rbegin();
@@ -70,8 +70,8 @@ std::optional<bool> fills_gpu(const PointResult& point) {
 }
 
 void pair_across_fills(std::vector<MatchedPoint>& before, std::uint64_t old_sms, std::vector<MatchedPoint>& after) {
-  std::set<std::string> following = keys_after_blocks(after);
-  following.merge(keys_after_blocks(before));
+  std::set<std::string> following = keys_that_follow_blocks(after);
+  following.merge(keys_that_follow_blocks(before));
   const auto key_of = [&](const MatchedPoint& each) {
     ParamMap key = each.params;
     std::erase_if(key, [&](const auto& param) { return following.contains(param.first); });
@@ -82,7 +82,7 @@ void pair_across_fills(std::vector<MatchedPoint>& before, std::uint64_t old_sms,
     const std::uint64_t sms = each.point->named_target ? each.point->named_target->sms : old_sms;
     return fills_gpu(*each.point).value_or(sms > 0 && count_in(each.params, "launch.blocks") % sms == 0);
   };
-  pair_likest(before, after, key_of, [&](const MatchedPoint& old, const MatchedPoint& now) -> std::size_t {
+  pair_most_similar(before, after, key_of, [&](const MatchedPoint& old, const MatchedPoint& now) -> std::size_t {
     const std::uint64_t blocks = count_in(old.params, "launch.blocks");
     const std::uint64_t blocks_now = count_in(now.params, "launch.blocks");
     const bool one_says_so = fills_gpu(*old.point) == true || fills_gpu(*now.point) == true;
@@ -100,17 +100,17 @@ void pair_across_fills(std::vector<MatchedPoint>& before, std::uint64_t old_sms,
 }
 
 void pair_across_signatures(std::vector<MatchedPoint>& before, std::vector<MatchedPoint>& after) {
-  const auto likeness = [](const MatchedPoint& old, const MatchedPoint& now) -> std::size_t {
+  const auto similarity = [](const MatchedPoint& old, const MatchedPoint& now) -> std::size_t {
     if (!old.params.contains("kernel") || !now.params.contains("kernel")) return 0;
     return 1 + shared_ends(literal_text(old.params.at("kernel")), literal_text(now.params.at("kernel")));
   };
   for (const auto part : {&Signature::instance, &Signature::function}) {
     const auto key_of = [&](const MatchedPoint& each) {
       ParamMap key = each.params;
-      key["kernel"] = signature_of(*each.point).*part;
+      key["kernel"] = signature_of(each.point->params).*part;
       return key;
     };
-    pair_likest(before, after, key_of, likeness);
+    pair_most_similar(before, after, key_of, similarity);
   }
 }
 

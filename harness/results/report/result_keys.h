@@ -1,0 +1,103 @@
+#pragma once
+
+#include "core/result/result.h"
+#include "core/support/json_keys.h"
+
+// The keys of a stored result's parts, for both json.cpp and json_reader.cpp.
+
+namespace cacheprobe::inline core {
+
+void json_keys(auto& json, MaybeConst<Metric> auto& metric) {
+  json.required("value", metric.value);
+  json.required("source", metric.source);
+  json.optional("min", metric.min);
+  json.optional("max", metric.max);
+  json.optional("uncertainty", metric.uncertainty, metric.uncertainty > 0);
+  json.optional("from", metric.from);
+  json.optional("unit", metric.unit);
+}
+
+void json_keys(auto& json, MaybeConst<Finding> auto& finding) {
+  json.required("id", finding.id);
+  json.required("text", finding.text);
+  json.optional("topic", finding.topic);
+  json.optional("weight", finding.weight, !finding.topic.empty());
+}
+
+// Its name is the key that it stands under.
+void json_keys(auto& json, MaybeConst<CrossCheck> auto& check) {
+  json.required("status", check.outcome);
+  json.optional("reason", check.reason);
+}
+
+void json_keys(auto& json, MaybeConst<CheckedExpectation> auto& checked) {
+  json.required("metric", checked.expectation.metric);
+  json.optional("min", checked.expectation.min);
+  json.optional("max", checked.expectation.max);
+  json.optional("relative_to", checked.expectation.relative_to);
+  json.optional("verdicts", checked.expectation.verdicts);
+  json.optional("line", checked.expectation.where.line, true);
+  json.required("status", checked.outcome);
+  json.optional("reason", checked.reason);
+}
+
+void json_keys(auto& json, MaybeConst<Listing> auto& listing) {
+  json.required("ptx", listing.ptx);
+  json.required("sass", listing.sass);
+}
+
+void json_keys(auto& json, MaybeConst<Gain> auto& gain) {
+  json.required("value", gain.value);
+  json.required("min", gain.low);
+  json.required("max", gain.high);
+}
+
+void json_keys(auto& json, MaybeConst<Tuning::Finalist> auto& finalist) {
+  json.required("policies", finalist.policies);
+  json.required("time_us", finalist.time_us);
+  json.required("gain", finalist.gain);
+  json.required("winner", finalist.is_winner);
+}
+
+void json_keys(auto& json, MaybeConst<Tuning> auto& tuning) {
+  json.required("kernels", tuning.kernels);
+  json.required("laps", tuning.repeats);
+  json.required("finished", tuning.finished);
+  json.required("baseline_time_us", tuning.baseline_us);
+  json.required("finalists", tuning.finalists);
+}
+
+// `inputs` follows these keys. It is a bit mask here and a list there, so each direction converts it.
+void json_keys(auto& json, MaybeConst<AccessFacts> auto& facts) {
+  json.required("op", facts.op);
+  json.required("space", facts.space);
+  json.count("bytes", facts.bytes, 1024);
+  json.required("policy", facts.policy);
+  json.required("modifiers", facts.modifiers);
+  json.required("in_loop", facts.in_loop);
+  json.required("guarded", facts.guarded);
+  json.required("source", facts.source);
+  json.count("count", facts.count, 1 << 24);
+  json.optional("argument", facts.argument);
+}
+
+// An access's last keys. Its facts, or the name of its stream, come before them.
+void access_keys(auto json, MaybeConst<AccessAudit> auto& access) {
+  if (access.facts) json.optional("library", access.facts->library, access.facts->library);
+  json.required("ptx", access.ptx);
+  json.required("sass", access.sass);
+  json.required("verdict", access.verdict);
+  json.optional("hint", access.hint);
+  json.optional("reason", access.reason);
+}
+
+// A point's "sass" object, up to its accesses.
+void sass_keys(auto json, MaybeConst<PointResult> auto& point) {
+  json.required("verdict", point.audit.verdict);
+  json.optional("reason", point.audit.reason);
+  json.optional("assembler", point.audit.stand_in);
+  json.optional("kernel", point.kernel);
+  json.optional("digest", point.code_digest);
+}
+
+}  // namespace cacheprobe::inline core
