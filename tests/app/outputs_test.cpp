@@ -3,7 +3,7 @@
 #include "core/support/text.h"
 #include "helpers.h"
 #include "results/made_up.h"
-#include "results/report/csv_report.h"
+#include "results/report/formats.h"
 #include "results/report/json.h"
 #include "results/report/json_reader.h"
 

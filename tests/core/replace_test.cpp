@@ -17,13 +17,11 @@ class ReplaceFile : public testing::Test, protected Scratch {
  protected:
   static constexpr uid_t another_user = 12345;
 
-  // Whether `action` returns true in a process of its own, where it may change the user or the limits.
-  static bool holds_in_child(const std::function<bool()>& action);
-
   std::string output = file("output", "old");
 };
 
-bool ReplaceFile::holds_in_child(const std::function<bool()>& action) {
+// Whether `action` returns true in a process of its own, where it may change the user or the limits.
+bool holds_in_child(const std::function<bool()>& action) {
   const pid_t child = fork();
   if (child == 0) {
     try {

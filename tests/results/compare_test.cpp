@@ -1,7 +1,6 @@
 #include "results/compare/compare.h"
 
 #include "gpu.h"
-#include "helpers.h"
 #include "results/made_up.h"
 #include "results/report/json.h"
 
@@ -23,6 +22,7 @@ class Compare : public testing::Test, protected Scratch {
     now().metrics.values[metric] = value;
     return worst();
   }
+  [[nodiscard]] std::string text() const { return compare_results(before, after, 0.05, false).text; }
   [[nodiscard]] Drift worst() const { return compare_results(before, after, 0.05, false).worst; }
 
   RunResult before = made_up_run();
@@ -88,8 +88,7 @@ TEST_F(Compare, KeepsAChangeOnOneLineWhereALabelIsLong) {
   old().params[0].second = now().params[0].second = "nc.L1::no_allocate.L2::evict_first.L2::128B";
   now().metrics.values["l2_hit_rate"].value = 0.5;
   now().audit.accesses[0].sass = "LDG.E.NA.LTC128B.CONSTANT";
-  EXPECT_THAT(compare_results(before, after, 0.05, false).text,
-              testing::AllOf(testing::ContainsRegex("l2_hit_rate[^\n]*worse"), HasSubstr("#1 a.policy=nc.L1")));
+  EXPECT_THAT(text(), testing::AllOf(testing::ContainsRegex("l2_hit_rate[^\n]*worse"), HasSubstr("#1 a.policy=nc.L1")));
 }
 
 TEST_F(Compare, RefusesAToleranceThatIsNoNumber) {
@@ -131,8 +130,7 @@ TEST_F(Compare, TakesHitsThatMovedUpToL1ForAGain) {
 
 TEST_F(Compare, ShowsNewSassAndFailsOnAWorseVerdict) {
   now().audit.accesses[0].sass = "LDG.E.NEW";
-  EXPECT_THAT(compare_results(before, after, 0.05, false).text,
-              testing::ContainsRegex("LDG.E.STRONG.GPU +LDG.E.NEW +changed"));
+  EXPECT_THAT(text(), testing::ContainsRegex("LDG.E.STRONG.GPU +LDG.E.NEW +changed"));
   now().audit.verdict = Verdict::modifier_lost;
   EXPECT_EQ(worst(), Drift::worse);
 }
@@ -193,9 +191,8 @@ TEST_F(Compare, FailsOnEachKindOfLostCheckThoughTheStatusStays) {
   for (const std::function<void()>& lose : losses) {
     now() = old();
     lose();
-    const Comparison comparison = compare_results(before, after, 0.05, false);
-    EXPECT_EQ(comparison.worst, Drift::worse);
-    EXPECT_THAT(comparison.text, HasSubstr("no longer checked"));
+    EXPECT_EQ(worst(), Drift::worse);
+    EXPECT_THAT(text(), HasSubstr("no longer checked"));
   }
 }
 
@@ -235,16 +232,15 @@ TEST_F(Compare, PairsPointsThatFillTheGpuWithOtherBlocks) {
   const PointResult plain = old();
   before.experiments[0].points = {launch(plain, 1056, "", 0.9), launch(plain, 792, "", 0.5)};
   after.experiments[0].points = {launch(plain, 792, "true", 0.9), launch(plain, 792, "false", 0.5)};
-  EXPECT_THAT(compare_results(before, after, 0.05, false).text,
-              testing::AllOf(testing::ContainsRegex("launch.blocks +1056 +792"),
-                             HasSubstr("1 the same within noise, 1 changed")));
+  EXPECT_THAT(text(), testing::AllOf(testing::ContainsRegex("launch.blocks +1056 +792"),
+                                     HasSubstr("1 the same within noise, 1 changed")));
   now().metrics.values["l2_hit_rate"].value = 0;
   EXPECT_EQ(worst(), Drift::worse);
   old().findings.push_back({"runs_in_waves", ""});
   EXPECT_EQ(worst(), Drift::changed);
-  EXPECT_THAT(compare_results(before, after, 0.05, false).text, HasSubstr("old ran in waves"));
+  EXPECT_THAT(text(), HasSubstr("old ran in waves"));
   now() = launch(plain, 660, "false", 0.9);
-  EXPECT_THAT(compare_results(before, after, 0.05, false).text, HasSubstr("missing"));
+  EXPECT_THAT(text(), HasSubstr("missing"));
 }
 
 using GpuCompare = GpuTest;

@@ -6,11 +6,9 @@
 #include "cuda/toolkit.h"
 #include "helpers.h"
 #include "results/made_up.h"
-#include "results/report/csv_report.h"
-#include "results/report/html.h"
+#include "results/report/formats.h"
 #include "results/report/json.h"
 #include "results/report/json_reader.h"
-#include "results/report/junit.h"
 #include "results/report/terminal.h"
 
 namespace cacheprobe::test {

@@ -32,4 +32,11 @@ constexpr auto spellings(Stage /*unused*/) { return std::array{"plan", "source",
 [[nodiscard]] std::string characterize_text(int device, const Progress& progress);
 [[nodiscard]] std::string policies_text(int arch, bool colour);
 
+// The commands read their configs with these. Each applies --set, --target and --arch, and ends with
+// check_outputs_replaceable(). They throw InputError.
+[[nodiscard]] std::vector<experiment::Config> with_overrides(std::vector<experiment::Config> configs,
+                                                             const Arguments& given);
+[[nodiscard]] std::vector<experiment::Config> load_configs(const Arguments& given);
+[[nodiscard]] experiment::Config only_config(const Arguments& given);
+
 }  // namespace cacheprobe::app

@@ -1,6 +1,6 @@
-#include "app/cli/config_inputs.h"
+#include "app/cli/commands.h"
 
-#include "app/cli/output_checks.h"
+#include "app/cli/outputs.h"
 #include "core/target/catalogue.h"
 
 namespace cacheprobe::app {

@@ -2,7 +2,6 @@
 #include <map>
 
 #include "app/cli/commands.h"
-#include "app/cli/output_checks.h"
 #include "app/cli/outputs.h"
 #include "core/support/files.h"
 #include "core/support/process.h"
@@ -29,15 +28,6 @@ std::string shipped_or_own(const std::string& input) {
   return input;
 }
 
-// These take configs, and check their outputs once they have read them.
-using Command = int (*)(const Arguments&);
-const std::map<std::string, Command>& config_commands() {
-  static const std::map<std::string, Command> commands{{"run", run_command},       {"verify", verify_command},
-                                                       {"tune", tune_command},     {"bundle", bundle_command},
-                                                       {"export", export_command}, {"dump", dump_command}};
-  return commands;
-}
-
 int other_command(const Arguments& given) {
   check_outputs_replaceable(given, {});
   if (given.command == "import") return import_command(given);
@@ -54,7 +44,11 @@ int other_command(const Arguments& given) {
 }  // namespace
 
 int carry_out_command(Arguments given) {
-  const Command* config_command = find_mapped(config_commands(), given.command);
+  // These check that their outputs may be replaced once they have read their configs.
+  static const std::map<std::string, int (*)(const Arguments&)> config_commands{
+      {"run", run_command},       {"verify", verify_command}, {"tune", tune_command},
+      {"bundle", bundle_command}, {"export", export_command}, {"dump", dump_command}};
+  const auto* config_command = find_mapped(config_commands, given.command);
   if (config_command != nullptr) {
     for (std::string& input : given.inputs) input = shipped_or_own(input);
   }

@@ -2,14 +2,13 @@
 #include <map>
 
 #include "app/cli/commands.h"
-#include "app/cli/config_inputs.h"
 #include "app/cli/outputs.h"
 #include "core/support/number_text.h"
 #include "core/support/printable.h"
 #include "core/support/text.h"
+#include "core/support/wrapping.h"
 #include "core/target/catalogue.h"
 #include "experiment/streams/traffic.h"
-#include "results/report/table.h"
 #include "run/pipeline/planning.h"
 #include "run/pipeline/run.h"
 #include "run/pipeline/watchdog.h"

@@ -5,7 +5,6 @@
 #include <iostream>
 #include <sstream>
 
-#include "app/cli/arguments.h"
 #include "app/cli/commands.h"
 #include "app/cli/outputs.h"
 #include "core/support/printable.h"

@@ -2,7 +2,6 @@
 #include <iostream>
 
 #include "app/cli/commands.h"
-#include "app/cli/config_inputs.h"
 #include "app/cli/output_kinds.h"
 #include "app/cli/outputs.h"
 #include "app/cli/recovery.h"
@@ -29,8 +28,7 @@ run::RunOptions run_options(const Arguments& given) {
 int run_command(const Arguments& given) {
   run::RunOptions options = run_options(given);
   std::vector<experiment::Config> configs;
-  if (std::any_of(given.inputs.begin(), given.inputs.end(),
-                  [](const std::string& path) { return std::filesystem::is_directory(path); })) {
+  if (std::ranges::any_of(given.inputs, [](const std::string& path) { return std::filesystem::is_directory(path); })) {
     if (given.inputs.size() > 1) throw InputError("a bundle runs by itself; put the other configs in it");
     const std::filesystem::path folder = given.inputs.front();
     const run::Manifest manifest = run::load_manifest(folder);

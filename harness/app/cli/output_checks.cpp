@@ -1,4 +1,4 @@
-#include "app/cli/output_checks.h"
+#include "app/cli/outputs.h"
 
 #include <unistd.h>
 

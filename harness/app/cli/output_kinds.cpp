@@ -13,8 +13,7 @@ namespace {
 constexpr std::string_view digest_words = "cacheprobe replaces this file only while its digest is ";
 
 bool has_all_parts(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::all_of(parts.begin(), parts.end(),
-                     [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+  return std::ranges::all_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
 // It may have been indented anew. A bundle's manifest starts in the same way, and has no device.

@@ -8,10 +8,8 @@
 #include "core/support/files.h"
 #include "core/support/printable.h"
 #include "core/support/text.h"
-#include "results/report/csv_report.h"
-#include "results/report/html.h"
+#include "results/report/formats.h"
 #include "results/report/json.h"
-#include "results/report/junit.h"
 #include "results/report/progress.h"
 #include "results/report/terminal.h"
 

@@ -5,6 +5,7 @@
 #include "app/cli/arguments.h"
 #include "core/result/result.h"
 #include "core/support/progress.h"
+#include "experiment/config/config.h"
 
 namespace cacheprobe::app {
 
@@ -25,5 +26,16 @@ int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_p
 
 // Writes the file of -o, which is a program or a target file.
 void deliver_source(const std::string& text, const Arguments& given);
+
+// The rest come before the work, so that a mistake costs neither a long sweep nor a file. They throw InputError.
+
+// An output that names standard output, or the file that the shell sent it to, becomes "-".
+void route_outputs(Arguments& given);
+
+// Refuses an output that is another output, an input or a part of a bundle. It needs only the command line.
+void check_output_paths(const Arguments& given);
+
+// Refuses an output that one of the configs reads, that cannot be written, or that holds a file of another kind.
+void check_outputs_replaceable(const Arguments& given, const std::vector<experiment::Config>& configs);
 
 }  // namespace cacheprobe::app

@@ -4,7 +4,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/outputs.h"
 #include "results/compare/compare.h"
-#include "results/report/imported.h"
+#include "results/report/formats.h"
 #include "results/report/json_reader.h"
 
 namespace cacheprobe::app {

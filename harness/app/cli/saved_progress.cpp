@@ -20,12 +20,10 @@ bool has_content(const fs::path& file) {
 }
 
 bool are_of_one_sweep(const RunResult& one, const RunResult& other) {
-  const auto same_point = [](const PointResult& a, const PointResult& b) { return a.params == b.params; };
-  const auto same_points = [&](const ExperimentResult& a, const ExperimentResult& b) {
-    return std::equal(a.points.begin(), a.points.end(), b.points.begin(), b.points.end(), same_point);
+  const auto same_points = [](const ExperimentResult& a, const ExperimentResult& b) {
+    return std::ranges::equal(a.points, b.points, {}, &PointResult::params, &PointResult::params);
   };
-  return std::equal(one.experiments.begin(), one.experiments.end(), other.experiments.begin(), other.experiments.end(),
-                    same_points);
+  return std::ranges::equal(one.experiments, other.experiments, same_points);
 }
 
 bool got_further(const RunResult& one, const RunResult& other) {

@@ -26,8 +26,7 @@ Series combined(const Series& a, const Series& b, const Function& function) {
 }
 
 double spread(const Samples& samples) {
-  const auto [least, most] = std::minmax_element(samples.begin(), samples.end());
-  return samples.empty() ? 0 : *most - *least;
+  return samples.empty() ? 0 : std::ranges::max(samples) - std::ranges::min(samples);
 }
 
 // The background is an estimate, and cannot have been more than all that was counted.
@@ -199,8 +198,7 @@ void add_dram(Metrics& metrics, const Group& hits, const char* name, const char*
 
 bool all_finite(const Series& series) {
   const auto finite = [](double sample) { return std::isfinite(sample); };
-  return std::all_of(series.whole.begin(), series.whole.end(), finite) &&
-         std::all_of(series.baseline.begin(), series.baseline.end(), finite);
+  return std::ranges::all_of(series.whole, finite) && std::ranges::all_of(series.baseline, finite);
 }
 
 // These are as Nsight Compute would show them, background and all. Only earlier passes are taken off.

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -20,7 +21,6 @@ namespace fs = std::filesystem;
 struct FileCloser {
   void operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
 };
-using File = std::unique_ptr<std::FILE, FileCloser>;
 
 [[noreturn]] void fail(std::string_view action, const fs::path& path) {
   const int error = errno;
@@ -29,33 +29,26 @@ using File = std::unique_ptr<std::FILE, FileCloser>;
 
 }  // namespace
 
-std::string read_file(const fs::path& path, std::size_t most_bytes) {
-  const File file(std::fopen(path.c_str(), "rbe"));
+std::string read_start(const fs::path& path, std::size_t bytes) {
+  const std::unique_ptr<std::FILE, FileCloser> file(std::fopen(path.c_str(), "rbe"));
   if (!file) fail("read", path);
-  const auto refuse_past_limit = [&](std::uintmax_t bytes) {
-    if (bytes <= most_bytes) return;
-    const std::string limit = bytes_text(static_cast<double>(most_bytes));
-    throw std::system_error(EFBIG, std::generic_category(),
-                            formatted("cannot read {}, as the limit is {}", path.string(), limit));
-  };
-  if (std::error_code ignored; fs::is_regular_file(path, ignored)) refuse_past_limit(fs::file_size(path));
-  std::string content;
+  std::string text;
   std::array<char, 65536> block{};
-  while (const std::size_t got = std::fread(block.data(), 1, block.size(), file.get())) {
-    content.append(block.data(), got);
-    refuse_past_limit(content.size());
-  }
+  while (const std::size_t got = std::fread(block.data(), 1, std::min(block.size(), bytes - text.size()), file.get()))
+    text.append(block.data(), got);
   if (std::ferror(file.get()) != 0) fail("read", path);
-  return content;
+  return text;
 }
 
-std::string read_start(const fs::path& path, std::size_t bytes) {
-  const File file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail("read", path);
-  std::string start(bytes, '\0');
-  start.resize(std::fread(start.data(), 1, bytes, file.get()));
-  if (std::ferror(file.get()) != 0) fail("read", path);
-  return start;
+std::string read_file(const fs::path& path, std::size_t most_bytes) {
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored) || fs::file_size(path) <= most_bytes) {
+    // One more byte shows that a pipe or a device is past the limit.
+    std::string content = read_start(path, most_bytes == std::string::npos ? most_bytes : most_bytes + 1);
+    if (content.size() <= most_bytes) return content;
+  }
+  const std::string limit = bytes_text(static_cast<double>(most_bytes));
+  throw std::system_error(EFBIG, std::generic_category(),
+                          "cannot read " + path.string() + ", as the limit is " + limit);
 }
 
 std::string file_identity(const fs::path& path) {

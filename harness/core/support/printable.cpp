@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include "core/support/names.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {
@@ -28,8 +29,7 @@ bool needs_escape(std::uint32_t code) {
       Codes{0x200b, 0x200b}, Codes{0xfeff, 0xfeff},  // Spaces of no width.
       Codes{0xfffe, 0xffff},                         // XML cannot hold these.
   };
-  return std::any_of(ranges.begin(), ranges.end(),
-                     [&](const Codes& range) { return code >= range.first && code <= range.second; });
+  return std::ranges::any_of(ranges, [&](const Codes& range) { return code >= range.first && code <= range.second; });
 }
 
 bool is_printable_ascii(char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\t'; }
@@ -37,7 +37,7 @@ bool is_printable_ascii(char c) { return (c >= ' ' && c <= '~') || c == '\n' || 
 }  // namespace
 
 std::string printable(std::string text) {
-  if (std::all_of(text.begin(), text.end(), is_printable_ascii)) return text;
+  if (std::ranges::all_of(text, is_printable_ascii)) return text;
   std::string shown;
   for (std::string_view rest = text; !rest.empty();) {
     if (rest.starts_with("\r\n")) rest.remove_prefix(1);
@@ -71,6 +71,13 @@ std::string shell_quoted(std::string path) {
     }
   }
   return word + "'";
+}
+
+std::string as_markup(std::string_view text) {
+  std::string result;
+  for (const char c : printable(std::string(text)))
+    result += contains(std::string_view("&<>\"'"), c) ? formatted("&#{};", static_cast<int>(c)) : std::string(1, c);
+  return result;
 }
 
 }  // namespace cacheprobe::inline core

@@ -13,4 +13,7 @@ namespace cacheprobe::inline core {
 // A path as one word of a command that the user is to paste into a shell.
 [[nodiscard]] std::string shell_quoted(std::string path);
 
+// As the text of an HTML or XML element or attribute, with the escapes of printable().
+[[nodiscard]] std::string as_markup(std::string_view text);
+
 }  // namespace cacheprobe::inline core

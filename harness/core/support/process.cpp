@@ -25,7 +25,7 @@ void inherit_environment(std::vector<std::string>& variables) {
     const std::string_view inherited = *entry;
     const std::string_view name = inherited.substr(0, inherited.find('=') + 1);
     const auto overrides = [&](const std::string& variable) { return variable.starts_with(name); };
-    if (std::none_of(variables.begin(), variables.end(), overrides)) variables.emplace_back(inherited);
+    if (std::ranges::none_of(variables, overrides)) variables.emplace_back(inherited);
   }
 }
 

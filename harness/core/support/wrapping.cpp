@@ -15,8 +15,8 @@ std::size_t text_width(std::string_view text) {
 
 std::string printable_line(std::string_view text) {
   std::string line = printable(std::string(text));
-  std::replace_if(
-      line.begin(), line.end(), [](char c) { return c == '\n' || c == '\t'; }, ' ');
+  std::ranges::replace_if(
+      line, [](char c) { return c == '\n' || c == '\t'; }, ' ');
   return line;
 }
 

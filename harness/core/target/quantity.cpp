@@ -64,8 +64,7 @@ Quantity parse_quantity(std::string_view text, const Target& target) {
 
 bool depends_on_gpu(std::string_view text) {
   const std::vector<std::string> factors = split(lowercase(text), '*');
-  return std::any_of(factors.begin(), factors.end(),
-                     [](const std::string& factor) { return gpu_property(factor, {}).has_value(); });
+  return std::ranges::any_of(factors, [](const std::string& factor) { return gpu_property(factor, {}).has_value(); });
 }
 
 double parse_rate(std::string_view text) {

@@ -1,4 +1,4 @@
-#include "core/toml/depth.h"
+#include "core/toml/reader.h"
 
 #include <algorithm>
 

@@ -4,9 +4,9 @@
 
 #include "core/result/keys.h"
 #include "core/support/names.h"
+#include "core/support/number_text.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
-#include "core/toml/depth.h"
 
 namespace cacheprobe::inline core {
 
@@ -105,6 +105,12 @@ std::vector<const toml::node*> TomlReader::one_or_list(const TomlEntry& entry) c
   std::vector<const toml::node*> nodes;
   for (const toml::node& node : *list) nodes.push_back(&node);
   return nodes;
+}
+
+Literal checked_literal(std::string_view text, const Location& where) {
+  if (text.size() > most_value_bytes)
+    throw InputError(where, formatted("a value can be {} bytes at most", count_text(most_value_bytes)));
+  return {std::string(text), where};
 }
 
 }  // namespace cacheprobe::inline core

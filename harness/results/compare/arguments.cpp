@@ -66,8 +66,8 @@ int pointer_similarity(const PointerUse& old, const PointerUse& now, const Uncha
     return distinct_facts(old.accesses, fact) == distinct_facts(now.accesses, fact);
   };
   const std::set<std::string> ops = distinct_facts(now.accesses, &AccessFacts::op);
-  const bool share_an_op = std::any_of(old.accesses.begin(), old.accesses.end(),
-                                       [&](const AccessAudit* access) { return ops.contains(access->facts->op); });
+  const bool share_an_op =
+      std::ranges::any_of(old.accesses, [&](const AccessAudit* access) { return ops.contains(access->facts->op); });
   if (!share_an_op) return 0;
   const std::array signs{old.type == now.type, agree_in(&AccessFacts::op), agree_in(&AccessFacts::bytes),
                          agree_in(&AccessFacts::in_loop), unchanged.lines && agree_in(&AccessFacts::source)};
@@ -90,9 +90,7 @@ std::vector<ArgumentPair> pair_arguments(const Accesses& before, const Signature
       .lines = distinct_facts(before, &AccessFacts::source) == distinct_facts(after, &AccessFacts::source)};
   if (unchanged.types) {
     // Then it is only among pointers of one type that their order tells anything.
-    const auto by_type = [](const PointerUse& a, const PointerUse& b) { return a.type < b.type; };
-    for (std::vector<PointerUse>* pointers : {&old, &now})
-      std::stable_sort(pointers->begin(), pointers->end(), by_type);
+    for (std::vector<PointerUse>* pointers : {&old, &now}) std::ranges::stable_sort(*pointers, {}, &PointerUse::type);
   }
   const auto pair_of = [&](std::size_t i, std::size_t k) {
     return ArgumentPair{

@@ -1,12 +1,9 @@
-#include "results/compare/changes.h"
-
-#include <cmath>
+#include "results/compare/compare.h"
 
 #include "core/result/keys.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "results/compare/checks.h"
-#include "results/compare/hints.h"
 #include "results/compare/near_matches.h"
 #include "results/report/columns.h"
 
@@ -102,8 +99,7 @@ bool varies_at_edge_of_l2(const PointPair& pair) {
     }
   }
   const auto l2 = static_cast<double>(pair.l2_bytes);
-  return std::any_of(sizes.begin(), sizes.end(),
-                     [&](double bytes) { return l2 > 0 && bytes >= 0.5 * l2 && bytes <= 1.5 * l2; });
+  return std::ranges::any_of(sizes, [&](double bytes) { return l2 > 0 && bytes >= 0.5 * l2 && bytes <= 1.5 * l2; });
 }
 
 // Time comes from other launches than the hits, and need not follow them.
@@ -167,11 +163,13 @@ void add_metric_changes(const PointPair& pair, double tolerance, std::vector<Cha
     changes.push_back({"metrics", "-", "-", Drift::unchecked, "none of ours"});
 }
 
-template <class Text>
-std::set<std::string> distinct_texts(const KernelAudit& audit, const Text& text_of_access) {
-  std::set<std::string> texts;
-  for (const AccessAudit& access : audit.accesses) texts.insert(text_of_access(access));
-  return texts;
+std::set<std::string> sass_forms(const KernelAudit& audit) {
+  std::set<std::string> forms;
+  for (const AccessAudit& access : audit.accesses) {
+    const bool in_loop = access.facts && access.facts->in_loop;
+    forms.insert(access.sass + (access.hint.empty() ? "" : " +" + access.hint) + (in_loop ? " in a loop" : ""));
+  }
+  return forms;
 }
 
 std::string only_in(const std::set<std::string>& one, const std::set<std::string>& other) {
@@ -195,12 +193,8 @@ void add_code_changes(const PointResult& before, const PointResult& after, const
     changes.insert(changes.end(), losses.begin(), losses.end());
     return;
   }
-  const auto form = [](const AccessAudit& access) {
-    return access.sass + (access.hint.empty() ? "" : " +" + access.hint) +
-           (access.facts && access.facts->in_loop ? " in a loop" : "");
-  };
-  const auto forms = distinct_texts(before.audit, form);
-  const auto forms_now = distinct_texts(after.audit, form);
+  const std::set<std::string> forms = sass_forms(before.audit);
+  const std::set<std::string> forms_now = sass_forms(after.audit);
   if (forms != forms_now) {
     changes.push_back({"SASS", only_in(forms, forms_now), only_in(forms_now, forms), Drift::changed});
   } else if (before.code_digest != after.code_digest && !before.code_digest.empty() && !after.code_digest.empty()) {

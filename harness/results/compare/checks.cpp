@@ -53,9 +53,8 @@ void add_expectation_changes(const PointResult& before, const PointResult& after
   for (const auto match : {same_expectation, same_subject}) {
     std::vector<CheckedExpectation> unpaired;
     for (const CheckedExpectation& checked : old) {
-      const auto partner = std::find_if(now.begin(), now.end(), [&](const CheckedExpectation& other) {
-        return match(checked.expectation, other.expectation);
-      });
+      const auto partner = std::ranges::find_if(
+          now, [&](const CheckedExpectation& other) { return match(checked.expectation, other.expectation); });
       if (partner == now.end()) {
         unpaired.push_back(checked);
         continue;
@@ -84,7 +83,7 @@ std::size_t accesses_with(Verdict verdict, const KernelAudit& audit, bool by_arg
 // A kernel's verdict is that of its worst access, which would hide any other.
 void add_access_verdicts(const KernelAudit& before, const KernelAudit& after, std::vector<Change>& changes) {
   const auto has_argument = [](const AccessAudit& access) { return access.facts && !access.facts->argument.empty(); };
-  const bool by_argument = std::any_of(before.accesses.begin(), before.accesses.end(), has_argument);
+  const bool by_argument = std::ranges::any_of(before.accesses, has_argument);
   std::set<Verdict> verdicts;
   for (const AccessAudit& access : after.accesses) {
     if (access.verdict != Verdict::ok && access.verdict <= after.verdict) verdicts.insert(access.verdict);
@@ -120,20 +119,13 @@ void add_audit_changes(const KernelAudit& before, const KernelAudit& after, std:
 
 Change unpaired_change(const PointPair& pair) {
   if (pair.after == nullptr) {
-    const Status status = pair.before->status;
-    const bool was_checked = status != Status::error && status != Status::unsupported;
-    return {.subject = "point",
-            .before = name_of(status),
-            .after = "-",
-            .drift = was_checked ? Drift::worse : Drift::unchecked,
-            .amount = "missing"};
+    const Status old = pair.before->status;
+    const Drift drift = old != Status::error && old != Status::unsupported ? Drift::worse : Drift::unchecked;
+    return {.subject = "point", .before = name_of(old), .after = "-", .drift = drift, .amount = "missing"};
   }
-  const Status status = pair.after->status;
-  return {.subject = "point",
-          .before = "-",
-          .after = name_of(status),
-          .drift = status >= Status::fail ? Drift::worse : Drift::changed,
-          .amount = "new"};
+  const Status now = pair.after->status;
+  const Drift drift = now >= Status::fail ? Drift::worse : Drift::changed;
+  return {.subject = "point", .before = "-", .after = name_of(now), .drift = drift, .amount = "new"};
 }
 
 Drift status_drift(const PointResult& before, const PointResult& after) {

@@ -49,10 +49,10 @@ std::string changes_text(const ExperimentPair& experiment, const ComparedKinds& 
 Comparison compare_results(const RunResult& before, const RunResult& after, double tolerance, bool colour) {
   const std::vector<ExperimentPair> experiments = pair_points(before, after);
   const auto has_a_pair = [](const ExperimentPair& experiment) {
-    return std::any_of(experiment.points.begin(), experiment.points.end(),
-                       [](const PointPair& p) { return p.before != nullptr && p.after != nullptr; });
+    return std::ranges::any_of(experiment.points,
+                               [](const PointPair& p) { return p.before != nullptr && p.after != nullptr; });
   };
-  if (std::none_of(experiments.begin(), experiments.end(), has_a_pair))
+  if (std::ranges::none_of(experiments, has_a_pair))
     throw InputError("no point of the one result has the parameters of a point of the other");
 
   std::string text = wrapped("old: " + opening_text(before), 5) + wrapped("new: " + opening_text(after), 5);

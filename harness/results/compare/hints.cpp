@@ -1,4 +1,4 @@
-#include "results/compare/hints.h"
+#include "results/compare/checks.h"
 
 #include <map>
 #include <set>
@@ -112,10 +112,10 @@ bool share_fell(const ArgumentPair& pair, const AccessAudit& hinted) {
 // Judges accesses that nothing tells apart by how many bytes have the hint. For a known pointer, the share counts too.
 Drift drift_by_amount(const ArgumentPair& pair, const AccessAudit& hinted) {
   const auto has_it = [&](const AccessAudit* access) { return keeps_hint(*access, hinted); };
-  if (std::none_of(pair.before.begin(), pair.before.end(), has_it)) return Drift::noise;
+  if (std::ranges::none_of(pair.before, has_it)) return Drift::noise;
   const HintShare old = share_of_bytes(pair.before, hinted);
   const HintShare now = share_of_bytes(pair.after, hinted);
-  const bool none_has_it = std::none_of(pair.after.begin(), pair.after.end(), has_it);
+  const bool none_has_it = std::ranges::none_of(pair.after, has_it);
   if (moved_off_hint(old, now) || (none_has_it && !pair.name.empty())) return Drift::worse;
   return !pair.name.empty() && share_fell(pair, hinted) ? Drift::unchecked : Drift::noise;
 }
@@ -127,8 +127,7 @@ struct HintLoss {
 };
 
 bool names_arguments(const Accesses& accesses) {
-  return std::any_of(accesses.begin(), accesses.end(),
-                     [](const AccessAudit* access) { return !access->facts->argument.empty(); });
+  return std::ranges::any_of(accesses, [](const AccessAudit* access) { return !access->facts->argument.empty(); });
 }
 
 // Lines move, so it is their order that counts and not their numbers.
@@ -182,19 +181,17 @@ HintLoss loss_of(const ArgumentPair& pair, const AccessAudit& hinted) {
   const auto has_it = [&](const AccessAudit* access) { return keeps_hint(*access, hinted); };
   const Accesses looped = accesses_that(pair.before, in_loop);
   const Accesses looped_now = accesses_that(pair.after, in_loop);
-  const bool was_all_of_the_loops = !looped.empty() && std::all_of(looped.begin(), looped.end(), has_it);
-  if (!pair.name.empty() && was_all_of_the_loops && !looped_now.empty() &&
-      std::none_of(looped_now.begin(), looped_now.end(), has_it))
+  const bool was_all_of_the_loops = !looped.empty() && std::ranges::all_of(looped, has_it);
+  if (!pair.name.empty() && was_all_of_the_loops && !looped_now.empty() && std::ranges::none_of(looped_now, has_it))
     return {.drift = Drift::worse, .hinted = &hinted, .instead = looped_now};
 
   const std::map<std::uint32_t, Accesses> groups = by_inputs(pair.before);
   const std::map<std::uint32_t, Accesses> groups_now = by_inputs(pair.after);
   const auto same_inputs = [](const auto& a, const auto& b) { return a.first == b.first; };
-  if (groups.size() < 2 || !std::equal(groups.begin(), groups.end(), groups_now.begin(), groups_now.end(), same_inputs))
-    return loss_by_line(pair, hinted);
+  if (groups.size() < 2 || !std::ranges::equal(groups, groups_now, same_inputs)) return loss_by_line(pair, hinted);
   HintLoss worst;
   for (const auto& [inputs, before] : groups) {
-    if (std::none_of(before.begin(), before.end(), has_it)) continue;
+    if (std::ranges::none_of(before, has_it)) continue;
     HintLoss loss = loss_by_line({.name = pair.name, .before = before, .after = groups_now.at(inputs)}, hinted);
     if (loss.drift > worst.drift) worst = std::move(loss);
   }
@@ -262,9 +259,7 @@ void add_vanished_hints(const Accesses& before, const Accesses& after, std::vect
     const auto says_so = [&](const Change& change) {
       return change.drift == Drift::worse && change.before == label && change.subject.starts_with(hinted->facts->op);
     };
-    if (label.empty() || std::any_of(after.begin(), after.end(), keeps_it) ||
-        std::any_of(changes.begin(), changes.end(), says_so))
-      continue;
+    if (label.empty() || std::ranges::any_of(after, keeps_it) || std::ranges::any_of(changes, says_so)) continue;
     changes.push_back(loss_change({.drift = Drift::worse, .hinted = hinted}, hinted->facts->argument));
   }
 }

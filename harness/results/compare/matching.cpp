@@ -112,8 +112,7 @@ std::vector<ExperimentPair> pair_points(const RunResult& before, const RunResult
   std::vector<const ExperimentResult*> waiting;
   for (const ExperimentResult& experiment : before.experiments) waiting.push_back(&experiment);
   const auto count_named = [](const RunResult& run, const std::string& name) {
-    return std::count_if(run.experiments.begin(), run.experiments.end(),
-                         [&](const ExperimentResult& e) { return e.name == name; });
+    return std::ranges::count(run.experiments, name, &ExperimentResult::name);
   };
   // Two builds of a program need not have one file name.
   const auto is_one_file = [&](const RunResult& run) {
@@ -123,7 +122,7 @@ std::vector<ExperimentPair> pair_points(const RunResult& before, const RunResult
 
   std::vector<ExperimentPair> pairs;
   for (const ExperimentResult& experiment : after.experiments) {
-    const auto partner = std::find_if(waiting.begin(), waiting.end(), [&](const ExperimentResult* other) {
+    const auto partner = std::ranges::find_if(waiting, [&](const ExperimentResult* other) {
       const bool is_only = count_named(before, other->name) == 1 && count_named(after, experiment.name) == 1;
       return (any_name || other->name == experiment.name) && (is_only || other->target.arch == experiment.target.arch);
     });

@@ -93,8 +93,7 @@ std::optional<CsvRow> CsvTable::row(std::string_view line, const Location& where
 bool CsvTable::is_of_another_table(const CsvRow& fields) {
   if (fields.size() < 2 || (keys_.front() != "id" && keys_.front() != "process id")) return false;
   const auto is_number = [](const std::string& field) { return parse_decimal(field).has_value(); };
-  if (!fields.front().empty() && std::none_of(fields.begin(), fields.end(), is_number))
-    other_width_ = filled_width(fields);
+  if (!fields.front().empty() && std::ranges::none_of(fields, is_number)) other_width_ = filled_width(fields);
   return other_width_ != 0 && other_width_ < required_ && other_width_ >= filled_width(fields) &&
          other_width_ <= fields.size();
 }

@@ -6,7 +6,6 @@
 #include "core/support/files.h"
 #include "results/import/chips.h"
 #include "results/import/mapping.h"
-#include "results/import/misreadings.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -34,8 +33,7 @@ std::vector<std::string> varying_params(const std::vector<PointResult>& points) 
     const auto differs = [&](const PointResult& point) {
       return *find_param(point.params, param.first) != param.second;
     };
-    if (std::none_of(points.begin(), points.end(), lacks) && std::any_of(points.begin(), points.end(), differs))
-      axes.push_back(param.first);
+    if (std::ranges::none_of(points, lacks) && std::ranges::any_of(points, differs)) axes.push_back(param.first);
   }
   return axes;
 }
@@ -43,9 +41,9 @@ std::vector<std::string> varying_params(const std::vector<PointResult>& points) 
 }  // namespace
 
 ImportResult import_profile(Profile profile, const std::string& name) {
-  ImportResult result;
-  result.run.conditions.profiler = name_of(profile.tool);
-  ExperimentResult& experiment = result.run.experiments.emplace_back();
+  RunResult run{.kind = ResultKind::profile};
+  run.conditions.profiler = name_of(profile.tool);
+  ExperimentResult& experiment = run.experiments.emplace_back();
   experiment.name = name;
   experiment.target = profiled_target(profile.kernels.front().identity);
   for (const ProfiledKernel& kernel : profile.kernels) {
@@ -67,9 +65,7 @@ ImportResult import_profile(Profile profile, const std::string& name) {
     }
   }
   experiment.axes = varying_params(experiment.points);
-  result.run.kind = ResultKind::profile;
-  result.profile = std::move(profile);
-  return result;
+  return {.profile = std::move(profile), .run = std::move(run)};
 }
 
 ImportResult import_file(const std::filesystem::path& path) try {

@@ -7,7 +7,6 @@
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "results/import/chips.h"
-#include "results/import/rates.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -20,10 +19,7 @@ Metric scaled_metric(const ProfiledValue& figure, double times = 1, double over 
 }
 
 // For each of our metrics, the first value holds, and failing that the first reason.
-class Mapper {
- public:
-  explicit Mapper(const ProfiledKernel& profiled) : kernel(profiled) {}
-
+struct Mapper {
   void mark_absent(const std::string& ours, const std::string& reason) {
     if (!mapped.metrics.values.contains(ours)) mapped.metrics.absent.emplace(ours, reason);
   }
@@ -88,14 +84,14 @@ class Mapper {
   }
 
   const ProfiledKernel& kernel;
-  MappedMetrics mapped;
+  MappedMetrics mapped = {};
 };
 
 // Before Maxwell, loads reach L2 through L1 or through the texture cache, and each way has its own metrics.
 void map_two_ways_to_l2(Mapper& map) {
   const std::array texture{"l2_tex_read_transactions", "l2_texture_read_transactions", "l2_tex_read_throughput",
                            "l2_texture_read_throughput"};
-  if (std::any_of(texture.begin(), texture.end(), [&](const char* name) { return map.kernel.is_zero(name); })) {
+  if (std::ranges::any_of(texture, [&](const char* name) { return map.kernel.is_zero(name); })) {
     map.count("l2_read_sectors", "l2_l1_read_transactions");
     map.percentage("l2_hit_rate", "l2_l1_read_hit_rate", {"l2_l1_read_transactions", "l2_l1_read_throughput"});
   }
@@ -207,7 +203,7 @@ void map_ncu(Mapper& map) {
 }  // namespace
 
 MappedMetrics map_metrics(const ProfiledKernel& kernel, ProfilerTool tool) {
-  Mapper map(kernel);
+  Mapper map{kernel};
   (tool == ProfilerTool::nvprof ? map_nvprof : map_ncu)(map);
   for (const MetricKind& kind : metric_kinds) map.mark_absent(kind.name, "the file has no figure with this meaning");
   // A figure that is spelled like one of ours has been mapped or marked absent above.

@@ -1,10 +1,9 @@
-#include "results/import/misreadings.h"
+#include "results/import/mapping.h"
 
 #include "core/result/readings.h"
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "results/import/chips.h"
-#include "results/import/rates.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -87,7 +86,7 @@ void add_stores(std::vector<Finding>& findings, const ProfiledKernel& kernel) {
 
 void add_rates_with_writes(std::vector<Finding>& findings, const ProfiledKernel& kernel) {
   const auto no_stores = [&](const FigurePair& pair) { return kernel.is_zero(pair.second); };
-  if (std::any_of(loads_and_stores.begin(), loads_and_stores.end(), no_stores)) return;
+  if (std::ranges::any_of(loads_and_stores, no_stores)) return;
   std::vector<std::string> names{"lts__t_sector_hit_rate.pct", "l1tex__t_sector_hit_rate.pct", "L2 Hit Rate",
                                  "L1/TEX Hit Rate", "l2_tex_hit_rate"};
   const ChipFamily family = chip_family(kernel);

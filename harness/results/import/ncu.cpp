@@ -4,7 +4,7 @@
 #include "core/support/text.h"
 #include "results/import/chips.h"
 #include "results/import/csv.h"
-#include "results/import/tables.h"
+#include "results/import/transcript.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -102,7 +102,7 @@ RowReader ncu_reader(std::string_view header, const Location& where) {
   if (!table) return {};
   if (table->has("metric name") || table->has("metric value")) return ncu_long_reader(*table, where);
   const CsvRow& headings = table->headings();
-  return std::any_of(headings.begin(), headings.end(), is_raw_metric) ? ncu_raw_reader(*table, where) : RowReader();
+  return std::ranges::any_of(headings, is_raw_metric) ? ncu_raw_reader(*table, where) : RowReader();
 }
 
 }  // namespace cacheprobe::results

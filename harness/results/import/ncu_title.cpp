@@ -1,4 +1,4 @@
-#include "results/import/ncu_title.h"
+#include "results/import/ncu_text.h"
 
 #include <utility>
 

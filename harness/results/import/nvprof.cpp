@@ -2,7 +2,7 @@
 #include "core/support/numerals.h"
 #include "core/support/text.h"
 #include "results/import/csv.h"
-#include "results/import/tables.h"
+#include "results/import/transcript.h"
 
 namespace cacheprobe::results {
 namespace {

@@ -4,8 +4,7 @@
 #include "core/support/lines.h"
 #include "core/support/text.h"
 #include "results/import/ncu_text.h"
-#include "results/import/tables.h"
-#include "results/import/values.h"
+#include "results/import/transcript.h"
 
 namespace cacheprobe::results {
 namespace {

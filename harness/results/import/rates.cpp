@@ -1,4 +1,4 @@
-#include "results/import/rates.h"
+#include "results/import/mapping.h"
 
 #include "core/result/readings.h"
 #include "core/support/text.h"

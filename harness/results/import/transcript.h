@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -48,5 +49,15 @@ struct Transcript {
   // bytes a second in another.
   void add_ncu_figure(PrintedKernel& kernel, PrintedFigure figure, const std::string& section);
 };
+
+// Takes each line under a header, and passes over the program's own output. Throws InputError for a damaged row.
+using RowReader = std::function<void(std::string_view line, const Location& where, Transcript& transcript)>;
+
+// Empty unless `header` is the header of one of that profiler's tables.
+[[nodiscard]] RowReader nvprof_reader(std::string_view header, const Location& where);
+[[nodiscard]] RowReader ncu_reader(std::string_view header, const Location& where);
+
+// Turns printed figures into numbers. Throws InputError for one that is damaged or can be read in two ways.
+[[nodiscard]] std::vector<ProfiledKernel> read_values(const Transcript& transcript, ProfilerTool tool);
 
 }  // namespace cacheprobe::results

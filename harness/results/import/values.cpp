@@ -1,4 +1,4 @@
-#include "results/import/values.h"
+#include "results/import/transcript.h"
 
 #include <cmath>
 #include <set>
@@ -56,8 +56,7 @@ bool is_whole_count(const PrintedFigure& figure) {
 
 // Which of '.' and ',' the file's numbers show to be its decimal mark. In some locales Nsight Compute writes 1.695.000
 // beside 4.194304, and then there are two.
-class DecimalMarks {
- public:
+struct DecimalMarks {
   DecimalMarks(const Transcript& transcript, ProfilerTool tool) {
     for (const PrintedKernel& kernel : transcript.kernels) {
       for (const auto& [name, figure] : kernel.figures) {
@@ -67,12 +66,6 @@ class DecimalMarks {
     }
   }
 
-  [[nodiscard]] const std::set<char>& marks() const { return marks_; }
-
-  // Nsight Compute pads a fraction to six digits and a spreadsheet does not. Beside that, three digits are a group.
-  [[nodiscard]] bool has_padded_fraction() const { return has_padded_fraction_; }
-
- private:
   void add(const std::string& text, bool whole) {
     if (text.find_first_of(".,") == std::string::npos) return;
     const std::string digits = split_numeral(text).digits;
@@ -82,13 +75,14 @@ class DecimalMarks {
       return value && (!whole || *value == std::floor(*value));
     };
     const bool point = reads_with('.');
-    if (point != reads_with(',')) marks_.insert(point ? '.' : ',');
+    if (point != reads_with(',')) marks.insert(point ? '.' : ',');
     const bool six_decimals = digits.size() > 7 && digits.find_last_of(".,") == digits.size() - 7;
-    has_padded_fraction_ = has_padded_fraction_ || (six_decimals && digits.ends_with('0'));
+    has_padded_fraction = has_padded_fraction || (six_decimals && digits.ends_with('0'));
   }
 
-  std::set<char> marks_;
-  bool has_padded_fraction_ = false;
+  std::set<char> marks;
+  // Nsight Compute pads a fraction to six digits and a spreadsheet does not. Beside that, three digits are a group.
+  bool has_padded_fraction = false;
 };
 
 class ValueReader {
@@ -170,10 +164,10 @@ class ValueReader {
     const std::optional<double> by_comma = number_with_mark(numeral.digits, ',', exponent);
     if (!by_point && !by_comma) throw not_a_number(text, figure);
     if (!by_point || !by_comma || by_point == by_comma) return by_point ? *by_point : *by_comma;
-    const std::set<char>& marks = evidence_.marks();
+    const std::set<char>& marks = evidence_.marks;
     // Only one of the two readings takes the mark for a thousands separator, and that is the larger.
-    const bool shows_groups = is_whole_count(figure) ? marks.size() == 2 || evidence_.has_padded_fraction()
-                                                     : marks.size() == 2 && evidence_.has_padded_fraction();
+    const bool shows_groups = is_whole_count(figure) ? marks.size() == 2 || evidence_.has_padded_fraction
+                                                     : marks.size() == 2 && evidence_.has_padded_fraction;
     if (tool_ == ProfilerTool::ncu && shows_groups)
       return std::abs(*by_point) > std::abs(*by_comma) ? *by_point : *by_comma;
     // The profilers' own habits settle it where the file does not: Nsight Compute's 1,024 and nvprof's 58.338GB/s.

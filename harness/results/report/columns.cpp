@@ -10,23 +10,11 @@
 namespace cacheprobe::results {
 namespace {
 
-template <class CellOf>
-Column column_of(const ExperimentResult& experiment, Column column, const CellOf& cell_of) {
-  for (const PointResult& point : experiment.points) column.cells.push_back(cell_of(point));
-  return column;
-}
-
-template <class Predicate>
-bool any_point(const ExperimentResult& experiment, const Predicate& predicate) {
-  return std::any_of(experiment.points.begin(), experiment.points.end(), predicate);
-}
-
-Column axis_column(const ExperimentResult& experiment, const std::string& axis) {
+Column axis_head(const ExperimentResult& experiment, const std::string& axis) {
   const Key* key = find_key(axis);
+  if (key == nullptr) return {.heading = axis};
   const bool needs_no_prefix = axis.starts_with("launch.") || experiment.streams.size() == 1;
-  const Column head{key != nullptr && needs_no_prefix ? key->name : axis, {}, key != nullptr && key->numeric()};
-  return column_of(experiment, head,
-                   [&](const PointResult& point) { return Cell{value_text(axis, *find_param(point.params, axis))}; });
+  return {.heading = needs_no_prefix ? key->name : axis, .right_aligned = key->numeric()};
 }
 
 Cell sass_cell(const ExperimentResult& experiment, const PointResult& point) {
@@ -54,7 +42,7 @@ std::string rate_text(const Metric& rate) {
 // The Column::dispensable of a metric's column, or -1 to leave the column out.
 int dispensability(const ExperimentResult& experiment, const std::string& name) {
   const auto any_value = [&](const std::string& metric, const auto& holds) {
-    return any_point(experiment, [&](const PointResult& point) {
+    return std::ranges::any_of(experiment.points, [&](const PointResult& point) {
       const Metric* found = point.metrics.find(metric);
       return found != nullptr && holds(found->value);
     });
@@ -62,13 +50,13 @@ int dispensability(const ExperimentResult& experiment, const std::string& name) 
   const auto positive = [](double value) { return value > 0; };
   if (!any_value(name, [](double) { return true; })) return -1;
   const bool has_predictions =
-      any_point(experiment, [](const PointResult& point) { return !point.prediction.values.empty(); });
+      std::ranges::any_of(experiment.points, [](const PointResult& point) { return !point.prediction.values.empty(); });
   if (name == "bandwidth_gbs" && has_predictions) return 1;
   if (name == "l1_hit_rate" || name == "l2_hit_rate" || name == "bandwidth_gbs" || name == "latency_cycles") return 0;
   if (name == "load_transactions" || name == "load_sectors") return 0;
-  const bool expected = any_point(experiment, [&](const PointResult& point) {
-    return std::any_of(point.expectations.begin(), point.expectations.end(),
-                       [&](const CheckedExpectation& checked) { return checked.expectation.metric == name; });
+  const bool expected = std::ranges::any_of(experiment.points, [&](const PointResult& point) {
+    return std::ranges::any_of(point.expectations,
+                               [&](const CheckedExpectation& checked) { return checked.expectation.metric == name; });
   });
   if (expected && (unit_of(name) == Unit::rate || name.starts_with("dram_"))) return 0;
   if (name.ends_with("_efficiency") && any_value(name, [](double value) { return value < 1; })) {
@@ -102,7 +90,8 @@ std::vector<std::string> phases_in(const ExperimentResult& experiment) {
   for (std::size_t number = 1; number <= most_streams; ++number) {
     const std::string phase = formatted("phase{}", number);
     const std::string metric = phase + ".requested_bytes";
-    if (any_point(experiment, [&](const PointResult& point) { return point.metrics.find(metric) != nullptr; }))
+    if (std::ranges::any_of(experiment.points,
+                            [&](const PointResult& point) { return point.metrics.find(metric) != nullptr; }))
       phases.push_back(phase);
   }
   return phases;
@@ -111,7 +100,7 @@ std::vector<std::string> phases_in(const ExperimentResult& experiment) {
 // Whether some point has more different rates among its streams than among its phases.
 bool streams_differ(const ExperimentResult& experiment, const std::vector<std::string>& phases,
                     const std::string& name) {
-  return any_point(experiment, [&](const PointResult& point) {
+  return std::ranges::any_of(experiment.points, [&](const PointResult& point) {
     const auto distinct = [&](const std::vector<std::string>& parts) {
       std::set<std::string> rates;
       for (const std::string& part : parts) {
@@ -126,8 +115,7 @@ bool streams_differ(const ExperimentResult& experiment, const std::vector<std::s
 
 Cell expectations_cell(const PointResult& point) {
   const auto count = [&](Outcome outcome) {
-    return std::count_if(point.expectations.begin(), point.expectations.end(),
-                         [&](const CheckedExpectation& checked) { return checked.outcome == outcome; });
+    return std::ranges::count(point.expectations, outcome, &CheckedExpectation::outcome);
   };
   const auto applicable = std::ssize(point.expectations) - count(Outcome::not_applicable);
   return {applicable == 0 ? "-" : formatted("{}/{}", count(Outcome::pass), applicable)};
@@ -189,12 +177,16 @@ Colour status_colour(Status status) {
 std::vector<Column> result_columns(const ExperimentResult& experiment) {
   std::vector<Column> columns;
   const auto add = [&](const Column& head, const auto& cell_of) {
-    columns.push_back(column_of(experiment, head, cell_of));
+    columns.push_back(head);
+    for (const PointResult& point : experiment.points) columns.back().cells.push_back(cell_of(point));
   };
   add({"#", {}, true}, [&](const PointResult& point) {
     return Cell{std::to_string(experiment.number_of(point)), Colour::faint};
   });
-  for (const std::string& axis : experiment.axes) columns.push_back(axis_column(experiment, axis));
+  for (const std::string& axis : experiment.axes) {
+    add(axis_head(experiment, axis),
+        [&](const PointResult& point) { return Cell{value_text(axis, *find_param(point.params, axis))}; });
+  }
   add({"SASS"}, [&](const PointResult& point) { return sass_cell(experiment, point); });
   add({"audit"}, [](const PointResult& point) {
     return point.status == Status::unsupported ? Cell{"-", Colour::faint} : verdict_cell(point.audit.verdict);
@@ -211,7 +203,8 @@ std::vector<Column> result_columns(const ExperimentResult& experiment) {
     };
     add({kind.heading, {}, true, dispensable}, [&](const PointResult& point) { return cell_of(point.metrics); });
     if (!name.ends_with("_hit_rate")) continue;
-    if (any_point(experiment, [&](const PointResult& point) { return point.prediction.find(name) != nullptr; })) {
+    if (std::ranges::any_of(experiment.points,
+                            [&](const PointResult& point) { return point.prediction.find(name) != nullptr; })) {
       add({"model", {}, true}, [&](const PointResult& point) { return cell_of(point.prediction); });
     }
     if (streams_differ(experiment, phases, name)) {
@@ -219,12 +212,13 @@ std::vector<Column> result_columns(const ExperimentResult& experiment) {
           [&](const PointResult& point) { return parts_cell(experiment.streams, name, point.metrics); });
     }
   }
-  if (any_point(experiment, [](const PointResult& point) { return !point.expectations.empty(); })) {
+  if (std::ranges::any_of(experiment.points, [](const PointResult& point) { return !point.expectations.empty(); })) {
     add({"met", {}, true}, expectations_cell);
   }
   add({"status"}, [](const PointResult& point) { return Cell{name_of(point.status), status_colour(point.status)}; });
   for (const std::string& counter : experiment.counters) {
-    if (!any_point(experiment, [&](const PointResult& point) { return point.metrics.find(counter) != nullptr; }))
+    if (!std::ranges::any_of(experiment.points,
+                             [&](const PointResult& point) { return point.metrics.find(counter) != nullptr; }))
       continue;
     add({counter, {}, true}, [&](const PointResult& point) { return metric_cell(counter, point.metrics); });
   }

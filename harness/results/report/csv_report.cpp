@@ -1,4 +1,4 @@
-#include "results/report/csv_report.h"
+#include "results/report/formats.h"
 
 #include "core/support/printable.h"
 #include "core/support/text.h"

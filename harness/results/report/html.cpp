@@ -1,4 +1,4 @@
-#include "results/report/html.h"
+#include "results/report/formats.h"
 
 #include <set>
 
@@ -7,11 +7,9 @@
 #include "core/support/text.h"
 #include "results/report/code.h"
 #include "results/report/columns.h"
-#include "results/report/markup.h"
 #include "results/report/remarks.h"
 #include "results/report/result_keys.h"
 #include "results/report/terminal.h"
-#include "results/report/tuning.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -22,14 +20,14 @@ std::string html_table(const std::vector<Column>& columns) {
   constexpr std::array colours{"", " good", " unsure", " bad", " faint", ""};
   std::string text = "<div class=\"scroll\"><table><thead><tr>";
   for (const Column& column : columns)
-    text += formatted("<th class=\"{}\">{}</th>", column.right_aligned ? "right" : "left", escaped(column.heading));
+    text += formatted("<th class=\"{}\">{}</th>", column.right_aligned ? "right" : "left", as_markup(column.heading));
   text += "</tr></thead><tbody>\n";
   for (std::size_t row = 0; row < columns.front().cells.size(); ++row) {
     text += "<tr>";
     for (const Column& column : columns) {
       const Cell& cell = column.cells[row];
       text += formatted("<td class=\"{}{}\">{}</td>", column.right_aligned ? "right" : "left",
-                        colours.at(static_cast<std::size_t>(cell.colour)), escaped(cell.text));
+                        colours.at(static_cast<std::size_t>(cell.colour)), as_markup(cell.text));
     }
     text += "</tr>\n";
   }
@@ -44,8 +42,8 @@ std::string html_remarks(const RunResult& run) {
       const bool failed = line.label == "fail" || line.label == "error";
       lists.at(failed ? 0 : (line.label.starts_with("no ") ? 2 : 1)) +=
           formatted("<li><a class=\"{}\" href=\"#e{}p{}\">{}</a> {} {}</li>\n", failed ? "bad" : "",
-                    &experiment - run.experiments.data() + 1, line.example, escaped(line.label),
-                    run.experiments.size() > 1 ? escaped(experiment.name) : "", escaped(line.text));
+                    &experiment - run.experiments.data() + 1, line.example, as_markup(line.label),
+                    run.experiments.size() > 1 ? as_markup(experiment.name) : "", as_markup(line.text));
     }
   }
   const std::string all = lists[0] + lists[1] + lists[2];
@@ -54,19 +52,21 @@ std::string html_remarks(const RunResult& run) {
 
 std::string html_section(const ExperimentResult& experiment, ResultKind kind, std::size_t number) {
   std::string text = formatted("<section id=\"e{}\">\n<h2>{} <small>{}</small></h2>\n<p>{}</p>\n", number,
-                               escaped(experiment.name), archs_text(experiment), escaped(experiment.description));
+                               as_markup(experiment.name), archs_text(experiment), as_markup(experiment.description));
   if (kind == ResultKind::tuning)
-    text += formatted("<pre>{}\n{}</pre>\n", escaped(search_text(experiment, false)), escaped(advice_text(experiment)));
+    text +=
+        formatted("<pre>{}\n{}</pre>\n", as_markup(search_text(experiment, false)), as_markup(advice_text(experiment)));
   if (kind != ResultKind::code) {
     text += "<div class=\"plots\"></div>\n<div class=\"points\">" + html_table(result_columns(experiment)) +
             "</div><div class=\"detail\"></div>\n";
     if (kind != ResultKind::profile)
-      text += formatted("<details><summary>Config</summary><pre>{}</pre></details>\n", escaped(experiment.config_text));
+      text +=
+          formatted("<details><summary>Config</summary><pre>{}</pre></details>\n", as_markup(experiment.config_text));
     return text + "</section>\n";
   }
   for (const PointResult& point : experiment.points) {
     text += formatted("<h3 id=\"e{0}p{1}\">#{1} {2}</h3>\n", number, experiment.number_of(point),
-                      escaped(point_label(experiment, point)));
+                      as_markup(point_label(experiment, point)));
     if (!point.audit.accesses.empty()) text += html_table(access_columns(point.audit));
   }
   return text + "</section>\n";
@@ -92,7 +92,7 @@ PageData page_axis(const ExperimentResult& experiment, const std::string& axis, 
     if (const Value& value = *find_param(point.params, axis); seen.insert(value).second) values.push_back(value);
   }
   const bool numeric =
-      std::none_of(values.begin(), values.end(), [](const Value& v) { return std::holds_alternative<std::string>(v); });
+      std::ranges::none_of(values, [](const Value& v) { return std::holds_alternative<std::string>(v); });
   if (numeric) std::sort(values.begin(), values.end());
   PageData entry{{"name", axis}, {"numeric", numeric}, {"values", PageData::array()}, {"labels", PageData::array()}};
   for (const Value& value : values) {
@@ -198,8 +198,8 @@ std::string html_report(const RunResult& run) {
 </body>
 </html>
 )",
-                   escaped(joined(names_in(run.experiments), ", ")), page_parts(".css"),
-                   escaped(summary_text(run, false)), escaped(opening_text(run)), html_remarks(run), sections,
+                   as_markup(joined(names_in(run.experiments), ", ")), page_parts(".css"),
+                   as_markup(summary_text(run, false)), as_markup(opening_text(run)), html_remarks(run), sections,
                    script_text(run.listings), joined(experiments, ","), page_parts(".js"));
 }
 

@@ -1,4 +1,4 @@
-#include "results/report/imported.h"
+#include "results/report/formats.h"
 
 #include <cmath>
 

@@ -17,11 +17,6 @@ void require(bool holds, const char* otherwise) {
   if (!holds) throw InputError(otherwise);
 }
 
-const Stored& part_of(const Stored& object, const char* key) {
-  static const Stored nothing = Stored::object();
-  return object.contains(key) ? object[key] : nothing;
-}
-
 int stored_arch(const Stored& name) { return name == "unknown" ? 0 : parse_arch(name.get<std::string>()); }
 
 Target stored_target(const Stored& device) {
@@ -53,7 +48,7 @@ AccessAudit stored_access(const Stored& entry) {
   AccessAudit access;
   if (!entry.contains("stream")) {
     access.facts = entry.get<AccessFacts>();
-    for (const Stored& input : part_of(entry, "inputs")) access.facts->inputs |= 1U << whole_up_to(input, 31U);
+    for (const Stored& input : entry.value("inputs", Stored())) access.facts->inputs |= 1U << whole_up_to(input, 31U);
   }
   access_keys(StoredKeys{entry}, access);
   return access;
@@ -79,7 +74,8 @@ PointResult stored_point(const Stored& entry, std::vector<std::string>& streams)
     streams.resize(std::max(streams.size(), point.audit.accesses.size()));
     streams[point.audit.accesses.size() - 1] = access["stream"];
   }
-  for (const auto& check : part_of(entry, "witnesses").items())
+  const Stored checks = entry.value("witnesses", Stored());
+  for (const auto& check : checks.items())
     point.cross_checks.emplace_back(check.value().get<CrossCheck>()).name = check.key();
   StoredKeys json{entry};
   json.required("metrics", point.metrics.values);

@@ -1,8 +1,8 @@
-#include "results/report/junit.h"
+#include "results/report/formats.h"
 
+#include "core/support/printable.h"
 #include "core/support/text.h"
 #include "results/report/columns.h"
-#include "results/report/markup.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -21,20 +21,21 @@ std::string junit_report(const RunResult& run, bool strict) {
   std::string text = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"cacheprobe\">\n";
   for (const ExperimentResult& experiment : run.experiments) {
     const bool is_audit = run.conditions.method == Method::audit_only;
-    const std::string suite = escaped(experiment.name + (is_audit ? " on " + arch_name(experiment.target.arch) : ""));
+    const std::string suite = as_markup(experiment.name + (is_audit ? " on " + arch_name(experiment.target.arch) : ""));
     std::map<std::string, int> counts;
     std::string cases;
     for (const PointResult& point : experiment.points) {
       const std::string label = point_label(experiment, point);
       cases += formatted("    <testcase classname=\"{}\" name=\"{}\">\n", suite,
-                         escaped(label.empty() ? experiment.name : label));
+                         as_markup(label.empty() ? experiment.name : label));
       const std::string element = junit_element(point, strict);
       ++counts[element];
       const std::string reason = point.status == Status::predicted ? "the model predicted it, and nothing was measured"
                                                                    : joined(point.reasons, "; ");
       if (!element.empty())
-        cases += formatted("      <{} message=\"{}: {}\"/>\n", element, name_of(point.status), escaped(reason));
-      cases += formatted("      <system-out>{}</system-out>\n    </testcase>\n", escaped(metrics_text(point.metrics)));
+        cases += formatted("      <{} message=\"{}: {}\"/>\n", element, name_of(point.status), as_markup(reason));
+      cases +=
+          formatted("      <system-out>{}</system-out>\n    </testcase>\n", as_markup(metrics_text(point.metrics)));
     }
     text += formatted(
         "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}  </testsuite>\n",

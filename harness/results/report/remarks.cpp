@@ -4,7 +4,7 @@
 
 #include "core/support/number_text.h"
 #include "core/support/text.h"
-#include "results/report/table.h"
+#include "core/support/wrapping.h"
 
 namespace cacheprobe::results {
 namespace {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "core/support/printable.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::results {
@@ -17,18 +16,22 @@ std::vector<std::string> printable_lines(std::string_view text) {
   return lines;
 }
 
-std::size_t column_width(const Column& column) {
-  std::size_t width = text_width(printable_line(column.heading));
-  for (const Cell& cell : column.cells) {
-    for (const std::string& line : printable_lines(cell.text)) width = std::max(width, text_width(line));
-  }
-  return width;
-}
-
 struct SizedColumn {
   const Column* column;
   std::size_t width;
 };
+
+std::vector<SizedColumn> sized(const std::vector<Column>& columns) {
+  std::vector<SizedColumn> result;
+  for (const Column& column : columns) {
+    std::size_t width = text_width(printable_line(column.heading));
+    for (const Cell& cell : column.cells) {
+      for (const std::string& line : printable_lines(cell.text)) width = std::max(width, text_width(line));
+    }
+    result.push_back({&column, width});
+  }
+  return result;
+}
 
 std::size_t total_width(const std::vector<SizedColumn>& columns) {
   std::size_t width = 0;
@@ -80,25 +83,18 @@ void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts
 
 std::vector<Column> without_empty_columns(std::vector<Column> columns) {
   std::erase_if(columns, [](const Column& column) {
-    return std::all_of(column.cells.begin(), column.cells.end(), [](const Cell& cell) { return cell.text.empty(); });
+    return std::ranges::all_of(column.cells, [](const Cell& cell) { return cell.text.empty(); });
   });
   return columns;
 }
 
-bool fits_page(const std::vector<Column>& columns) {
-  std::size_t width = 0;
-  for (const Column& column : columns) width += column_width(column) + gap;
-  return width <= page_width + gap;
-}
+bool fits_page(const std::vector<Column>& columns) { return total_width(sized(columns)) <= page_width; }
 
 std::string render_table(const std::vector<Column>& columns, bool colour) {
-  std::vector<SizedColumn> shown;
-  shown.reserve(columns.size());
-  for (const Column& column : columns) shown.push_back({&column, column_width(column)});
+  std::vector<SizedColumn> shown = sized(columns);
   while (total_width(shown) > page_width) {
-    const auto least_needed = std::max_element(
-        shown.begin(), shown.end(),
-        [](const SizedColumn& a, const SizedColumn& b) { return a.column->dispensable < b.column->dispensable; });
+    const auto least_needed =
+        std::ranges::max_element(shown, {}, [](const SizedColumn& each) { return each.column->dispensable; });
     if (least_needed->column->dispensable == 0) break;
     shown.erase(least_needed);
   }

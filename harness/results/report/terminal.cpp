@@ -8,7 +8,6 @@
 #include "results/report/code.h"
 #include "results/report/columns.h"
 #include "results/report/remarks.h"
-#include "results/report/tuning.h"
 
 namespace cacheprobe::results {
 namespace {

@@ -15,4 +15,10 @@ namespace cacheprobe::results {
 // For a person, at 100 columns. It starts with the opening.
 [[nodiscard]] std::string terminal_report(const RunResult& run, bool colour);
 
+// How the search went, with a table of the finalists. Both of these need an experiment that has a tuning.
+[[nodiscard]] std::string search_text(const ExperimentResult& experiment, bool colour);
+
+// What won and why, with the code to paste. Throws InputError for a stored result whose parameters make no access.
+[[nodiscard]] std::string advice_text(const ExperimentResult& experiment);
+
 }  // namespace cacheprobe::results

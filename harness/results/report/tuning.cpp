@@ -1,7 +1,6 @@
-#include "results/report/tuning.h"
+#include "results/report/terminal.h"
 
 #include <cmath>
-#include <functional>
 
 #include "core/policy/snippet.h"
 #include "core/support/decimal.h"
@@ -12,8 +11,6 @@
 
 namespace cacheprobe::results {
 namespace {
-
-using PoliciesByStream = std::map<std::string, std::string>;
 
 std::string stream_param(const PointResult& point, const std::string& stream, const char* key) {
   const Value* value = find_param(point.params, formatted("{}.{}", stream, key));
@@ -42,7 +39,7 @@ std::vector<std::string> grouped_by_text(const std::vector<std::string>& streams
   return texts;
 }
 
-std::string policies_text(const ExperimentResult& experiment, const PoliciesByStream& changed) {
+std::string policies_text(const ExperimentResult& experiment, const std::map<std::string, std::string>& changed) {
   const auto policy_of = [&](const std::string& stream) {
     return changed.contains(stream) ? changed.at(stream) : stream_param(experiment.points.front(), stream, "policy");
   };
@@ -96,7 +93,7 @@ std::string search_text(const ExperimentResult& experiment, bool colour) {
 std::string advice_text(const ExperimentResult& experiment) {
   const std::vector<Tuning::Finalist>& finalists = experiment.tuning.value().finalists;
   if (finalists.empty()) return wrapped("Nothing wins: no other policy could be timed.");
-  const auto winner = std::find_if(finalists.begin(), finalists.end(), std::mem_fn(&Tuning::Finalist::is_winner));
+  const auto winner = std::ranges::find_if(finalists, &Tuning::Finalist::is_winner);
   if (winner == finalists.end()) {
     const Gain& nearest = finalists.front().gain;
     return wrapped(formatted(

@@ -139,7 +139,7 @@ bool BundleWriter::would_lose(const std::string& path) const {
   if (force_ || !fs::is_regular_file(file) || fs::is_empty(file) || file_holds(file, copies_.at(path))) return false;
   const std::string content = read_file(file, experiment::most_index_file_bytes);
   if (earlier_digests_.contains(path) && earlier_digests_.at(path) == digest_of_lines(content)) return false;
-  return std::none_of(copies_.begin(), copies_.end(), [&](const auto& copy) {
+  return std::ranges::none_of(copies_, [&](const auto& copy) {
     return copy.second == content || is_same_file(file, originals_.at(copy.first));
   });
 }
