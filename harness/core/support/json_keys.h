@@ -1,8 +1,8 @@
 #pragma once
 
+#include <concepts>
 #include <limits>
 #include <nlohmann/json.hpp>
-#include <optional>
 
 #include "core/support/error.h"
 #include "core/support/names.h"
@@ -44,13 +44,11 @@ template <class Json>
 struct KeyReader {
   const Json& object;
 
-  template <class Value>
-  void required(const char* key, Value& value) {
-    if constexpr (std::is_integral_v<Value> && !std::is_same_v<Value, bool>) {
-      count(key, value, std::numeric_limits<Value>::max());
-    } else {
-      object.at(key).get_to(value);
-    }
+  void required(const char* key, auto& value) { object.at(key).get_to(value); }
+  void required(const char* key, bool& flag) { object.at(key).get_to(flag); }
+  template <std::integral Integer>
+  void required(const char* key, Integer& value) {
+    count(key, value, std::numeric_limits<Integer>::max());
   }
   void count(const char* key, auto& value, auto most) { value = whole_up_to(object.at(key), most); }
   void optional(const char* key, auto& value, bool /*is_written*/ = true) {
@@ -73,8 +71,10 @@ concept HasSpellings = requires(Enum value) {
 
 }  // namespace cacheprobe::inline core
 
+namespace nlohmann {
+
 template <cacheprobe::HasJsonKeys Type>
-struct nlohmann::adl_serializer<Type> {
+struct adl_serializer<Type> {
   static void to_json(ordered_json& object, const Type& value) {
     cacheprobe::KeyWriter writer{object};
     json_keys(writer, value);
@@ -87,7 +87,7 @@ struct nlohmann::adl_serializer<Type> {
 };
 
 template <cacheprobe::HasSpellings Enum>
-struct nlohmann::adl_serializer<Enum> {
+struct adl_serializer<Enum> {
   static void to_json(ordered_json& word, Enum value) { word = cacheprobe::name_of(value); }
   static void from_json(const ordered_json& word, Enum& value) {
     using namespace cacheprobe;
@@ -97,3 +97,5 @@ struct nlohmann::adl_serializer<Enum> {
     value = *known;
   }
 };
+
+}  // namespace nlohmann
