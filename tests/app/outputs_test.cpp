@@ -3,7 +3,7 @@
 #include "core/support/text.h"
 #include "helpers.h"
 #include "results/made_up.h"
-#include "results/report/csv_report.h"
+#include "results/report/formats.h"
 #include "results/report/json.h"
 #include "results/report/json_reader.h"
 
@@ -109,6 +109,12 @@ TEST_F(Outputs, GoToADescriptorAsTheShellOpenedIt) {
   EXPECT_EQ(in_shell("mkfifo pipe && { \"$0\" report r.json --csv pipe & timeout 60 cat pipe; }").output, table);
   EXPECT_EQ(in_shell("\"$0\" report r.json --csv /dev/stdin < log").exit_code, 2);
   EXPECT_EQ(in_shell("\"$0\" report r.json --csv /dev/fd/7 7>&-").exit_code, 2);
+}
+
+TEST_F(Outputs, SpareAFileThatAPipedConfigNames) {
+  SKIP_IF_EMULATED();
+  file("c.toml", "stream = [{ pattern = 'indices', file = '" + file("i.txt", "1 2") + "' }]");
+  EXPECT_THAT(in_shell("cat c.toml | \"$0\" run /dev/stdin --csv i.txt").errors, HasSubstr("overwrite the input"));
 }
 
 TEST_F(Outputs, AreRefusedWhereTwoReachOneFile) {

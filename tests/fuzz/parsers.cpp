@@ -6,9 +6,7 @@
 #include "code/audit/query.h"
 #include "code/ptx/accesses.h"
 #include "code/sass/machine_access.h"
-#include "core/support/encoding.h"
 #include "core/support/files.h"
-#include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "core/target/target_file.h"
 #include "cuda/cubin.h"
@@ -17,12 +15,8 @@
 #include "parts.h"
 #include "results/compare/compare.h"
 #include "results/import/import.h"
-#include "results/report/csv_report.h"
-#include "results/report/html.h"
-#include "results/report/imported.h"
-#include "results/report/json.h"
+#include "results/report/formats.h"
 #include "results/report/json_reader.h"
-#include "results/report/junit.h"
 #include "results/report/terminal.h"
 #include "run/bundle/manifest.h"
 
@@ -71,7 +65,7 @@ const std::map<std::string, Parser>& parsers() {
       {"indices", [](const std::string& text) { return parse_index_table(text, "fuzz").entries.size(); }},
       {"profile",
        [](const std::string& text) {
-         return import_report(import_profile(parse_profile(as_utf8(text), "fuzz"), "fuzz"), false).size();
+         return import_report(import_profile(parse_profile(text, "fuzz"), "fuzz"), false).size();
        }},
       {"bundle", [](const std::string& text) { return manifest_text(parse_manifest(text, "fuzz")).size(); }},
       {"cubin", [](const std::string& text) { return read_cubin(text).value_or(CubinFacts()).functions.size(); }},

@@ -13,8 +13,7 @@ namespace {
 constexpr std::string_view digest_words = "cacheprobe replaces this file only while its digest is ";
 
 bool has_all_parts(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::all_of(parts.begin(), parts.end(),
-                     [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+  return std::ranges::all_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
 }
 
 // It may have been indented anew. A bundle's manifest starts in the same way, and has no device.
@@ -58,11 +57,12 @@ Content content_of(const std::filesystem::path& path, OutputKind kind) {
   if (is_stream(path) || !std::filesystem::exists(path)) return Content::nothing;
   // This holds the headings of the widest CSV, and the whole of a program.
   constexpr std::size_t judged_bytes = 16 * mib;
-  std::string text = as_utf8(read_start(path, judged_bytes));
-  if (text.empty()) return Content::nothing;
-  std::erase(text, '\r');
-  if (!starts_as_kind(text, kind)) return Content::foreign;
-  return kind == OutputKind::program || kind == OutputKind::target ? content_by_digest(text, kind) : Content::ours;
+  std::optional<std::string> text = decoded_by_mark(read_start(path, judged_bytes));
+  if (!text) return Content::foreign;
+  if (text->empty()) return Content::nothing;
+  std::erase(*text, '\r');
+  if (!starts_as_kind(*text, kind)) return Content::foreign;
+  return kind == OutputKind::program || kind == OutputKind::target ? content_by_digest(*text, kind) : Content::ours;
 }
 
 std::string description_of(OutputKind kind) {

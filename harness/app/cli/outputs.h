@@ -1,12 +1,11 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 
 #include "app/cli/arguments.h"
-#include "core/result/metrics.h"
 #include "core/result/result.h"
 #include "core/support/progress.h"
+#include "experiment/config/config.h"
 
 namespace cacheprobe::app {
 
@@ -19,15 +18,6 @@ void erase_progress();
 // A line on standard error, with the program's name before it and its control characters escaped.
 void print_message(const std::string& text);
 
-// An output that names standard output, or the file that the shell sent it to, becomes "-".
-void route_outputs(Arguments& given);
-
-// Before the work, so that a slip costs neither a long sweep nor a file. Throws InputError.
-void check_outputs(const Arguments& given);
-
-// The same for a file that an input names.
-void check_outputs_spare(const std::filesystem::path& file, const Arguments& given);
-
 using TextMaker = std::function<std::string()>;
 
 // Writes each file that was asked for, and then prints. The text for people is the run's table unless it is given.
@@ -36,5 +26,16 @@ int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_p
 
 // Writes the file of -o, which is a program or a target file.
 void deliver_source(const std::string& text, const Arguments& given);
+
+// The rest come before the work, so that a mistake costs neither a long sweep nor a file. They throw InputError.
+
+// An output that names standard output, or the file that the shell sent it to, becomes "-".
+void route_outputs(Arguments& given);
+
+// Refuses an output that is another output, an input or a part of a bundle. It needs only the command line.
+void check_output_paths(const Arguments& given);
+
+// Refuses an output that one of the configs reads, that cannot be written, or that holds a file of another kind.
+void check_outputs_replaceable(const Arguments& given, const std::vector<experiment::Config>& configs);
 
 }  // namespace cacheprobe::app

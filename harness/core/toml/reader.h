@@ -2,6 +2,7 @@
 
 #include <toml++/toml.h>
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,7 @@ class TomlReader {
   [[nodiscard]] toml::table parse(std::string_view text) const;
   [[nodiscard]] Location at(const toml::node& node) const { return at(node.source()); }
 
-  // A file that names no schema is of the first.
+  // A file that names no schema has schema 1.
   void check_schema(const toml::table& root, int newest) const;
   void check_keys(const toml::table& table, std::string_view place, const std::vector<std::string>& known) const;
 
@@ -45,5 +46,12 @@ class TomlReader {
   std::string origin_;
   bool has_lines_;
 };
+
+// The limit for the parts of one dotted key, and for the nesting of brackets.
+constexpr int most_toml_depth = 16;
+
+// toml++ walks its tables by recursion and sets no limit on a dotted key, so the text is checked before it is parsed.
+// Gives the offset at which it is first too deep.
+[[nodiscard]] std::optional<std::size_t> too_deep_at(std::string_view toml);
 
 }  // namespace cacheprobe::inline core

@@ -16,11 +16,11 @@ Colour drift_colour(Drift drift) {
 }
 
 // A point whose figures only differ by their noise gets no rows.
-std::string changes_text(const ExperimentPair& experiment, double tolerance, bool colour,
+std::string changes_text(const ExperimentPair& experiment, const ComparedKinds& kinds, double tolerance, bool colour,
                          std::map<Drift, std::size_t>& counts) {
   std::vector<Column> columns{{"point"}, {"in"}, {"old", {}, true}, {"new", {}, true}, {"by", {}, true}, {"is"}};
   for (const PointPair& pair : experiment.points) {
-    const std::vector<Change> changes = changes_in(pair, tolerance);
+    const std::vector<Change> changes = changes_in(pair, kinds, tolerance);
     Drift worst = Drift::noise;
     for (const Change& change : changes) worst = std::max(worst, change.drift);
     ++counts[worst];
@@ -49,15 +49,17 @@ std::string changes_text(const ExperimentPair& experiment, double tolerance, boo
 Comparison compare_results(const RunResult& before, const RunResult& after, double tolerance, bool colour) {
   const std::vector<ExperimentPair> experiments = pair_points(before, after);
   const auto has_a_pair = [](const ExperimentPair& experiment) {
-    return std::any_of(experiment.points.begin(), experiment.points.end(),
-                       [](const PointPair& p) { return p.before != nullptr && p.after != nullptr; });
+    return std::ranges::any_of(experiment.points,
+                               [](const PointPair& p) { return p.before != nullptr && p.after != nullptr; });
   };
-  if (std::none_of(experiments.begin(), experiments.end(), has_a_pair))
+  if (std::ranges::none_of(experiments, has_a_pair))
     throw InputError("no point of the one result has the parameters of a point of the other");
 
   std::string text = wrapped("old: " + opening_text(before), 5) + wrapped("new: " + opening_text(after), 5);
   std::map<Drift, std::size_t> counts;
-  for (const ExperimentPair& experiment : experiments) text += changes_text(experiment, tolerance, colour, counts);
+  const ComparedKinds kinds{.before = before.kind, .after = after.kind};
+  for (const ExperimentPair& experiment : experiments)
+    text += changes_text(experiment, kinds, tolerance, colour, counts);
   std::vector<std::string> parts;
   std::size_t points = 0;
   for (const auto& [drift, count] : counts) {

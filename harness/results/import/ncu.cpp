@@ -4,7 +4,7 @@
 #include "core/support/text.h"
 #include "results/import/chips.h"
 #include "results/import/csv.h"
-#include "results/import/tables.h"
+#include "results/import/transcript.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -17,9 +17,14 @@ KernelIdentity ncu_identity(const CsvTable& table, const CsvRow& row, const Loca
   if (!field("cc").empty() && arch_of_capability(field("cc")) == 0)
     throw InputError(where, formatted("`{}` is no compute capability", field("cc")));
   const std::string device = whole_number(field("device")) ? "device " + field("device") : field("device");
-  return {field("kernel name"), device,      arch_of_capability(field("cc")),
-          field("process id"),  field("id"), field("grid size"),
-          field("block size"),  *invocations};
+  return {.name = field("kernel name"),
+          .device = device,
+          .arch = arch_of_capability(field("cc")),
+          .process = field("process id"),
+          .launch = field("id"),
+          .grid = field("grid size"),
+          .block = field("block size"),
+          .invocations = *invocations};
 }
 
 // A row for each metric of a launch or, with --print-summary, of a kernel.
@@ -97,7 +102,7 @@ RowReader ncu_reader(std::string_view header, const Location& where) {
   if (!table) return {};
   if (table->has("metric name") || table->has("metric value")) return ncu_long_reader(*table, where);
   const CsvRow& headings = table->headings();
-  return std::any_of(headings.begin(), headings.end(), is_raw_metric) ? ncu_raw_reader(*table, where) : RowReader();
+  return std::ranges::any_of(headings, is_raw_metric) ? ncu_raw_reader(*table, where) : RowReader();
 }
 
 }  // namespace cacheprobe::results

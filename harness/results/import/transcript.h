@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -26,18 +27,15 @@ struct PrintedKernel {
   KernelIdentity identity;
   std::map<std::string, PrintedFigure> figures = {};
 
-  [[nodiscard]] const PrintedFigure* find(const std::string& name) const {
-    const auto found = figures.find(name);
-    return found != figures.end() ? &found->second : nullptr;
-  }
+  [[nodiscard]] const PrintedFigure* find(const std::string& name) const { return find_mapped(figures, name); }
 };
 
 // What the tables of a file have said so far. Each function that adds to it throws InputError past a limit.
 struct Transcript {
   std::vector<PrintedKernel> kernels;
-  std::string process;  // Of the last ==pid== line.
+  std::string process;  // The pid in the last ==pid== line.
   char separator = ',';
-  std::map<std::vector<std::string>, std::size_t> latest_places;
+  std::map<std::vector<std::string>, std::size_t> latest_places;  // The index in `kernels` of each identity.
   std::size_t figure_count = 0;
 
   PrintedKernel& add_kernel(const KernelIdentity& identity, const Location& where);
@@ -51,5 +49,15 @@ struct Transcript {
   // bytes a second in another.
   void add_ncu_figure(PrintedKernel& kernel, PrintedFigure figure, const std::string& section);
 };
+
+// Takes each line under a header, and passes over the program's own output. Throws InputError for a damaged row.
+using RowReader = std::function<void(std::string_view line, const Location& where, Transcript& transcript)>;
+
+// Empty unless `header` is the header of one of that profiler's tables.
+[[nodiscard]] RowReader nvprof_reader(std::string_view header, const Location& where);
+[[nodiscard]] RowReader ncu_reader(std::string_view header, const Location& where);
+
+// Turns printed figures into numbers. Throws InputError for one that is damaged or can be read in two ways.
+[[nodiscard]] std::vector<ProfiledKernel> read_values(const Transcript& transcript, ProfilerTool tool);
 
 }  // namespace cacheprobe::results

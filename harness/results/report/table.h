@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstddef>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/support/wrapping.h"
@@ -26,6 +24,8 @@ struct Column {
 };
 
 void add_row(std::vector<Column>& columns, const std::vector<std::string>& texts);
+
+[[nodiscard]] std::vector<Column> without_empty_columns(std::vector<Column> columns);
 
 [[nodiscard]] bool fits_page(const std::vector<Column>& columns);
 
