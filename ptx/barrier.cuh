@@ -1,8 +1,8 @@
-// What stands between two phases of a kernel.
+// The grid-wide barrier between two phases of a kernel.
 #pragma once
 
+#include "access.cuh"
 #include "arguments.h"
-#include "dialect.cuh"
 
 namespace cacheprobe::ptx {
 
@@ -20,7 +20,7 @@ CP_SHARED void end_phase(const Control& control) {
 #if __CUDA_ARCH__ >= 700
     asm volatile("atom.release.gpu.global.add.u32 %0, [%1], %2;" : "=r"(before) : CP_ADDRESS(word), "r"(arrival));
 #else
-    // There is no release alone here, and the fence is worse than a store that the next phase finds late.
+    // These GPUs have no release. A full fence would empty L1, which is worse than a store that is seen late.
     asm volatile("atom.global.add.u32 %0, [%1], %2;" : "=r"(before) : CP_ADDRESS(word), "r"(arrival));
 #endif
     for (u32 now = before + arrival; ((now ^ before) & top_bit) == 0;) {

@@ -1,3 +1,5 @@
+#include "core/policy/snippet.h"
+#include "core/support/text.h"
 #include "helpers.h"
 
 namespace cacheprobe::test {
@@ -29,6 +31,18 @@ TEST(Access, IsUnsupportedBeforeItsArchitecture) {
   const Access wide{Op::load, Addressing::global, {}, parse_data_type("double4")};
   EXPECT_THAT(unsupported_reason(wide, 90), HasSubstr("sm_100"));
   EXPECT_EQ(unsupported_reason(wide, 100), "");
+}
+
+TEST(AsmOperands, AreNumberedOutputsFirst) {
+  const auto operands = [](Op op) {
+    const Access access{.op = op, .policy = parse_policy("L2::evict_last"), .type = parse_data_type("uint2")};
+    const AsmOperands made = asm_operands(access, {.address = "p", .shared = "s", .lanes = {"x", "y"}});
+    return formatted("{} : {} : {}", made.text, joined(made.outputs, ""), joined(made.inputs, ""));
+  };
+  EXPECT_EQ(operands(Op::load), "{%0, %1}, [%2], policy : xy : p");
+  EXPECT_EQ(operands(Op::store), "[%0], {%1, %2}, policy :  : pxy");
+  EXPECT_EQ(operands(Op::prefetch), "[%0] :  : p");
+  EXPECT_EQ(operands(Op::cp_async), "[%0], [%1], 8, policy :  : sp");
 }
 
 TEST(DataType, TakesPtxAndCudaNames) {

@@ -2,6 +2,8 @@
 #include <deque>
 
 #include "code/sass/data_flow.h"
+#include "core/policy/snippet.h"
+#include "core/support/decimal.h"
 #include "core/support/files.h"
 #include "core/support/process.h"
 #include "core/support/text.h"
@@ -18,9 +20,11 @@ std::vector<Access> every_access() {
   std::vector<Access> accesses;
   for (const Policy& policy : all_combinations()) {
     for (const Addressing addressing : {Addressing::global, Addressing::generic}) {
-      for (const Op op : {Op::load, Op::store, Op::prefetch})
-        accesses.push_back({op, addressing, policy, parse_data_type("u32")});
-      accesses.push_back({Op::cp_async, addressing, policy, parse_data_type("uint4")});
+      for (const Operation& does : operations) {
+        const DataType type = parse_data_type(does.fills_shared() ? "uint4" : "u32");
+        accesses.push_back(
+            {.op = named<Op>(does.name).value(), .addressing = addressing, .policy = policy, .type = type});
+      }
     }
     if (policy.modifiers.size() > 1) continue;
     for (const char* type : {"u16", "u32", "u64"})
@@ -32,13 +36,12 @@ std::vector<Access> every_access() {
 // One line of PTX.
 std::string statement(const Access& access, std::size_t number) {
   const std::string create = ptx_createpolicy(access, "policy");
-  const std::string hint = create.empty() ? "" : ", policy";
-  const std::string at = formatted("[base+{}]", number * spacing);
-  std::string text = (create.empty() ? "" : create + "; ") + ptx_instruction(access);
-  if (access.op == Op::load) return text + formatted(" word, {}{}; add.u32 sum, sum, word;\n", at, hint);
-  if (access.op == Op::store) return text + formatted(" {}, sum{};\n", at, hint);
-  if (access.op == Op::cp_async) return text + formatted(" [place], [base], {}{};\n", access.type.bytes(), hint);
-  return text + formatted(" {};\n", at);
+  const Operation& does = access.does();
+  const OperandNames names{.address = does.fills_shared() ? "base" : formatted("base+{}", number * spacing),
+                           .value = does.stores() ? "sum" : "word",
+                           .shared = "place"};
+  return formatted("{}{} {};{}\n", create.empty() ? "" : create + "; ", ptx_instruction(access),
+                   ptx_operands(access, names), does.fills_registers() ? " add.u32 sum, sum, word;" : "");
 }
 
 // Its first statement is on its second line.
@@ -75,7 +78,7 @@ class Assembler : public testing::TestWithParam<int> {
     for (const std::string& line : split(assemble(entry_of("trial", statements)).errors, '\n')) {
       const std::size_t at = line.find(", line ");
       if (at != std::string::npos && line.find("; error") != std::string::npos)
-        accepted.at(std::stoul(line.substr(at + 7)) - 2) = false;
+        accepted.at(leading_integer<std::size_t>(line.substr(at + 7)).value() - 2) = false;
     }
     return accepted;
   }
@@ -90,7 +93,7 @@ class Assembler : public testing::TestWithParam<int> {
       std::string statements;
       for (std::size_t i = first; i < std::min(first + in_a_kernel, accesses.size()); ++i) {
         statements += statement(accesses[i], i + 1);
-        if (accesses[i].op == Op::cp_async) copies[name].push_back(i);
+        if (accesses[i].does().fills_shared()) copies[name].push_back(i);
       }
       entries += entry_of(name, statements);
     }
@@ -103,11 +106,12 @@ class Assembler : public testing::TestWithParam<int> {
         SassForm form{instruction.opcode, site.access.policy};
         if (site.descriptor.kind != Descriptor::Kind::plain) form.hint = site.descriptor.hint;
         const std::string operands = joined(instruction.operands, ",");
-        if (site.access.op == Op::cp_async) {
+        if (operation(site.access.op).fills_shared()) {
           forms.at(copies[name].at(0)) = form.text();
           copies[name].pop_front();
         } else {
-          forms.at(std::stoul(operands.substr(operands.find('+') + 1), nullptr, 16) / spacing - 1) = form.text();
+          const auto offset = leading_integer<std::size_t>(operands.substr(operands.find('+') + 1), 16);
+          forms.at(offset.value() / spacing - 1) = form.text();
         }
       }
     }

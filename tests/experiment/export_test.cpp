@@ -3,7 +3,9 @@
 #include "code/audit/inspect.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
+#include "cuda/disassemble.h"
 #include "cuda/toolkit.h"
+#include "experiment/streams/compile.h"
 #include "gpu.h"
 #include "helpers.h"
 #include "results/import/import.h"
@@ -15,6 +17,13 @@ using testing::HasSubstr;
 
 std::string exported_config() { return source_file("tests/data/code/exported.toml"); }
 
+// Runs shell commands in the folder, with nvcc and ncu on the path.
+ProcessResult with_toolkit(const std::string& script, const TemporaryFolder& folder) {
+  const std::string tools = find_toolkit_file("CACHEPROBE_NVCC", {"nvcc"}, cuda_package("cuda-nvcc")).parent_path();
+  return run_process({"sh", "-ec", "cd \"$0\"\n" + script, folder.path()},
+                     {"PATH=" + tools + ":" + environment_variable("PATH")});
+}
+
 class Export : public testing::TestWithParam<int>, protected Scratch {};
 
 TEST_P(Export, CompilesAndKeepsEveryAccess) {
@@ -23,14 +32,43 @@ TEST_P(Export, CompilesAndKeepsEveryAccess) {
       0);
   const Plan plan = make_plan(load_config(exported_config()), load_target("h200"));
   InspectRequest request{
-      .files = {path("p.cu")}, .archs = {"sm_90"}, .kernels = {"probe("}, .nvcc_flags = {"-Werror=all-warnings"}};
+      .files = {path("p.cu")}, .archs = {"sm_90"}, .kernels = {"probe_"}, .nvcc_flags = {"-Werror=all-warnings"}};
   for (const Stream& stream : plan.points.at(static_cast<std::size_t>(GetParam() - 1)).point.streams)
     request.required.emplace_back(
         formatted("{} {} in-loop", name_of(stream.access.op), stream.prefetches() ? "" : stream.access.policy.name()));
   const PointResult kernel = inspect_code(request).experiments.at(0).points.at(0);
   EXPECT_EQ(kernel.status, Status::pass) << joined(kernel.reasons, "; ");
 }
-INSTANTIATE_TEST_SUITE_P(, Export, testing::Range(1, 6));
+
+// The lines of a kernel's instructions, less the numbers of labels, which count through the whole cubin.
+std::vector<std::string> instructions_of(const std::string& kernel, const std::string& cubin) {
+  const std::string listing = disassemble(cubin, 90, kernel_cache());
+  const std::size_t start = listing.find("\n.text." + kernel + ":");
+  std::vector<std::string> instructions;
+  for (const std::string& line : split(listing.substr(start, listing.find("\n//---", start) - start), '\n')) {
+    if (line.starts_with("/*")) instructions.push_back(line.substr(0, line.find(".L_x_")));
+  }
+  return instructions;
+}
+
+TEST_P(Export, BuildsByItsOwnCommandIntoTheSassThatRunMeasures) {
+  const Plan plan = make_plan(load_config(exported_config()), load_target("h200"));
+  const auto number = static_cast<std::size_t>(GetParam());
+  const std::string source = export_point(plan, number, "p.cu");
+  file("p.cu", source);
+  const std::size_t command = source.find("nvcc -");
+  const ProcessResult built =
+      with_toolkit(source.substr(command, source.find('\n', command) - command) + " --keep", folder);
+  ASSERT_EQ(built.exit_code, 0) << built.errors;
+
+  const Kernel kernel = generate_kernel(plan.points.at(number - 1).point);
+  EXPECT_THAT(source, HasSubstr(formatted(" -k {} ", kernel.name)));
+  const std::vector<std::string> ours =
+      instructions_of(kernel.name, compile_source(program_source({&kernel}), 90, kernel_cache()).cubin);
+  ASSERT_GT(ours.size(), 100U);
+  EXPECT_EQ(instructions_of(kernel.name, read_file(path("p.sm_90.cubin"))), ours);
+}
+INSTANTIATE_TEST_SUITE_P(, Export, testing::Range(1, 7));
 
 TEST(ExportErrors, NameWhatToDo) {
   const Plan plan = plan_of("stream = [{ size = [64, 128], type = 'v4.f64' }]");
@@ -43,15 +81,13 @@ class GpuExport : public CounterTest, protected Scratch {
  protected:
   // By the commands in the file's own comment.
   Metrics profiled(const std::string& source, bool builds, const std::string& argument) {
-    std::string script = "cd \"$0\"\n";
+    std::string script;
     for (const std::string& line : split(source, '\n')) {
       if (line.starts_with("//   m=") || (builds && line.starts_with("//   nvcc"))) script += line.substr(2) + "\n";
       if (line.starts_with("//   ncu "))
         script += "ncu --csv --print-units base --log-file log" + line.substr(8) + argument + "\n";
     }
-    const std::string tools = find_toolkit_file("CACHEPROBE_NVCC", {"nvcc"}, cuda_package("cuda-nvcc")).parent_path();
-    const ProcessResult result =
-        run_process({"sh", "-ec", script, folder.path()}, {"PATH=" + tools + ":" + environment_variable("PATH")});
+    const ProcessResult result = with_toolkit(script, folder);
     EXPECT_EQ(result.exit_code, 0) << result.errors;
     return import_file(path("log")).run.experiments.at(0).points.at(0).metrics;
   }

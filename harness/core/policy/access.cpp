@@ -7,8 +7,6 @@ namespace {
 
 std::string broken_copy_rule(const Access& access) {
   const int bytes = access.type.bytes();
-  if (access.addressing == Addressing::generic)
-    return "cp.async reads global memory alone; set addressing = \"global\"";
   if (bytes != 4 && bytes != 8 && bytes != 16) {
     return formatted("cp.async copies 4, 8 or 16 bytes, and a {} has {}; pick another type", access.type.name, bytes);
   }
@@ -16,9 +14,9 @@ std::string broken_copy_rule(const Access& access) {
   return "";
 }
 
-// A prefetch names its priority itself. The others carry theirs in a register.
+// A prefetch has its `L2::` priority as a modifier. Other instructions take theirs as an operand, the cache hint.
 bool takes_hint(const Access& access) {
-  return access.op != Op::prefetch && access.policy.in(Slot::l2_priority) != nullptr;
+  return access.does().moves_data() && access.policy.in(Slot::l2_priority) != nullptr;
 }
 
 std::string modifiers_in(const Access& access, Slot first, Slot last) {
@@ -47,20 +45,22 @@ std::string broken_rule(const Access& access) {
     return formatted("the policy is spelled as a {0} but the stream is a {1}; set op = \"{0}\" or pick another policy",
                      name_of(*policy.spelled_for), name_of(access.op));
   }
-  return access.op == Op::cp_async ? broken_copy_rule(access) : "";
+  if (access.addressing == Addressing::generic && !access.does().takes_generic_address())
+    return formatted("{} reads global memory alone; set addressing = \"global\"", access.does().name);
+  return access.does().fills_shared() ? broken_copy_rule(access) : "";
 }
 
 std::string unsupported_reason(const Access& access, int arch) {
   const auto needs = [](const std::string& what, int least) {
     return formatted("{} needs sm_{} or later", what, least);
   };
-  if (access.op == Op::cp_async && arch < 80) return needs("cp.async", 80);
-  if (access.op == Op::prefetch && arch < 20) return needs("prefetch", 20);
+  const Operation& does = access.does();
+  if (arch < does.least_arch) return needs(does.name, does.least_arch);
   if (access.addressing == Addressing::generic && arch < 20) return needs("generic addressing", 20);
   for (const Modifier* row : access.policy.modifiers) {
     if (arch < row->least_arch) return needs(row->name, row->least_arch);
   }
-  if (access.op != Op::prefetch && arch < access.type.least_arch()) {
+  if (does.moves_data() && arch < access.type.least_arch()) {
     return needs(formatted("a {}-byte access ({})", access.type.bytes(), access.type.name), access.type.least_arch());
   }
   return "";
@@ -68,15 +68,16 @@ std::string unsupported_reason(const Access& access, int arch) {
 
 std::string ptx_instruction(const Access& access) {
   const Policy& policy = access.policy;
+  const Operation& does = access.does();
   const std::string space = access.addressing == Addressing::global ? ".global" : "";
-  if (access.op == Op::prefetch) return "prefetch" + space + (policy.modifiers.empty() ? ".L2" : "." + policy.name());
+  if (!does.moves_data()) return does.ptx + space + (policy.modifiers.empty() ? ".L2" : "." + policy.name());
   const std::string ordering = modifiers_in(access, Slot::ordering, Slot::ordering);
-  if (access.op == Op::cp_async) {
+  if (does.fills_shared()) {
     const Modifier* cache = policy.in(Slot::cache_operator);
-    return formatted("cp.async{}.{}.shared{}{}", ordering, cache != nullptr ? cache->name : "ca", space,
+    return formatted("{}{}.{}.shared{}{}", does.ptx, ordering, cache != nullptr ? cache->name : "ca", space,
                      modifiers_in(access, Slot::non_coherent, Slot::l2_prefetch));
   }
-  return formatted("{}{}{}{}.{}", access.op == Op::load ? "ld" : "st", ordering, space,
+  return formatted("{}{}{}{}.{}", does.ptx, ordering, space,
                    modifiers_in(access, Slot::cache_operator, Slot::l2_prefetch), access.type.name);
 }
 
@@ -107,27 +108,29 @@ bool stays_in_l1(const Access& access) {
 
 Access as_compiled(Access access, int arch) {
   const bool loses_cg = access.policy.has("nc") && arch >= 50;
-  const bool loses_ordering = access.op == Op::load && access.policy.has("L1::evict_first");
+  const bool loses_ordering = access.does().fills_registers() && access.policy.has("L1::evict_first");
   std::erase_if(access.policy.modifiers, [&](const Modifier* row) {
     return (loses_cg && row->name == "cg") || (loses_ordering && row->slot == Slot::ordering);
   });
-  const bool special = access.policy.has("nc") || sass_form(access, arch).modifiers.contains("STRONG");
-  if (arch == 80 && special && access.policy.has("L2::256B"))
+  const bool nc_or_strong = access.policy.has("nc") || sass_form(access, arch).modifiers.contains("STRONG");
+  if (arch == 80 && nc_or_strong && access.policy.has("L2::256B"))
     access.policy.modifiers.back() = parse_policy("L2::128B").modifiers.front();
   return access;
 }
 
 SassForm sass_form(const Access& access, int arch) {
   const Policy& policy = access.policy;
-  if (access.op == Op::prefetch) {
-    const Modifier* level = policy.in(Slot::prefetch_level);
-    return {"CCTL",
-            {level != nullptr ? level->sass(arch, access.op) : (policy.has("L2::evict_last") ? "PML2" : "PF2")}};
-  }
-  const bool copies = access.op == Op::cp_async;
-  SassForm form{access.op == Op::store ? "ST" : "LD", {}, hint_of(access)};
+  const Operation& does = access.does();
   // On Kepler, LDG is the load through the read-only cache, and no other.
-  if (access.addressing == Addressing::global && (arch >= 50 || policy.has("nc"))) form.opcode += copies ? "GSTS" : "G";
+  const bool global = access.addressing == Addressing::global && (arch >= 50 || policy.has("nc"));
+  SassForm form{.opcode = global ? does.sass_global : does.sass_generic, .modifiers = {}, .hint = hint_of(access)};
+  if (!does.moves_data()) {
+    const Modifier* level = policy.in(Slot::prefetch_level);
+    const char* into_l2 = policy.has("L2::evict_last") ? "PML2" : "PF2";
+    form.modifiers.insert(level != nullptr ? level->sass(arch, access.op) : into_l2);
+    return form;
+  }
+  const bool copies = does.fills_shared();
   if (copies && policy.has("cg")) form.modifiers.insert("BYPASS");
   for (const Modifier* row : policy.modifiers) {
     if (policy.has(row->implied_by) || (copies && row->slot == Slot::cache_operator)) continue;

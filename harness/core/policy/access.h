@@ -19,8 +19,8 @@ struct Access {
   Addressing addressing = Addressing::global;
   Policy policy;
   DataType type;
-  double fraction = 1;     // Of the accesses that a cache hint applies to.
-  bool may_use_l1 = true;  // Not on a GPU whose L1 is opt-in, unless the launch has opted in.
+  double fraction = 1;     // The share of the accesses that a cache hint applies to.
+  bool may_use_l1 = true;  // False on a GPU whose L1 is opt-in, unless the launch has opted in.
 
   [[nodiscard]] const Operation& does() const { return operation(op); }
   [[nodiscard]] bool loads() const { return does().loads(); }
@@ -32,7 +32,7 @@ struct Access {
 // Why this architecture lacks the instruction; empty if it has it.
 [[nodiscard]] std::string unsupported_reason(const Access& access, int arch);
 
-// "ld.global.cg.u32".
+// The opcode with its modifiers and type: "ld.global.cg.u32".
 [[nodiscard]] std::string ptx_instruction(const Access& access);
 
 // The createpolicy that writes the access's cache hint to `destination`, without its semicolon; empty if it has none.
@@ -59,10 +59,11 @@ struct SassForm {
   bool operator==(const SassForm&) const = default;
 };
 
+// Whether the line that the access loads is in L1 afterwards.
 [[nodiscard]] bool stays_in_l1(const Access& access);
 
-// With what ptxas is known to change: it drops the cg of cg.nc and the ordering of a relaxed load with L1::evict_first,
-// and for sm_80 alone it makes L2::128B of the L2::256B of a load that is .nc or STRONG.
+// The access as ptxas is known to change it. It drops the cg of cg.nc, and the ordering of a relaxed load with
+// L1::evict_first. For sm_80 alone, it turns L2::256B into L2::128B on a load that is .nc or STRONG.
 [[nodiscard]] Access as_compiled(Access access, int arch);
 
 // What the instruction becomes if all that it asks for survives.

@@ -15,7 +15,7 @@ std::string slot_text(Slot slot) {
   return texts.at(static_cast<std::size_t>(slot));
 }
 
-// `word` is in lower case. A scope stands for its `relaxed`.
+// `word` is in lower case. A scope such as "gpu" finds the row "relaxed.gpu".
 const Modifier* find_modifier(const std::string& word) {
   for (const Modifier& row : policy_table()) {
     if (word == lowercase(row.name) || "relaxed." + word == row.name || contains(row.intrinsics, word) ||
@@ -26,12 +26,12 @@ const Modifier* find_modifier(const std::string& word) {
   return nullptr;
 }
 
-std::optional<Op> op_in_spelling(std::string_view word) {
-  if (word.starts_with("__")) word.remove_prefix(2);
-  if (word.starts_with("ld")) return Op::load;
-  if (word.starts_with("st")) return Op::store;
-  if (word == "prefetch") return Op::prefetch;
-  if (word == "async") return Op::cp_async;
+// The operation whose opcode has this word, as "cp.async" has "async", or whose intrinsic it is, as `__ldcg` is.
+std::optional<Op> op_in_spelling(std::string_view word, bool is_intrinsic) {
+  if (is_intrinsic && word.starts_with("__")) word.remove_prefix(2);
+  for (const Operation& row : operations) {
+    if (is_intrinsic ? word.starts_with(row.ptx) : contains(split(row.ptx, '.'), word)) return named<Op>(row.name);
+  }
   return std::nullopt;
 }
 
@@ -84,19 +84,19 @@ Policy parse_policy(std::string_view text) {
   if (text.find_first_not_of(". \t") == std::string_view::npos) {
     throw InputError("the policy is empty; write \"default\" for a plain access");
   }
-  constexpr std::array no_modifiers{"",   "default", "global",   "weak", "relaxed", "l2::cache_hint",
-                                    "ld", "st",      "prefetch", "cp",   "async"};
+  constexpr std::array no_modifiers{"", "default", "global", "weak", "relaxed", "l2::cache_hint"};
   const std::vector<std::string> words = split(lowercase(text), '.');
   Policy policy;
   for (const std::string& typed : split(text, '.')) {
     const std::string word = lowercase(typed);
     const Modifier* row = find_modifier(word);
-    if (row == nullptr && !contains(no_modifiers, word) && !(word == "shared" && contains(words, "async"))) {
+    const std::optional<Op> op = op_in_spelling(word, row != nullptr);
+    if (row == nullptr && !op && !contains(no_modifiers, word) && !(word == "shared" && contains(words, "async"))) {
       std::vector<std::string> known = names_in(policy_table());
       known.insert(known.begin(), "default");
       throw InputError(formatted("unknown policy `{}`: {}", typed, suggestion(typed, known)));
     }
-    if (const std::optional<Op> op = op_in_spelling(word)) policy.spelled_for = op;
+    if (op && word != "cp") policy.spelled_for = op;  // PTX has several kinds of cp.
     if (row != nullptr && !contains(policy.modifiers, row)) policy.modifiers.push_back(row);
   }
   std::sort(policy.modifiers.begin(), policy.modifiers.end());  // The table is in PTX's order.

@@ -30,7 +30,7 @@ struct Policy {
 // Every choice of at most one row for each slot, legal or not, the shortest first.
 [[nodiscard]] std::vector<Policy> all_combinations();
 
-// What a load does once it is compiled, which for cg.nc is not what it says.
+// These say what a load does once it is compiled. ptxas drops the cg of cg.nc, so that one stays in L1.
 [[nodiscard]] bool stays_in_l1(const Policy& policy);
 [[nodiscard]] bool evicts_first(const Policy& policy);
 

@@ -14,38 +14,56 @@ char constraint_of(const DataType& type) {
 
 }  // namespace
 
+std::string ptx_operands(const Access& access, const OperandNames& names) {
+  const int width = access.type.bytes();
+  // These are not const, or fmt would not see their names.
+  auto address = fmt::arg("address", names.address);
+  auto value = fmt::arg("value", names.value);
+  auto shared = fmt::arg("shared", names.shared);
+  auto bytes = fmt::arg("bytes", width);
+  return vformatted(access.does().operands, fmt::make_format_args(address, value, shared, bytes)) +
+         (hint_of(access) ? ", policy" : "");
+}
+
+AsmOperands asm_operands(const Access& access, const AsmBindings& bindings) {
+  const Operation& does = access.does();
+  AsmOperands operands;
+  const auto add = [&](std::vector<std::string>& list, const std::string& binding) {
+    list.push_back(binding);
+    return formatted("%{}", operands.outputs.size() + operands.inputs.size() - 1);
+  };
+  const auto add_lanes = [&](std::vector<std::string>& list) {
+    std::vector<std::string> lanes = bindings.lanes;
+    for (std::string& lane : lanes) lane = add(list, lane);
+    return lanes.size() == 1 ? lanes.front() : "{" + joined(lanes, ", ") + "}";
+  };
+  OperandNames names;
+  if (does.fills_registers()) names.value = add_lanes(operands.outputs);
+  if (does.fills_shared()) names.shared = add(operands.inputs, bindings.shared);
+  names.address = add(operands.inputs, bindings.address);
+  if (does.stores()) names.value = add_lanes(operands.inputs);
+  operands.text = ptx_operands(access, names);
+  return operands;
+}
+
 std::string inline_ptx(const Access& access) {
   const DataType& type = access.type;
-  const bool loads = access.op == Op::load;
-  std::vector<std::string> lanes;
-  std::vector<std::string> operands;
+  const Operation& does = access.does();
+  AsmBindings bindings{.address = R"("l"(p))", .shared = R"("r"((unsigned)__cvta_generic_to_shared(s)))", .lanes = {}};
   for (int i = 0; i < type.lanes; ++i) {
-    lanes.push_back(formatted("%{}", loads ? i : i + 1));
-    operands.push_back(formatted("\"{}{}\"({})", loads ? "=" : "", constraint_of(type),
-                                 type.lanes == 1 ? "v" : formatted("v.{}", "xyzw"[i])));
+    bindings.lanes.push_back(formatted("\"{}{}\"({})", does.fills_registers() ? "=" : "", constraint_of(type),
+                                       type.lanes == 1 ? "v" : formatted("v.{}", "xyzw"[i])));
   }
-  const std::string value = type.lanes == 1 ? lanes.front() : "{" + joined(lanes, ", ") + "}";
-  const std::string pointer = "\"l\"(p)";
-
-  std::string code = ptx_instruction(access) + " [%0]";
-  std::string bindings = ": : " + pointer;
-  if (loads) {
-    code = formatted("{} {}, [%{}]", ptx_instruction(access), value, type.lanes);
-    bindings = formatted(": {} : {}", joined(operands, ", "), pointer);
-  } else if (access.op == Op::store) {
-    code += ", " + value;
-    bindings += formatted(", {} : \"memory\"", joined(operands, ", "));
-  } else if (access.op == Op::cp_async) {
-    code += formatted(", [%1], {}", type.bytes());
-    bindings = formatted(R"(: : "r"((unsigned)__cvta_generic_to_shared(s)), {} : "memory")", pointer);
-  }
+  const AsmOperands operands = asm_operands(access, bindings);
   const std::string indent(13, ' ');
-  const std::string create = ptx_createpolicy(access, "policy");
-  code =
-      create.empty() ? code + ";" : formatted("{{ .reg .b64 policy; {};\"\n{}\"{}, policy; }}", create, indent, code);
-  const bool widened = type.lane_bytes == 1 && (loads || access.op == Op::store);
-  return formatted("{}asm volatile(\"{}\"\n{}{});\n", widened ? "// Each byte of v is an unsigned short here.\n" : "",
-                   code, indent, bindings);
+  std::string code = formatted("{} {};", ptx_instruction(access), operands.text);
+  if (const std::string create = ptx_createpolicy(access, "policy"); !create.empty())
+    code = formatted("{{ .reg .b64 policy; {};\"\n{}\"{} }}", create, indent, code);
+  const bool widened = type.lane_bytes == 1 && (does.fills_registers() || does.stores());
+  return formatted("{}asm volatile(\"{}\"\n{}:{}{} : {}{});\n",
+                   widened ? "// Each byte of v is an unsigned short here.\n" : "", code, indent,
+                   operands.outputs.empty() ? "" : " ", joined(operands.outputs, ", "), joined(operands.inputs, ", "),
+                   does.stores() || does.fills_shared() ? " : \"memory\"" : "");
 }
 
 }  // namespace cacheprobe::inline core

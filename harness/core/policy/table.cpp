@@ -82,7 +82,7 @@ std::string Modifier::sass(int arch, Op op) const {
       arch < 50 ? sass_kepler : (arch < 70 ? sass_maxwell : (arch < 80 ? sass_turing : sass_ampere));
   const std::size_t slash = both.find('/');
   if (slash == std::string::npos) return both;
-  return op == Op::store ? both.substr(slash + 1) : both.substr(0, slash);
+  return operation(op).stores() ? both.substr(slash + 1) : both.substr(0, slash);
 }
 
 }  // namespace cacheprobe::inline core

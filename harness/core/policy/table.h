@@ -22,7 +22,7 @@ struct Modifier {
   std::vector<std::string> excludes;
   std::string implied_by;    // A modifier that does this one's work, so that the SASS shows that one alone.
   std::string sass_kepler;   // "A/B" is A on a load and B on a store.
-  std::string sass_maxwell;  // And Pascal.
+  std::string sass_maxwell;  // sm_50 to sm_62.
   std::string sass_turing;   // sm_70 to sm_75.
   std::string sass_ampere;   // sm_80 and later.
   std::string meaning;

@@ -26,6 +26,7 @@ void check_name_length(const std::string& name, const Location& where) {
     throw InputError(where, formatted("a name or a key can be {} bytes at most", most_name_bytes));
 }
 
+// Flattens nested tables, but for those in `kept_whole`, to keys such as "a.size". They come in file order.
 std::vector<TomlEntry> dotted_entries(const TomlReader& reader, const toml::table& table,
                                       const std::vector<std::string>& kept_whole = {}) {
   std::vector<TomlEntry> entries;
@@ -50,12 +51,15 @@ Range read_range(const TomlReader& reader, const std::string& key, const toml::t
   if (!table.contains("from") || !table.contains("to") || multiplies == table.contains("step")) {
     throw InputError(reader.at(table), formatted("{}: a range needs `from`, `to`, and either `factor` or `step`", key));
   }
-  return {reader.literal(key, *table.get("from")), reader.literal(key, *table.get("to")),
-          reader.literal(key, *table.get(multiplies ? "factor" : "step")), multiplies};
+  const auto literal = [&](const char* name) { return reader.literal(key, *table.get(name)); };
+  return {.from = literal("from"),
+          .to = literal("to"),
+          .increment = literal(multiplies ? "factor" : "step"),
+          .multiplies = multiplies};
 }
 
 Setting read_setting(const TomlReader& reader, const TomlEntry& entry) {
-  Setting result{entry.key, {}, reader.at(*entry.node)};
+  Setting result{.key = entry.key, .values = {}, .where = reader.at(*entry.node)};
   for (const toml::node* node : reader.one_or_list(entry)) {
     if (const toml::table* inner = node->as_table()) {
       result.values.emplace_back(read_range(reader, entry.key, *inner));
@@ -67,7 +71,7 @@ Setting read_setting(const TomlReader& reader, const TomlEntry& entry) {
 }
 
 Constraint read_constraint(const TomlReader& reader, const TomlEntry& entry) {
-  Constraint result{entry.key, {}, {}, {}, reader.at(*entry.node)};
+  Constraint result{.key = entry.key, .one_of = {}, .min = {}, .max = {}, .where = reader.at(*entry.node)};
   const toml::table* bounds = entry.node->as_table();
   if (bounds == nullptr) {
     for (const toml::node* node : reader.one_or_list(entry)) result.one_of.push_back(reader.literal(entry.key, *node));
@@ -127,7 +131,7 @@ void read_streams_and_launch(const TomlReader& reader, const toml::table& root, 
 }
 
 Case read_case(const TomlReader& reader, const toml::table& table, const Config& config) {
-  Case result{reader.text(table, "name", ""), {}};
+  Case result{.name = reader.text(table, "name", ""), .settings = {}};
   if (result.name.empty()) throw InputError(reader.at(table), "a [[case]] needs a `name`");
   check_name_length(result.name, reader.at(table));
   for (const TomlEntry& entry : dotted_entries(reader, table)) {
@@ -148,8 +152,8 @@ void read_cases(const TomlReader& reader, const toml::table& root, Config& confi
 }
 
 ExpectEntry read_expect(const TomlReader& reader, const toml::table& table, const Config& config) {
-  ExpectEntry result{{}, {}, {}, reader.at(table)};
-  std::vector<std::string> picking{"when"};
+  ExpectEntry result{.when = {}, .relative_to = {}, .checks = {}, .where = reader.at(table)};
+  std::vector<std::string> picking{"when"};  // The keys that pick points. A stream may be named `relative_to`.
   if (!contains(names_in(config.streams), "relative_to")) picking.emplace_back("relative_to");
   for (const TomlEntry& entry : dotted_entries(reader, table, picking)) {
     if (!contains(picking, entry.key)) {
@@ -187,7 +191,7 @@ void read_measure(const TomlReader& reader, const toml::table& measure, Config& 
   }
 }
 
-// Each of its values holds a copy, so a long argument is cut.
+// Each value of a --set holds a copy of this, so a long argument is cut short.
 Location place_of_set(const std::string& argument) {
   return {"--set " + (argument.size() > most_name_bytes ? argument.substr(0, most_name_bytes) + "..." : argument)};
 }
@@ -221,13 +225,11 @@ Config parse_config(std::string text, const std::filesystem::path& origin) {
   return config;
 }
 
-Config load_config(const std::filesystem::path& path) {
-  try {
-    return parse_config(read_file(path, most_config_bytes), path);
-  } catch (const std::system_error& error) {
-    if (error.code() == std::errc::file_too_large) throw InputError({path.string()}, "a config can be 1 MiB at most");
-    throw InputError(error.what());
-  }
+Config load_config(const std::filesystem::path& path) try {
+  return parse_config(read_file(path, most_config_bytes), path);
+} catch (const std::system_error& error) {
+  if (error.code() == std::errc::file_too_large) throw InputError({path.string()}, "a config can be 1 MiB at most");
+  throw InputError(error.what());
 }
 
 void add_override(Config& config, const std::string& argument) {
@@ -235,8 +237,9 @@ void add_override(Config& config, const std::string& argument) {
   if (argument.size() > most_config_bytes) throw InputError(where, "the argument can be 1 MiB at most");
   const std::size_t equals = argument.find('=');
   if (equals == std::string::npos) throw InputError(where, "expected KEY=VALUE, as in --set a.size=1MiB,2MiB");
-  Setting setting{std::string(trimmed(argument.substr(0, equals))), {}, where};
-  if (setting.key != "case" && setting.key != "measure.counters") check_key(config, setting.key, where);
+  Setting setting{.key = std::string(trimmed(argument.substr(0, equals))), .values = {}, .where = where};
+  const bool takes_names = setting.key == "case" || setting.key == "measure.counters";
+  if (!takes_names) check_key(config, setting.key, where);
 
   const std::string value(trimmed(argument.substr(equals + 1)));
   if (value.find_first_of("[{\"'") == 0) {
@@ -248,12 +251,9 @@ void add_override(Config& config, const std::string& argument) {
       setting.values.emplace_back(checked_literal(piece, where));
   }
 
-  if (setting.key == "case" || setting.key == "measure.counters") {
-    const auto is_range = [](const auto& item) { return std::holds_alternative<Range>(item); };
-    if (std::any_of(setting.values.begin(), setting.values.end(), is_range)) {
-      throw InputError(where, "expected names, not a range");
-    }
-  }
+  const auto is_range = [](const auto& item) { return std::holds_alternative<Range>(item); };
+  if (takes_names && std::any_of(setting.values.begin(), setting.values.end(), is_range))
+    throw InputError(where, "expected names, not a range");
   if (setting.key == "measure.counters") {
     for (const auto& item : setting.values) add_counter(config, std::get<Literal>(item));
     return;

@@ -13,13 +13,15 @@
 
 namespace cacheprobe::experiment {
 
+// { from = 4, to = 64, factor = 2 }.
 struct Range {
   Literal from;
   Literal to;
   Literal increment;
-  bool multiplies = false;  // `factor`, not `step`.
+  bool multiplies = false;  // Whether the increment is a `factor`, and not a `step`.
 };
 
+// A key and its values, as they were typed. More than one value makes a sweep.
 struct Setting {
   std::string key;  // "launch.threads", "a.policy".
   std::vector<std::variant<Literal, Range>> values;
@@ -36,7 +38,7 @@ struct Case {
   std::vector<Setting> settings;
 };
 
-// A key of `when`, or a metric of an expectation: one of some values, or within bounds.
+// A key of `when`, or a metric of an expectation. It must have one of some values, or lie within bounds.
 struct Constraint {
   std::string key;
   std::vector<Literal> one_of;
@@ -67,7 +69,7 @@ struct Config {
 constexpr int config_schema = 1;
 constexpr std::size_t most_config_bytes = std::size_t{1} << 20U;
 constexpr std::size_t most_counters = 1000;
-// Every point holds a copy of its names.
+// Names are short because every point holds a copy of them.
 constexpr std::size_t most_name_bytes = 256;
 
 // These check the structure and the keys, and throw InputError.

@@ -59,11 +59,11 @@ std::string without_index_quotes(std::string_view line, const Location& where) {
   return plain += line;
 }
 
-// Some languages part thousands with a mark that no list has between its numbers. Anywhere else it is a blank.
+// Some languages separate thousands with a mark that no list has between its numbers. Elsewhere it becomes a blank.
 std::string without_thousands_marks(std::string_view line) {
   constexpr std::array<std::string_view, 5> marks{"'", "\u2019", "\u00a0", "\u202f", "\u2009"};
   std::string plain;
-  std::size_t digits = 0;  // In the run that has just been copied.
+  std::size_t digits = 0;  // How many digits in a row have just been copied.
   while (!line.empty()) {
     const auto starts = [&](std::string_view mark) { return line.starts_with(mark); };
     const auto mark = std::find_if(marks.begin(), marks.end(), starts);
@@ -90,7 +90,7 @@ bool is_python_constructor(std::string_view name) {
           only_digits(name.substr(name.find('t') + 1)));
 }
 
-// array([1, 2], dtype=int32), tensor([1, 2], device='cuda:0') and [np.int64(1), np.int64(2)].
+// Leaves the numbers of array([1, 2], dtype=int32), tensor([1, 2], device='cuda:0') and [np.int64(1), np.int64(2)].
 std::string without_python_words(std::string_view line) {
   std::string plain;
   while (!line.empty()) {
@@ -168,6 +168,7 @@ std::uint32_t read_index(std::string_view word, const Location& where) {
   const std::optional<double> value = word.size() <= longest_index_cell ? parse_decimal(word) : std::nullopt;
   if (!value || *value != std::floor(*value)) refuse_index_word(word, where);
   if (*value < 0 || *value > 0xffffffff) throw InputError(where, formatted("`{}` is not from 0 to 2^32 - 1", word));
+  // 1.23457E+06 has six digits of a number that needs seven.
   const std::size_t exponent = word.find_first_of("eE");
   if (exponent != std::string_view::npos && word.find('.') == 1 && *value >= std::pow(10, exponent - 1)) {
     throw InputError(

@@ -12,11 +12,11 @@ namespace cacheprobe::experiment {
 
 constexpr std::string_view index_separators = " \t\v\f,;[](){}";
 
-// What comes before `#`. A spreadsheet's error, such as #N/A, is no comment.
+// The line up to any `#`. A spreadsheet's error, such as #N/A, is refused and not taken for a comment.
 [[nodiscard]] std::string_view without_index_comment(std::string_view line, const Location& where);
 
-// With only numbers, separators and mistakes left: "5,200" in quotes and 5'200 become 5200, and what Python prints
-// around an array is gone.
+// The line with only numbers, separators and mistakes left. "5,200" in quotes and 5'200 become 5200, and what Python
+// prints around an array is removed.
 [[nodiscard]] std::string plain_index_line(std::string_view line, const Location& where);
 
 [[nodiscard]] std::uint32_t read_index(std::string_view word, const Location& where);

@@ -17,7 +17,7 @@ struct IndexTable {
 constexpr std::size_t most_index_file_bytes = std::size_t{1} << 30U;
 constexpr std::size_t most_indices = std::size_t{1} << 29U;
 
-// Of a .npy file or of text, told apart by content. Both throw InputError.
+// Both read a .npy file or text, which they tell apart by content, and throw InputError.
 [[nodiscard]] IndexTable parse_index_table(std::string bytes, const std::string& origin);
 [[nodiscard]] IndexTable load_index_table(const std::filesystem::path& path);
 

@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t longest_grouped_index = 32;
 
-// Whether `mark` parts it into thousands, and it is small enough for an index.
+// Whether the cell can be one index with `mark` as its thousands separator.
 bool is_index_in_thousands(std::string_view cell, char mark) {
   if (cell.size() > longest_grouped_index) return false;
   std::string digits(cell);
@@ -32,7 +32,7 @@ bool is_likelier_a_list(std::string_view cell, char mark) {
          std::none_of(groups.begin(), groups.end(), is_padded);
 }
 
-// No list has 1 and then 024.
+// A list would not have 1 and then 024, so those are the halves of 1,024.
 void refuse_padded_groups(std::string_view line, const Location& where) {
   std::string_view previous;
   for (std::string_view word; !(word = next_piece(line, index_separators)).empty(); previous = word) {
@@ -63,7 +63,7 @@ void SeparatorCheck::add(std::string_view line, bool in_brackets, const Location
 }
 
 void SeparatorCheck::add_commas(std::string_view line, const Location& where) {
-  // Where semicolons or tabs part the cells, a comma is likely to be the decimal mark.
+  // Where semicolons or tabs separate the cells, a comma is likely to be the decimal mark.
   const bool has_other_cells = trimmed(line).find_first_of(";\t") != std::string_view::npos;
   for (std::string_view cell; !comma_.settled && !(cell = next_piece(line, " \t;[](){}")).empty();) {
     cell.remove_prefix(std::min(cell.find_first_not_of(','), cell.size()));

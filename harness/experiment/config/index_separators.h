@@ -7,8 +7,8 @@
 
 namespace cacheprobe::experiment {
 
-// "102,400" and "102 400" may be two indices or one, and "12.000" may be 12 or 12000. Such a cell stands only if
-// another in the file, such as "7,64" or "1234.000", shows what the mark is for.
+// "102,400" and "102 400" may be two indices or one, and "12.000" may be 12 or 12000. Such a cell is accepted only
+// if another in the file, such as "7,64" or "1234.000", shows what the mark is for.
 class SeparatorCheck {
  public:
   // `line` is as plain_index_line() gives it. What is in brackets was written as a list.
@@ -18,8 +18,9 @@ class SeparatorCheck {
   void finish() const;
 
  private:
+  // The cells in which one mark can be read two ways.
   struct Doubt {
-    bool settled = false;
+    bool settled = false;  // Another cell has shown that the mark is no thousands separator.
     std::size_t cells = 0;
     std::string first = {};
     Location where = {};

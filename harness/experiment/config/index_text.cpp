@@ -131,7 +131,7 @@ class IndexTextReader {
       heading_ = {.text = line, .where = where};
     } else {
       add_row(line, starts_in_brackets, where);
-      // Where a comma ends the row number, commas are known to part the cells.
+      // Where a comma ends the row number, commas are known to separate the cells.
       const std::string_view cells = numbered_ ? without_row_number(line) : line;
       if (!numbered_ || !cells.starts_with(',')) separators_.add(cells, has_brackets, where);
     }
@@ -187,7 +187,7 @@ class IndexTextReader {
     return trimmed(line).starts_with(label) && only_digits(rest.substr(0, 1)) ? rest : line;
   }
 
-  // Whether the line opens any.
+  // Keeps count of the open brackets, and returns whether this line opens any.
   bool count_brackets(std::string_view line) {
     bool opens = false;
     for (const char c : line) {
@@ -263,7 +263,7 @@ class IndexTextReader {
   IndexTable table_;
   SeparatorCheck separators_;
   RowNumberCheck all_rows_;
-  RowNumberCheck later_rows_;  // All but the first.
+  RowNumberCheck later_rows_;  // It sees all rows but the first.
   KeptLine heading_;           // The last line of words above the numbers.
   KeptLine first_;             // The first row of numbers.
   std::size_t first_width_ = 0;
@@ -273,7 +273,7 @@ class IndexTextReader {
   bool first_row_is_column_numbers_ = false;
   bool numbered_ = false;  // The header shows that the first column is row numbers.
   bool bracketed_ = false;
-  bool commented_ = false;  // Above the first row.
+  bool commented_ = false;  // There is a comment above the first row.
   bool even_ = true;        // Every row is as long as the first.
   bool follows_row_ = false;
 };

@@ -3,9 +3,7 @@
 #include <cmath>
 
 #include "core/policy/access.h"
-#include "core/support/digest.h"
 #include "core/support/number_text.h"
-#include "core/support/numerals.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
@@ -23,7 +21,7 @@ std::uint64_t parse_number(const Key& key, const std::string& text, const Target
   }
   if (text.size() <= 7 && text.ends_with(".000") && !text.starts_with('0'))
     throw InputError(formatted("the point in `{}` may be a thousands separator; write plain digits", text));
-  const double whole = std::floor(quantity.value + 1e-6);
+  const double whole = std::floor(quantity.value + 1e-6);  // A product such as 0.3*L2 may round to just below.
   if (whole < static_cast<double>(key.least) || whole > static_cast<double>(key.most)) {
     const auto limit = key.kind == Kind::bytes ? bytes_text : count_text;
     throw InputError(formatted("`{}` is out of range: it must be from {} to {}", text,

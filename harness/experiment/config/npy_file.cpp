@@ -51,7 +51,7 @@ std::string take_npy_header(std::string& bytes) {
   return header;
 }
 
-// The header from that key's value on.
+// The rest of the header, starting at the value of `key`.
 std::string_view npy_field(std::string_view header, std::string_view key) {
   const std::string label = formatted("'{}':", key);
   const std::size_t at = header.find(label);

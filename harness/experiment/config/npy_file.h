@@ -26,7 +26,7 @@ struct NpyArray {
   [[nodiscard]] double number(std::size_t index) const;
 };
 
-// By its first bytes.
+// It looks at the first bytes alone.
 [[nodiscard]] bool is_npy(std::string_view bytes);
 
 // Reads versions 1 to 3 of the format, with booleans, integers of 8 to 64 bits or floats of 16 to 64. Throws

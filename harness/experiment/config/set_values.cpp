@@ -10,7 +10,7 @@
 namespace cacheprobe::experiment {
 namespace {
 
-// The same values in brackets, where nothing is in doubt.
+// The same values in brackets, which can be read only one way.
 std::string as_toml_list(const std::vector<std::string>& values) {
   std::vector<std::string> items;
   items.reserve(values.size());
@@ -46,7 +46,7 @@ DigitGroups groups_from(const std::vector<std::string>& values, std::size_t firs
   return groups;
 }
 
-// 8,16,100 rises as a sweep does. 4096,16,384 does not, nor do all of 1MiB,65,536 make sense alone.
+// Whether all are plain numbers in rising or falling order, as 8,16,100 are and 4096,16,384 are not.
 bool is_ordered_sweep(const std::vector<std::string>& values) {
   std::vector<double> numbers;
   for (const std::string& value : values) {
@@ -71,8 +71,8 @@ void refuse_thousands(const std::vector<std::string>& values, const Key& key) {
   }
 }
 
-// 16,32,64KiB and 1,5MiB. In 512,1KiB the bare number is too large to have shared the unit, and one block beside a
-// whole GPU is a usual sweep.
+// Refuses 16,32,64KiB and 1,5MiB. It accepts 512,1KiB, whose bare number is too large to be meant in that unit, and
+// blocks=1,2*SM, which is a usual sweep.
 void refuse_shared_unit(const std::vector<std::string>& values, const Key& key) {
   constexpr double most_times_larger = 10;
   const auto may_share = [&](const std::string& bare, const std::string& scaled) {

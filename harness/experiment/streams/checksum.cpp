@@ -40,7 +40,7 @@ class Contents {
     if (ring == nullptr) return;
     ring_ = ring->addresses;
     link_bytes_ = static_cast<uint64_t>(ring->access.type.lane_bytes);
-    const Walk walk(ring_, {1, 1, ring_.accesses, 1});
+    const Walk walk(ring_, {.block_threads = 1, .threads = 1, .accesses = ring_.accesses, .copies = 1});
     links_.resize(static_cast<std::size_t>(ring_.elements()));
     for (std::size_t i = 0; i < links_.size(); ++i) {
       links_[static_cast<std::size_t>((walk.offset_at(i) - ring_.offset) / ring_.stride)] =
@@ -48,7 +48,7 @@ class Contents {
     }
   }
 
-  // Of the words in `bytes` bytes.
+  // The sum of the words in `bytes` bytes from `offset`.
   [[nodiscard]] uint32_t sum(uint64_t offset, int bytes) const {
     if (bytes == 1 || bytes == 2) return word(offset / 4) >> (8 * (offset % 4)) & (bytes == 1 ? 0xffU : 0xffffU);
     uint32_t total = 0;
@@ -71,7 +71,7 @@ class Contents {
   uint32_t salt_;
   Addresses ring_;
   uint64_t link_bytes_ = 0;
-  std::vector<uint64_t> links_;  // By node.
+  std::vector<uint64_t> links_;  // For each node, the address of the next.
 };
 
 uint32_t stream_sum(const Stream& stream, const Schedule& schedule, const Contents& contents,
@@ -120,6 +120,7 @@ uint32_t chase_sum(const Stream& stream, const Schedule& schedule, uint32_t salt
   if (schedule.accesses < nodes) {
     return sum_over(schedule.accesses, heartbeat, [&](uint64_t access) { return node(walk.position(access)); });
   }
+  // Each thread goes over an arc of the ring, whose sum is the difference of two prefix sums.
   std::vector<uint32_t> prefix(static_cast<std::size_t>(nodes) + 1);
   for (std::size_t i = 0; i < nodes; ++i) prefix[i + 1] = prefix[i] + node(i);
   const auto before = [&](uint64_t position) {

@@ -17,7 +17,7 @@ void check_arch(int arch) {
       formatted("NVRTC {} cannot compile for {}; it knows {}", nvrtc.version, arch_name(arch), joined(known, ", ")));
 }
 
-// Each program pays for parsing ptx/ and for starting nvdisasm, so a core gets a fair number of kernels or none.
+// Each program costs a parse of ptx/ and a start of nvdisasm, so it is not worth a core for fewer than some kernels.
 std::size_t kernels_per_program(std::size_t kernels) {
   constexpr std::size_t fewest = 4;
   constexpr std::size_t most = 64;
@@ -25,7 +25,7 @@ std::size_t kernels_per_program(std::size_t kernels) {
 }
 
 Program compile_program(std::vector<const Kernel*> kernels, int arch, const CompileSource& compile) {
-  Program program{std::move(kernels), {}, {}, arch};
+  Program program{.kernels = std::move(kernels), .binary = {}, .error = {}, .arch = arch};
   try {
     program.binary = compile(program_source(program.kernels), program.kernels.front()->l1_opt_in);
   } catch (const cuda::CompileError& error) {
@@ -45,7 +45,7 @@ cuda::Binary compile_source(const std::string& source, int arch, const cuda::Dis
   for (const EmbeddedFile& header : device_sources()) key += formatted("{}\n{}\n", header.name, header.text);
   key += source;
 
-  // PTX is text, so a zero byte can end it.
+  // An entry is the PTX, a zero byte, which no PTX has, and the cubin.
   if (const std::optional<std::string> entry = cache.find(key)) {
     const std::size_t end = entry->find('\0');
     return {entry->substr(0, end), entry->substr(end + 1)};

@@ -18,12 +18,12 @@ namespace cacheprobe::experiment {
 struct Program {
   std::vector<const Kernel*> kernels;
   cuda::Binary binary;
-  std::string error;  // Then there is no binary.
-  int arch = 0;       // Of the cubin.
+  std::string error;  // If it is not empty, there is no binary.
+  int arch = 0;       // The architecture of the cubin.
 };
 
-// Many kernels to a program, and the programs in parallel. A kernel for which `compile` throws CompileError fails
-// alone.
+// Puts many kernels in each program, and compiles the programs in parallel. A kernel for which `compile` throws
+// CompileError fails alone.
 using CompileSource = std::function<cuda::Binary(const std::string& source, bool l1_opt_in)>;
 [[nodiscard]] std::vector<Program> compile_in_batches(const std::vector<const Kernel*>& kernels, int arch,
                                                       const CompileSource& compile);

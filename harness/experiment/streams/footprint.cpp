@@ -13,7 +13,7 @@ double pieces_of_regular(const Addresses& at, std::uint64_t bytes) {
   const std::uint64_t read =
       at.pattern == Pattern::broadcast ? (at.accesses + ptx::warp_size - 1) / ptx::warp_size : at.accesses;
   double elements = real_of(at.pattern == Pattern::chase ? at.elements() : std::min(at.elements(), read));
-  // A shuffle that stops within a window has been to most of its pieces long before it has been to all its records.
+  // A shuffle that stops partway through a window has touched a larger share of its pieces than of its records.
   if (at.pattern == Pattern::random && read < at.elements() && at.record < bytes) {
     const double window = real_of(std::min(at.window, at.size) / at.stride);
     const double within = std::fmod(elements, window);
@@ -22,7 +22,8 @@ double pieces_of_regular(const Addresses& at, std::uint64_t bytes) {
   return std::ceil(std::min(elements, real_of(at.elements())) * std::min(1.0, real_of(at.stride) / real_of(bytes)));
 }
 
-// The pieces are taken in runs of about equal chances, and each counts by the chance that some draw goes to it.
+// Each piece counts by the probability that some draw goes to it. Runs of pieces with nearly equal probabilities are
+// taken together.
 double expected_pieces_of_zipf(const Addresses& at, std::uint64_t bytes) {
   const double ranks_in_a_piece = std::max(1.0, real_of(bytes) / real_of(at.stride));
   const double ranks = real_of(at.elements());

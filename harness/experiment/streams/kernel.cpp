@@ -1,11 +1,12 @@
 #include "experiment/streams/kernel.h"
 
 #include <bit>
+#include <set>
 
+#include "core/policy/snippet.h"
 #include "core/support/digest.h"
 #include "core/support/text.h"
 #include "experiment/streams/occupancy.h"
-#include "experiment/streams/pacing.h"
 #include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
@@ -29,46 +30,52 @@ bool needs_wide_indices(const Phase& phase) {
 // With a least block count of 1, ptxas keeps a round's loads in flight instead of saving registers.
 std::string launch_bounds(const Point& point, bool timed) {
   const std::uint64_t threads = std::max<std::uint64_t>(256, std::bit_ceil(point.launch.threads));
-  // The probe of one plain stream is small enough to be held to a full SM without spilling.
+  // The latency probe of one plain stream is small enough to be held to a full SM without spilling.
   const Stream& first = point.streams.front();
   const bool fills_sm = timed && !point.target->is_board() && !point.target->older_code_arch &&
-                        point.launch.blocks > 1 && point.streams.size() == 1 && first.access.op == Op::load &&
+                        point.launch.blocks > 1 && point.streams.size() == 1 && first.access.does().fills_registers() &&
                         !hint_of(first.access) && first.addresses.pattern == Pattern::linear &&
                         first.access.type.bytes() <= 16 && !needs_wide_indices(point.phases().front());
   return fills_sm ? formatted("{0}, threads_per_sm / {0}", threads) : formatted("{}, 1", threads);
 }
 
-// Streams go by number, so that nothing a user typed becomes code.
-std::string access_declaration(const Stream& stream) {
-  const Access& access = stream.access;
-  const std::string instruction = ptx_instruction(access);
-  if (access.op == Op::prefetch) return formatted("CP_PREFETCH(Access{}, \"{}\");\n", stream.index, instruction);
+// A member function that issues `instruction`, with the operands of `access`, unless its argument `active` is 0.
+std::string issuing_function(const char* name, const std::string& instruction, const Access& access) {
+  const Operation& does = access.does();
+  AsmBindings bindings{.address = "CP_ADDRESS(address)", .shared = R"("r"(place))", .lanes = {}};
+  // "+" and not "=", as an inactive load leaves its registers as they were.
+  const std::string constraint =
+      formatted("{}{}", does.fills_registers() ? "+" : "", access.type.lane_bytes == 8 ? 'l' : 'r');
+  for (int i = 0; i < access.type.lanes; ++i) bindings.lanes.push_back(formatted("\"{}\"(v[{}])", constraint, i));
+  const AsmOperands operands = asm_operands(access, bindings);
 
-  constexpr const char* no_hint = R"("", "")";
-  const std::string create = ptx_createpolicy(access, "policy");
-  const std::string hint = create.empty() ? no_hint : formatted(R"(".reg .b64 policy; {}; ", ", policy")", create);
-  const DataType& type = access.type;
-  const std::string shape = formatted("{}, {}, {}", type.lanes, type.lane_bytes, type.lane_bytes == 8 ? "u64" : "u32");
-  if (access.op != Op::cp_async) {
-    return formatted("CP_ACCESS(Access{}, {}, \"{}\", {}, {});\n", stream.index, stream.stores() ? "STORE" : "LOAD",
-                     instruction, shape, hint);
-  }
+  const std::size_t active = operands.outputs.size() + operands.inputs.size();
+  std::string code = formatted(R"(CP_WHEN("%{}", "{} {}"))", active, instruction, operands.text);
+  if (const std::string create = ptx_createpolicy(access, "policy"); !create.empty())
+    code = formatted("\"{{ .reg .b64 policy; {}; \"\n                 {} \" }}\"", create, code);
+  const char* data = does.fills_shared() ? ", u32 place" : (does.moves_data() ? ", Lane (&v)[lanes]" : "");
   return formatted(
-      "CP_ACCESS(Readback{0}, LOAD, \"ld.shared.{1}\", {2}, {3});\nCP_COPY(Access{0}, \"{4}\", {5}, Readback{0}, "
-      "{6});\n",
-      stream.index, type.name, shape, no_hint, instruction, type.bytes(), hint);
+      "  static CP_SHARED void {}(u64 address, u32 active{}) {{\n"
+      "    asm volatile({}\n"
+      "                 : {} : {}, \"r\"(active));\n"
+      "  }}\n",
+      name, data, code, joined(operands.outputs, ", "), joined(operands.inputs, ", "));
 }
 
-// A walk takes it for one more stream, which makes no access.
-constexpr const char* pacing_stream = R"(struct PacingStream : Pacer {
-  static constexpr bool chases = false;
-  static constexpr int group = -1;
-  CP_SHARED explicit PacingStream(const Control& control) : Pacer{control.report_address + sizeof(Report), control.zero} {}
-  CP_SHARED void look_up(Step&) {}
-  CP_SHARED void make(Step&) {}
-  CP_SHARED void collect(Step&) {}
-};
-)";
+// The `Access` of a ptx::Stream. Streams go by number, so that nothing a user typed becomes code.
+std::string access_declaration(const Stream& stream) {
+  constexpr std::array kinds{"load", "copy", "store", "prefetch"};  // The ptx::Kind of each Destination.
+  const Access& access = stream.access;
+  const DataType& type = access.type;
+  std::string functions = issuing_function("issue", ptx_instruction(access), access);
+  if (access.does().fills_shared())
+    functions += issuing_function("read_back", "ld.shared." + type.name, {.policy = {}, .type = type});
+  // A prefetch has no type, so all types share its kernel.
+  const DataType moved = access.does().moves_data() ? type : DataType();
+  return formatted("struct Access{} : Shape<Kind::{}, {}, {}, {}> {{\n{}}};\n", stream.index,
+                   kinds.at(static_cast<std::size_t>(access.does().destination)), moved.lane_bytes == 8 ? "u64" : "u32",
+                   moved.lanes, moved.lane_bytes, functions);
+}
 
 // The statements that make one block's share of a phase.
 std::string phase_statements(const Point& point, const Phase& phase, std::size_t number, const Kernel& kernel,
@@ -80,14 +87,14 @@ std::string phase_statements(const Point& point, const Phase& phase, std::size_t
   int group = 0;
   for (std::size_t i = 0; i < phase.streams.size(); ++i) {
     const Stream& stream = phase.streams[i];
+    // Neighbouring streams that all store, or that all do not, form a group, whose accesses are issued together.
     if (i > 0 && stream.stores() != phase.streams[i - 1].stores()) ++group;
     streams +=
         formatted(",\n      Stream<Access{0}, {1}, Pattern::{2}, {3}, {4}, {5}, {6}>(arguments.stream[{0}], thread)",
                   stream.index, index, name_of(stream.addresses.pattern), Walk(stream.addresses, schedule).folds(),
                   group, steps, kernel.timed ? "Stopwatch" : "Untimed");
   }
-  if (!kernel.timed && is_paced(point, phase))
-    streams += formatted(",\n      PacingStream(arguments.control[{}])", number);
+  if (kernel.paced && is_paced(point, phase)) streams += formatted(",\n      Pacer(arguments.control[{}])", number);
   const std::string body =
       kernel.timed ? formatted("TimedWalk<{}>", index)
                    : formatted("Walk<{}, {}, {}, Sink::{}>", index, steps, kernel.loops, name_of(phase.launch.sink));
@@ -124,15 +131,15 @@ Kernel generate_kernel(const Point& point, bool timed) {
   for (const Phase& phase : phases) {
     for (const Stream& stream : phase.streams)
       kernel.steps[stream.index] = timed ? 1 : static_cast<int>(steps_per_round(phase));
+    if (!timed && is_paced(point, phase)) kernel.paced = true;
   }
   kernel.l1_opt_in = launch.l1_opt_in && point.target->code_arch() < 70;
+  // The comment gives such a kernel a name of its own.
   std::string accesses = kernel.l1_opt_in ? "// With -dlcm=ca.\n" : "";
   for (const Stream& stream : point.streams) {
     kernel.accesses.push_back(stream.access);
     accesses += access_declaration(stream);
   }
-  if (!timed && std::any_of(phases.begin(), phases.end(), [&](const Phase& phase) { return is_paced(point, phase); }))
-    accesses += formatted("{}{}", pacer_source, pacing_stream);
   const std::string bounds = launch_bounds(point, timed);
   const std::string body = kernel_body(point, phases, kernel);
   const auto definition = [&](const std::string& name) {
@@ -146,11 +153,19 @@ Kernel generate_kernel(const Point& point, bool timed) {
   return kernel;
 }
 
-std::string program_source(const std::vector<const Kernel*>& kernels) {
-  std::string source = "#include \"walk.cuh\"\n";
-  if (std::any_of(kernels.begin(), kernels.end(), [](const Kernel* kernel) { return kernel->timed; })) {
-    source += "#include \"stopwatch.cuh\"\n";
+std::vector<std::string> headers_of(const std::vector<const Kernel*>& kernels) {
+  std::set<std::string> headers;
+  for (const Kernel* kernel : kernels) {
+    headers.insert(kernel->timed ? "stopwatch.cuh" : "walk.cuh");
+    if (kernel->phases > 1) headers.insert("barrier.cuh");
+    if (kernel->paced) headers.insert("pacer.cuh");
   }
+  return {headers.begin(), headers.end()};
+}
+
+std::string program_source(const std::vector<const Kernel*>& kernels) {
+  std::string source;
+  for (const std::string& header : headers_of(kernels)) source += formatted("#include \"{}\"\n", header);
   for (const Kernel* kernel : kernels) source += "\n" + kernel->definition;
   return source;
 }

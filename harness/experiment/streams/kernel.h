@@ -10,18 +10,22 @@ namespace cacheprobe::experiment {
 
 // The code for a point. Sizes, strides and counts are arguments, so many points share one kernel.
 struct Kernel {
-  std::string name;        // Equal exactly when the code is.
+  std::string name;        // It has a digest of the definition, so equal kernels have equal names.
   std::string definition;  // CUDA source, to go in a program.
   std::vector<Access> accesses;
-  std::vector<int> steps;  // Of each stream, in a round.
+  std::vector<int> steps;  // For each stream, the steps in a round.
   std::size_t phases = 1;
-  bool loops = true;
-  bool timed = false;
+  bool loops = true;       // False for a single round.
+  bool timed = false;      // It is a latency probe.
   bool l1_opt_in = false;  // Its module is to be assembled so that plain loads use L1.
+  bool paced = false;      // Some phase is_paced().
 };
 
-// With `timed`, the probe that records each load's latency.
+// With `timed` it is the latency probe, which records each load's latency.
 [[nodiscard]] Kernel generate_kernel(const Point& point, bool timed = false);
+
+// The files of ptx/ that a program with these kernels must include.
+[[nodiscard]] std::vector<std::string> headers_of(const std::vector<const Kernel*>& kernels);
 
 // The source of a program that holds these kernels. It includes the files of ptx/ by name.
 [[nodiscard]] std::string program_source(const std::vector<const Kernel*>& kernels);

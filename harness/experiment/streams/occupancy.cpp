@@ -12,12 +12,9 @@ namespace {
 
 using std::uint64_t;
 
-// From sm_80 on, the driver takes this much shared memory for each block.
-constexpr uint64_t driver_shared_bytes = kib;
-
 uint64_t rounded_up(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit * unit; }
 
-// What ptxas needs to keep a round of loads in flight.
+// An estimate of the registers that ptxas needs to keep a round of loads in flight.
 uint64_t estimated_registers(const Phase& phase) {
   uint64_t fixed = 8;
   uint64_t per_step = 0;
@@ -46,12 +43,11 @@ uint64_t blocks_by_registers(uint64_t registers, uint64_t warps) {
 }  // namespace
 
 uint64_t shared_of_a_block(const Point& point) {
-  uint64_t bytes = 0;
-  for (const Phase& phase : point.phases()) bytes = std::max(bytes, shared_bytes(phase));
+  const uint64_t bytes = shared_bytes(point);
   return bytes > 0 ? bytes + driver_shared_bytes : 0;
 }
 
-// The percentage is of the most that can be shared, and the result is the next of a few sizes.
+// The percentage is of the most shared memory that an SM can have. The driver rounds up to one of a few sizes.
 uint64_t shared_of_an_sm(const Target& target, uint64_t percent, uint64_t needed) {
   constexpr std::array<uint64_t, 9> steps{0, 8, 16, 32, 64, 100, 132, 164, 196};
   const uint64_t most = target.l1_bytes - std::min((target.arch >= 80 ? 28 : 32) * kib, target.l1_bytes / 2);
@@ -106,7 +102,7 @@ void set_resident_blocks(Point& point, uint64_t resident) {
       if (param.first == key) param.second = value;
     }
   };
-  // Tiles that followed one another across the grid go on doing so.
+  // A default step_stride spans the whole grid, so it changes with the block count.
   for (Stream& stream : point.streams) {
     Addresses& at = stream.addresses;
     const uint64_t of_a_block = launch.threads * at.stride;

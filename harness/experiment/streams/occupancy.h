@@ -4,11 +4,15 @@
 #include <functional>
 #include <optional>
 
+#include "core/support/sizes.h"
 #include "experiment/streams/point.h"
 
 namespace cacheprobe::experiment {
 
-// The registers of a thread of the point's kernel. None where that kernel has not been compiled.
+// From sm_80 on, the driver takes this much shared memory for each block.
+constexpr std::uint64_t driver_shared_bytes = kib;
+
+// Gives the registers of a thread of the point's kernel, or nothing if that kernel has not been compiled.
 using RegistersOf = std::function<std::optional<std::uint64_t>(const Point&)>;
 
 // How many of the point's blocks an SM runs at once. With no `registers`, it estimates what ptxas would need.
@@ -17,9 +21,10 @@ using RegistersOf = std::function<std::optional<std::uint64_t>(const Point&)>;
 // Gives a point whose kernel has changed its new count of resident blocks, and with "fill" as many blocks.
 void set_resident_blocks(Point& point, std::uint64_t resident);
 
-// An SM favours its older blocks, so left alone they make all their passes while the younger ones wait. That is waves
-// by another way: what is read again at any one time is a part of the data, which can fit an L2 that the whole does
-// not. So under "fill", the blocks of a phase that goes over more than L2 holds are kept within a pass of one another.
+// Whether the blocks of the phase are kept within a pass of one another, as under "fill" they are if it covers more
+// than L2 holds. An SM favours its older blocks, which would otherwise make all their passes while the younger ones
+// wait. Only a part of the data would then be reread at any one time, and that part can fit an L2 that the whole does
+// not.
 [[nodiscard]] bool is_paced(const Point& point, const Phase& phase);
 
 // The shared memory of a block, with what the driver adds to it. It is 0 for a kernel that has none.

@@ -23,6 +23,14 @@ const Stream* Point::ring_under(const Stream& stream) const {
   return found != streams.end() ? &*found : nullptr;
 }
 
+std::uint64_t Point::buffer_bytes(const Stream& owner) const {
+  std::uint64_t bytes = 0;
+  for (const Stream& stream : streams) {
+    if (stream.buffer == owner.index) bytes = std::max(bytes, stream.addresses.offset + stream.addresses.size);
+  }
+  return (bytes + 3) / 4 * 4;
+}
+
 bool Point::writes_to(const Stream& stream) const {
   return any([&](const Stream& other) { return other.stores() && other.buffer == stream.buffer; });
 }

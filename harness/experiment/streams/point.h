@@ -27,11 +27,12 @@ struct Launch {
   std::uint64_t l2_fetch = 0;  // Bytes; 0 leaves it to the driver.
   bool l1_opt_in = false;
   bool fills = false;                 // blocks = "fill".
-  std::uint64_t resident_blocks = 1;  // That one SM runs at once.
+  std::uint64_t resident_blocks = 1;  // The blocks that one SM runs at once.
 
-  [[nodiscard]] std::uint64_t warps() const { return (threads + ptx::warp_size - 1) / ptx::warp_size; }  // In a block.
+  // The warps of a block.
+  [[nodiscard]] std::uint64_t warps() const { return (threads + ptx::warp_size - 1) / ptx::warp_size; }
 
-  // By their threads alone. Registers and shared memory may allow fewer.
+  // This counts threads alone. Registers and shared memory may allow fewer.
   [[nodiscard]] std::uint64_t most_blocks_on_an_sm(const Target& target) const {
     return std::max<std::uint64_t>(1,
                                    std::min(target.blocks_per_sm, target.threads_per_sm / (warps() * ptx::warp_size)));
@@ -51,7 +52,7 @@ struct Addresses {
   std::uint64_t record = 0;
   std::uint64_t window = 0;
   std::uint64_t seed = 0;
-  std::uint64_t width = 0;  // Of an access.
+  std::uint64_t width = 0;  // The bytes of one access.
   std::uint64_t block_stride = 0;
   std::uint64_t step_stride = 0;
   double skew = 0;
@@ -83,8 +84,8 @@ struct Stream {
   double persist = 0;  // The share of its accesses that a persisting window covers.
 
   [[nodiscard]] bool loads() const { return access.loads(); }
-  [[nodiscard]] bool stores() const { return access.op == Op::store; }
-  [[nodiscard]] bool prefetches() const { return access.op == Op::prefetch; }
+  [[nodiscard]] bool stores() const { return access.does().stores(); }
+  [[nodiscard]] bool prefetches() const { return !access.does().moves_data(); }
   [[nodiscard]] bool chases() const { return addresses.pattern == Pattern::chase; }
 };
 
@@ -100,6 +101,7 @@ struct Workload {
   [[nodiscard]] bool loads() const { return any(&Stream::loads); }
   [[nodiscard]] bool stores() const { return any(&Stream::stores); }
   [[nodiscard]] bool chases() const { return any(&Stream::chases); }
+  [[nodiscard]] bool only_chases() const { return !any(std::not_fn(&Stream::chases)); }
 };
 
 // Streams that walk together. Its launch has the phase's own passes and warm-up.
@@ -111,20 +113,24 @@ struct Phase : Workload {
 struct Point : Workload {
   Params params = {};
   std::shared_ptr<const Target> target = {};
-  bool local = true;  // Otherwise its target was named, and only the model can speak for it.
+  bool local = true;  // False if its target was named. Then it is predicted by the model, and not measured.
 
   [[nodiscard]] const Value* param(std::string_view key) const { return find_param(params, key); }
 
-  // Its place on an axis of its sweep. "fill" is one place, whatever count it gives for each kernel.
+  // Its value on an axis of its sweep. "fill" is one value, whatever count it gives for each kernel.
   [[nodiscard]] Value value_on(const std::string& axis) const {
     return axis == "launch.blocks" && launch.fills ? Value("fill") : *param(axis);
   }
 
-  // In the order that they run. The warm-up belongs to the first.
+  // The phases in the order that they run. The warm-up belongs to the first.
   [[nodiscard]] std::vector<Phase> phases() const;
 
   // The chase whose ring is in a stream's buffer; null if there is none.
   [[nodiscard]] const Stream* ring_under(const Stream& stream) const;
+
+  // How far the streams that share a stream's buffer reach, in whole words of 4 bytes. It is 0 if that stream uses
+  // another's buffer.
+  [[nodiscard]] std::uint64_t buffer_bytes(const Stream& owner) const;
 
   // Whether some stream stores to this one's buffer.
   [[nodiscard]] bool writes_to(const Stream& stream) const;

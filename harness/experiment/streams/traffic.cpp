@@ -1,6 +1,5 @@
 #include "experiment/streams/traffic.h"
 
-#include <array>
 #include <mutex>
 #include <numeric>
 
@@ -30,7 +29,6 @@ class PassCounter {
       : addresses_(half_warps ? addresses : cheapest_equivalent(addresses)),
         schedule_(schedule),
         walk_(addresses_, schedule),
-        width_(addresses.width),
         half_warps_(half_warps),
         heartbeat_(std::move(heartbeat)) {}
 
@@ -53,13 +51,13 @@ class PassCounter {
                                              : blocks * std::min(period, schedule_.accesses / schedule_.threads + 1);
   }
 
-  // Until an ordered stream first wraps, its rows fall on the lines alike every 32 × 128 rows.
+  // Until a linear or broadcast stream first wraps, its alignment to the lines repeats every 32 × 128 rows.
   [[nodiscard]] Traffic first_rows(uint64_t rows) const {
-    constexpr uint64_t alike = uint64_t{ptx::warp_size} * ptx::line_bytes;
+    constexpr uint64_t repeat = uint64_t{ptx::warp_size} * ptx::line_bytes;
     const uint64_t unwrapped =
         ordered() ? std::min<uint64_t>(rows, walk_.layout().cycle.value / schedule_.block_threads) : 0;
-    Traffic total = rows_between(unwrapped - unwrapped % alike, rows);
-    if (unwrapped >= alike) total.add(rows_between(0, alike), unwrapped / alike);
+    Traffic total = rows_between(unwrapped - unwrapped % repeat, rows);
+    if (unwrapped >= repeat) total.add(rows_between(0, repeat), unwrapped / repeat);
     return total;
   }
 
@@ -100,19 +98,21 @@ class PassCounter {
     const uint64_t elements = addresses_.pattern == Pattern::linear ? lanes : (low == high ? 1 : 2);
     const uint64_t sectors =
         addresses_.stride >= sector_bytes ? elements : high / sector_bytes - low / sector_bytes + 1;
-    return {1, sectors, elements * width_, lanes * width_};
+    return {.instructions = 1,
+            .sectors = sectors,
+            .distinct_bytes = elements * addresses_.width,
+            .requested_bytes = lanes * addresses_.width};
   }
 
   [[nodiscard]] Traffic scattered_request(uint64_t first, uint64_t lanes) const {
     Walk::WarpOffsets offsets = walk_.warp_offsets(first);
-    return (half_warps_ ? half_warp_request : sector_request)({offsets.data(), static_cast<std::size_t>(lanes)},
-                                                              width_);
+    const std::span active(offsets.data(), static_cast<std::size_t>(lanes));
+    return half_warps_ ? half_warp_request(active, addresses_.width) : sector_request(active, addresses_.width);
   }
 
   Addresses addresses_;
   Schedule schedule_;
   Walk walk_;
-  uint64_t width_;
   bool half_warps_;
   Heartbeat heartbeat_;
 };

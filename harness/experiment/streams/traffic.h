@@ -14,10 +14,10 @@ namespace cacheprobe::experiment {
 // What a stream asks of L1, by exact arithmetic.
 struct Traffic {
   std::uint64_t instructions = 0;    // Warp-level requests with an active thread.
-  std::uint64_t sectors = 0;         // Distinct in each request.
-  std::uint64_t distinct_bytes = 0;  // Likewise.
+  std::uint64_t sectors = 0;         // The distinct sectors of each request, added up.
+  std::uint64_t distinct_bytes = 0;  // The distinct bytes of each request, added up.
   std::uint64_t requested_bytes = 0;
-  std::uint64_t transactions = 0;  // These two only on compute capability 1.x.
+  std::uint64_t transactions = 0;  // These two are counted only on compute capability 1.x.
   std::uint64_t transaction_bytes = 0;
 
   // The share of the bytes moved that were asked for.
@@ -40,14 +40,14 @@ struct Traffic {
 // Remembers its answers, since the points of a policy sweep all have the same traffic.
 class TrafficCounter {
  public:
-  // For each stream, over the measured passes of the whole grid.
+  // The traffic of each stream, over the measured passes of the whole grid.
   [[nodiscard]] std::vector<Traffic> count(const Point& point, const Heartbeat& heartbeat = {});
 
  private:
   std::map<std::tuple<Addresses, Schedule, bool>, Traffic> passes_;
 };
 
-// Of those streams of the workload that `wanted` picks. `streams` is for the whole point.
+// The sum over those streams of the workload that `wanted` picks. `streams` has an entry for every stream of the point.
 [[nodiscard]] Traffic total_traffic(const Workload& workload, const std::vector<Traffic>& streams,
                                     bool (Stream::*wanted)() const);
 

@@ -9,8 +9,9 @@ namespace cacheprobe::experiment {
 Traffic sector_request(std::span<std::uint64_t> offsets, std::uint64_t width) {
   constexpr unsigned table_bits = 9;
   std::array<std::uint8_t, 1U << table_bits> first_lane_plus_one{};
-  std::array<std::uint32_t, ptx::warp_size> starts_in_sector;  // Of that first lane: a bit for each byte.
-  Traffic traffic{1, 0, 0, offsets.size() * width};
+  // For each such first lane, a bit for every byte of its sector at which some access starts.
+  std::array<std::uint32_t, ptx::warp_size> starts_in_sector;
+  Traffic traffic{.instructions = 1, .requested_bytes = offsets.size() * width};
   for (std::size_t lane = 0; lane < offsets.size(); ++lane) {
     const std::uint64_t sector = offsets[lane] / sector_bytes;
     const std::uint32_t start = 1U << offsets[lane] % sector_bytes;

@@ -1,7 +1,6 @@
 #include "experiment/streams/walk.h"
 
 #include <bit>
-#include <functional>
 
 #include "experiment/streams/zipf.h"
 
@@ -20,22 +19,29 @@ std::uint64_t reciprocal(unsigned power, std::uint64_t divisor) {
 }
 
 ptx::Shuffle make_shuffle(std::uint64_t count) {
-  if (count == 0) return {0, 0, 1};
+  if (count == 0) return {.count = 0, .mask = 0, .shift = 1};
   const auto bits = static_cast<std::uint64_t>(std::bit_width(count) - 1);
-  return {count, std::bit_floor(count) - 1, std::max<std::uint64_t>(1, (bits + 1) / 2)};
+  return {.count = count, .mask = std::bit_floor(count) - 1, .shift = std::max<std::uint64_t>(1, (bits + 1) / 2)};
 }
 
 ptx::Records make_records(const Addresses& at) {
   const std::uint64_t records = at.size / at.record;
   const std::uint64_t window = std::min(records, at.window / at.record);
-  return {make_divisor(at.record / at.stride), make_divisor(window), records / window, make_shuffle(window),
-          make_shuffle(records % window)};
+  return {.record = make_divisor(at.record / at.stride),
+          .window = make_divisor(window),
+          .whole_windows = records / window,
+          .whole = make_shuffle(window),
+          .last = make_shuffle(records % window)};
 }
 
 ptx::Tiles make_tiles(const Addresses& at, const Schedule& schedule) {
   const std::uint64_t elements = at.size / at.width;
-  return {make_divisor(schedule.threads),  make_divisor(schedule.block_threads),  make_divisor(elements),
-          at.stride / at.width % elements, at.block_stride / at.width % elements, at.step_stride / at.width % elements};
+  return {.scope_threads = make_divisor(schedule.threads),
+          .block_threads = make_divisor(schedule.block_threads),
+          .elements = make_divisor(elements),
+          .thread_stride = at.stride / at.width % elements,
+          .block_stride = at.block_stride / at.width % elements,
+          .step_stride = at.step_stride / at.width % elements};
 }
 
 // The positions after which a stream's addresses repeat.
@@ -50,7 +56,8 @@ std::uint64_t cycle_of(const Addresses& at) {
 Schedule make_schedule(const Phase& phase) {
   const Launch& launch = phase.launch;
   const std::uint64_t copies = launch.scope == Scope::block ? launch.blocks : 1;
-  Schedule schedule{launch.threads, launch.threads * (launch.blocks / copies), 0, copies};
+  Schedule schedule{
+      .block_threads = launch.threads, .threads = launch.threads * (launch.blocks / copies), .copies = copies};
   for (const Stream& stream : phase.streams) {
     const std::uint64_t length = stream.addresses.accesses * (stream.chases() ? schedule.threads : 1);
     schedule.accesses = std::max(schedule.accesses, length);
@@ -60,18 +67,23 @@ Schedule make_schedule(const Phase& phase) {
 
 std::uint64_t steps_per_round(const Phase& phase) {
   constexpr std::uint64_t chase_steps = 16;  // Enough that the loop's branch does not show in the latency.
-  const bool only_chases = std::all_of(phase.streams.begin(), phase.streams.end(), std::mem_fn(&Stream::chases));
-  return only_chases ? chase_steps : phase.launch.in_flight;
+  return phase.only_chases() ? chase_steps : phase.launch.in_flight;
 }
 
 std::uint64_t shared_bytes_of_a_step(const Stream& stream, const Launch& launch) {
-  return stream.access.op == Op::cp_async ? launch.warps() * ptx::warp_size * stream.addresses.width : 0;
+  return stream.access.does().fills_shared() ? launch.warps() * ptx::warp_size * stream.addresses.width : 0;
 }
 
 std::uint64_t shared_bytes(const Phase& phase) {
   std::uint64_t bytes = 0;
   for (const Stream& stream : phase.streams) bytes += shared_bytes_of_a_step(stream, phase.launch);
   return bytes * phase.launch.in_flight;
+}
+
+std::uint64_t shared_bytes(const Point& point) {
+  std::uint64_t bytes = 0;
+  for (const Phase& phase : point.phases()) bytes = std::max(bytes, shared_bytes(phase));
+  return bytes;
 }
 
 double tiled_reach(const Addresses& addresses, const Schedule& schedule) {
@@ -84,7 +96,10 @@ double tiled_reach(const Addresses& addresses, const Schedule& schedule) {
 
 ptx::Divisor make_divisor(std::uint64_t value) {
   const auto shift = static_cast<unsigned>(std::bit_width(value - 1));
-  return {value, reciprocal(63 + shift, value), static_cast<ptx::u32>(reciprocal(31 + shift, value)), shift};
+  return {.value = value,
+          .reciprocal64 = reciprocal(63 + shift, value),
+          .reciprocal32 = static_cast<ptx::u32>(reciprocal(31 + shift, value)),
+          .shift = shift};
 }
 
 Walk::Walk(const Addresses& addresses, const Schedule& schedule)

@@ -11,11 +11,11 @@ namespace cacheprobe::experiment {
 // How a launch shares out a pass. Access k belongs to thread k mod `threads`, in step k / `threads`.
 struct Schedule {
   std::uint64_t block_threads = 0;
-  std::uint64_t threads = 0;   // In scope.
+  std::uint64_t threads = 0;   // Those that share a walk: the grid's, or one block's with scope = "block".
   std::uint64_t accesses = 0;  // In a pass: those of the longest stream.
-  std::uint64_t copies = 0;    // Scopes in the grid: 1, or every block.
+  std::uint64_t copies = 0;    // How many such groups of threads the grid has.
 
-  // Of the busiest thread, in a pass.
+  // The steps that the busiest thread makes in a pass.
   [[nodiscard]] std::uint64_t steps() const { return (accesses + threads - 1) / threads; }
 
   auto operator<=>(const Schedule&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
@@ -29,6 +29,7 @@ struct Schedule {
 // Shared memory of a block, which has a place for each cp.async of a round.
 [[nodiscard]] std::uint64_t shared_bytes_of_a_step(const Stream& stream, const Launch& launch);
 [[nodiscard]] std::uint64_t shared_bytes(const Phase& phase);
+[[nodiscard]] std::uint64_t shared_bytes(const Point& point);  // The most of any phase.
 
 // The largest element that a tiled stream works out before it wraps round its size.
 [[nodiscard]] double tiled_reach(const Addresses& addresses, const Schedule& schedule);
@@ -48,6 +49,7 @@ class Walk {
   // Whether a chase ends a pass away from where it began.
   [[nodiscard]] bool restarts() const;
 
+  // The number of an access after wrapping, which the pattern turns into an element.
   [[nodiscard]] std::uint64_t position(std::uint64_t access) const;
 
   // Bytes from the start of the buffer.
@@ -57,7 +59,7 @@ class Walk {
     return offset_ + ptx::byte_offset(layout_, element);
   }
 
-  // Those of the accesses from `first` on. A stream's exact traffic can take billions, so this is made to be fast.
+  // The offsets of 32 accesses from `first` on. Counting a stream's traffic can take billions, so this must be fast.
   using WarpOffsets = std::array<std::uint64_t, ptx::warp_size>;
   [[nodiscard]] WarpOffsets warp_offsets(std::uint64_t first) const;
 

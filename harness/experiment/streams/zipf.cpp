@@ -16,10 +16,11 @@ ptx::Zipf make_zipf(std::uint64_t ranks, double skew) {
   const double span = std::log(std::max(1.0, (static_cast<double>(ranks) + 0.5) / begin));
   const double rise = 1 - skew;
   const auto weight = [&](int rank) { return static_cast<std::uint64_t>(rank) <= ranks ? std::pow(rank, -skew) : 0; };
+  // The weight of the ranks after the exact ones is taken as the integral of r^-skew.
   double total = std::pow(begin, rise) * (rise == 0 ? span : std::expm1(rise * span) / rise);
   for (int rank = 1; rank <= Zipf::exact_ranks; ++rank) total += weight(rank);
 
-  Zipf zipf{(2 * ranks + 1) << (Zipf::fraction_bits - 1), {}, {}, {}};
+  Zipf zipf{.end = (2 * ranks + 1) << (Zipf::fraction_bits - 1), .beyond = {}, .chance = {}, .factor = {}};
   double so_far = 0;
   for (int i = 0; i < Zipf::exact_ranks; ++i) {
     so_far += weight(i + 1);

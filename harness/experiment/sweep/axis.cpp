@@ -36,15 +36,15 @@ double range_increment(const std::string& key, const Range& range, const Target&
   }
 }
 
-// Equal for two values that are the same on every GPU. "0.5*L2" and "30MiB" are the same on one only, and a config must
-// have the same rows on all.
+// A text that two values share only if they are equal on every GPU. "0.5*L2" and "30MiB" are equal on one GPU only,
+// and a config must have the same rows on all.
 std::string identity_of(const std::string& key, const Literal& literal, const Target& target) {
   if (literal.text.starts_with('=')) return formatted("={}", trimmed(literal.text.substr(1)));
   const Value value = parse_value(key, literal, target);
   const Key& row = *find_key(key);
   if (row.kind == Key::Kind::type) return exact_type_name(literal.text);
   if (!row.whole() || !depends_on_gpu(literal.text)) return literal_text(value);
-  // With primes for its sizes, no multiple of one passes for a multiple of another.
+  // This made-up GPU has primes for its sizes, so that no multiple of one equals a multiple of another.
   const Target no_gpu{.name = "", .sms = 1'000'003, .l1_bytes = 1'000'033, .l2_bytes = 1'000'037};
   return formatted("of the GPU {}", parse_quantity(literal.text, no_gpu).value);
 }
@@ -93,7 +93,7 @@ std::vector<Literal> AxisMaker::values_of(const std::string& key, const Range& r
     throw InputError(where, formatted("{}: no factor gets a range away from 0; start at 1 or use `step`", key));
   }
   const bool whole = find_key(key)->whole();
-  const double scale = whole ? 1 : 1e9;
+  const double scale = whole ? 1 : 1e9;  // Other values are rounded to nine places.
   std::vector<Literal> values;
   double previous = -1;
   for (std::size_t i = 0;; ++i) {

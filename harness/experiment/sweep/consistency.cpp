@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "core/support/number_text.h"
+#include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "experiment/streams/walk.h"
 
@@ -47,7 +48,7 @@ class StreamCheck {
     if (static_cast<float>(stream_.access.fraction) <= 1e-6F) refuse("fraction", "PTX wants a fraction above 0");
   }
 
-  void company() const {
+  void other_streams() const {
     for (std::size_t i = 0; i < stream_.index; ++i) {
       const Stream& other = point_.streams[i];
       if (other.phase == stream_.phase && other.passes != stream_.passes) {
@@ -96,7 +97,7 @@ class StreamCheck {
 
   void chase() const {
     const int lane_bytes = stream_.access.type.lane_bytes;
-    if (stream_.access.op != Op::load) {
+    if (!stream_.access.does().fills_registers()) {
       refuse("pattern", formatted("a chase follows what it loads, so it cannot {}", name_of(stream_.access.op)));
     }
     if (lane_bytes < 4) refuse("type", "a chase's nodes hold addresses; use u32 or u64");
@@ -132,6 +133,7 @@ void check_phase(const Phase& phase, const Locate& where) {
   // Counts are reported as doubles, and must stay exact.
   constexpr double most_accesses = 0x1p44;
   for (const Stream& stream : phase.streams) {
+    // A chase's `accesses` are for each thread, and those of other streams for each scope.
     const std::uint64_t copies =
         stream.chases() ? launch.blocks * launch.threads : (launch.scope == Scope::block ? launch.blocks : 1);
     const double accesses = static_cast<double>(stream.addresses.accesses) * static_cast<double>(copies) *
@@ -148,7 +150,7 @@ void check_phase(const Phase& phase, const Locate& where) {
           formatted("the tiles of stream `{}` overflow 64 bits before they wrap; lower its strides", stream.name));
     }
   }
-  constexpr std::uint64_t most_shared_bytes = std::uint64_t{48} * 1024;
+  constexpr std::uint64_t most_shared_bytes = 48 * kib;
   if (const std::uint64_t bytes = shared_bytes(phase); bytes > most_shared_bytes) {
     throw InputError(where("launch.in_flight"),
                      formatted("cp.async would need {} of shared memory for a block, and the limit is 48 KiB; lower "
@@ -165,7 +167,7 @@ void check_point(const Point& point, const Locate& where) {
     check.sizes();
     check.pattern();
     check.access();
-    check.company();
+    check.other_streams();
   }
   check_grid(point, where);
   for (const Phase& phase : point.phases()) check_phase(phase, where);

@@ -79,7 +79,7 @@ Expectation read_check(const Constraint& check, const Target& target, bool ratio
   return result;
 }
 
-// "a.policy = default".
+// How a report names the reference point: "a.policy = default".
 std::string reference_text(const std::vector<Constraint>& relative_to) {
   std::vector<std::string> parts;
   for (const Constraint& key : relative_to) {
@@ -105,7 +105,7 @@ ExpectationReader::ExpectationReader(const Config& config, const Sweep& sweep)
   }
 }
 
-AskedOfPoints ExpectationReader::read(const ExpectEntry& entry) {
+ExpectationsByPoint ExpectationReader::read(const ExpectEntry& entry) {
   for (const Constraint& check : entry.checks) check_metric_name(check, config_, phases_);
   std::map<const Target*, std::vector<Expectation>> by_target;
   const auto checks_for = [&](const Point& point) {
@@ -127,17 +127,17 @@ AskedOfPoints ExpectationReader::read(const ExpectEntry& entry) {
                                             "with `when`",
                                             count_text(most_checks)));
   }
-  AskedOfPoints asked;
+  ExpectationsByPoint by_point;
   for (const std::size_t i : picked) {
     const auto found = references.places.find(values_on(references.axes, sweep_.points[i]));
     const auto reference = found != references.places.end() ? std::optional(found->second) : std::nullopt;
     if (reference == i) continue;  // A point is not held to a ratio with itself.
-    for (Expectation& expectation : asked[i] = checks_for(sweep_.points[i])) {
+    for (Expectation& expectation : by_point[i] = checks_for(sweep_.points[i])) {
       expectation.relative_to = relative_to;
       expectation.reference = reference;
     }
   }
-  return asked;
+  return by_point;
 }
 
 ExpectationReader::References ExpectationReader::references_of(const ExpectEntry& entry) {

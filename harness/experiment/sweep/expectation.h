@@ -14,19 +14,19 @@
 
 namespace cacheprobe::experiment {
 
-// By their places in the sweep. No list is empty.
-using AskedOfPoints = std::map<std::size_t, std::vector<Expectation>>;
+// The key is a point's index in the sweep. No list is empty.
+using ExpectationsByPoint = std::map<std::size_t, std::vector<Expectation>>;
 
-// A metric at a point is one check.
+// The limit on expected metrics, summed over all points.
 constexpr std::size_t most_checks = 2'000'000;
 
-// Reads the entries of one config, and keeps what they have in common. Both arguments must outlive it.
+// Reads the [[expect]] tables of one config, and caches what they have in common. Both arguments must outlive it.
 class ExpectationReader {
  public:
   ExpectationReader(const Config& config, const Sweep& sweep);
 
   // Throws InputError.
-  [[nodiscard]] AskedOfPoints read(const ExpectEntry& entry);
+  [[nodiscard]] ExpectationsByPoint read(const ExpectEntry& entry);
 
  private:
   // The points that a relative_to picks, by their values on the axes along which they differ.

@@ -5,7 +5,7 @@
 namespace cacheprobe::experiment {
 namespace {
 
-// What would give the key an effect on the stream; empty if it has one.
+// The end of "KEY has no effect on ...", with the fix; empty if the key has an effect on the stream.
 std::string idle_because(const Key& key, const Stream& stream, bool swept_by_set) {
   if (key.name == "fraction" && stream.prefetches()) return "a prefetch, which takes no fraction; pick another op";
   if (key.name == "fraction" && !hint_of(stream.access))
@@ -28,17 +28,14 @@ bool launch_passes_are_idle(const std::vector<Point>& points) {
   return !std::all_of(points.begin(), points.end(), follows) && std::all_of(points.begin(), points.end(), as_first);
 }
 
-bool only_chases(const Point& point) {
-  return !point.any([](const Stream& stream) { return !stream.chases(); });
-}
-
 }  // namespace
 
 std::string idle_key_error(const TypedKey& typed, const std::vector<Point>& points) {
   if (typed.key == "launch.passes" && typed.swept && launch_passes_are_idle(points))
     return "launch.passes has no effect, as every phase has passes of its own; sweep those instead";
   const bool swept_by_set = typed.swept && typed.from_set;
-  if (typed.key == "launch.in_flight" && swept_by_set && std::all_of(points.begin(), points.end(), only_chases))
+  if (typed.key == "launch.in_flight" && swept_by_set &&
+      std::all_of(points.begin(), points.end(), std::mem_fn(&Point::only_chases)))
     return "launch.in_flight has no effect, as a chase has one access in flight; sweep launch.threads instead";
 
   const std::vector<Stream>& streams = points.front().streams;

@@ -7,7 +7,7 @@
 
 namespace cacheprobe::experiment {
 
-// A key that a sweep sets.
+// A key that the config or --set gives a value. It is "idle" if it has no effect at any point.
 struct TypedKey {
   std::string key;
   Location where;

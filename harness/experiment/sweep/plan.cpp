@@ -6,21 +6,21 @@
 namespace cacheprobe::experiment {
 namespace {
 
-bool lacks_a_reference(const AskedOfPoints& asked) {
-  return std::any_of(asked.begin(), asked.end(), [](const auto& point) {
+bool lacks_a_reference(const ExpectationsByPoint& by_point) {
+  return std::any_of(by_point.begin(), by_point.end(), [](const auto& point) {
     const Expectation& first = point.second.front();
     return !first.relative_to.empty() && !first.reference;
   });
 }
 
 // An expectation that can never fail is a mistake.
-void refuse_if_idle(const ExpectEntry& entry, const AskedOfPoints& asked) {
-  if (lacks_a_reference(asked)) {
+void refuse_if_idle(const ExpectEntry& entry, const ExpectationsByPoint& by_point) {
+  if (lacks_a_reference(by_point)) {
     throw InputError(entry.relative_to.front().where,
                      "relative_to finds no matching point for some of those that this expectation picks; give it "
                      "values that the sweep has, or narrow the expectation with `when`");
   }
-  if (!asked.empty()) return;
+  if (!by_point.empty()) return;
   if (!entry.relative_to.empty()) {
     throw InputError(entry.relative_to.front().where,
                      "this expectation picks no point but those that it is relative to");
@@ -30,19 +30,19 @@ void refuse_if_idle(const ExpectEntry& entry, const AskedOfPoints& asked) {
                    "the sweep has (`cacheprobe dump` lists the points once it is removed)");
 }
 
-// These are idle after --set, which is a mistake only if they were so before.
+// These entries check nothing after --set. That is a mistake only if they checked nothing before it either.
 void refuse_if_idle_in_file(const std::vector<const ExpectEntry*>& entries, Config config, const Target& target,
                             const RegistersOf& registers_of) {
   config.overrides.clear();
-  std::vector<AskedOfPoints> asked;
+  std::vector<ExpectationsByPoint> by_point;
   try {
     const Sweep sweep = expand_sweep(config, target, registers_of);
     ExpectationReader reader(config, sweep);
-    for (const ExpectEntry* entry : entries) asked.push_back(reader.read(*entry));
+    for (const ExpectEntry* entry : entries) by_point.push_back(reader.read(*entry));
   } catch (const InputError&) {
     return;  // The file leaves values to --set, so it has no points of its own.
   }
-  for (std::size_t i = 0; i < entries.size(); ++i) refuse_if_idle(*entries[i], asked[i]);
+  for (std::size_t i = 0; i < entries.size(); ++i) refuse_if_idle(*entries[i], by_point[i]);
 }
 
 std::vector<std::string> distinct_counters(const Config& config) {
@@ -87,15 +87,20 @@ bool any_local(const std::vector<Plan>& plans) {
 
 Plan make_plan(const Config& config, const Target& target, const RegistersOf& registers_of) {
   Sweep sweep = expand_sweep(config, target, registers_of);
-  Plan plan{config.name, config.description, config.text, target, sweep.axes, distinct_counters(config), {}};
-  plan.points.resize(sweep.points.size());
+  Plan plan{.name = config.name,
+            .description = config.description,
+            .config_text = config.text,
+            .target = target,
+            .axes = sweep.axes,
+            .counters = distinct_counters(config),
+            .points = std::vector<PlannedPoint>(sweep.points.size())};
   ExpectationReader reader(config, sweep);
   std::vector<const ExpectEntry*> idle;
   for (const ExpectEntry& entry : config.expects) {
-    const AskedOfPoints asked = reader.read(entry);
-    if (config.overrides.empty()) refuse_if_idle(entry, asked);
-    if (asked.empty() || lacks_a_reference(asked)) idle.push_back(&entry);
-    for (const auto& [place, checks] : asked) {
+    const ExpectationsByPoint by_point = reader.read(entry);
+    if (config.overrides.empty()) refuse_if_idle(entry, by_point);
+    if (by_point.empty() || lacks_a_reference(by_point)) idle.push_back(&entry);
+    for (const auto& [place, checks] : by_point) {
       std::vector<Expectation>& expectations = plan.points[place].expectations;
       expectations.insert(expectations.end(), checks.begin(), checks.end());
     }

@@ -16,7 +16,7 @@ struct PlannedPoint {
   std::string unsupported;  // Why the target cannot run it; empty if it can.
 };
 
-// A function of a config, the files that it names, a target and its kernels' registers, and of nothing else.
+// It depends only on a config, the files that it names, a target, and the registers that its kernels need.
 struct Plan {
   std::string name;
   std::string description;
@@ -30,9 +30,10 @@ struct Plan {
 // Why the architecture cannot run the point; empty if it can.
 [[nodiscard]] std::string unsupported_reason(const Point& point, int arch);
 
-// Plan after plan, in sweep order.
+// The points of each plan in turn, in sweep order.
 [[nodiscard]] std::vector<const Point*> points_of(const std::vector<Plan>& plans);
 
+// Whether any point is for the GPU that is present.
 [[nodiscard]] bool any_local(const std::vector<Plan>& plans);
 
 // Without `registers_of`, the blocks that run at once are an estimate. Throws InputError.

@@ -14,7 +14,7 @@ namespace {
 Value condition_value(const std::string& key, const Literal& literal, const Point& point) {
   if (key == "case") return literal.text;
   if (literal.text.starts_with('=')) {
-    if (const Value* leader = point.param(trimmed(literal.text.substr(1)))) return *leader;
+    if (const Value* followed = point.param(trimmed(literal.text.substr(1)))) return *followed;
     throw InputError(literal.where, formatted("{}: `{}` follows no key of this config", key, literal.text));
   }
   Value value = parse_value(key, literal, *point.target);
@@ -31,7 +31,7 @@ struct AcceptedValues {
 
   [[nodiscard]] bool has(const Value& value) const {
     if (!one_of.empty()) return one_of.contains(value);
-    // Here a word is the "default" of launch.l2_fetch, which is within no bounds.
+    // The only word that can get here is the "default" of launch.l2_fetch, which no bounds include.
     return !std::holds_alternative<std::string>(value) && (!min || value >= *min) && (!max || value <= *max);
   }
 };
@@ -81,7 +81,7 @@ PointPicker::PointPicker(const Config& config, const Sweep& sweep) : sweep_(swee
 }
 
 std::vector<std::size_t> PointPicker::pick(const std::vector<Constraint>& conditions) {
-  // The points are taken from the condition that the fewest meet, and then held to the others.
+  // Start from the points of the condition that the fewest meet, and then filter them by all conditions.
   std::vector<const Places*> fewest;
   std::size_t least = sweep_.points.size() + 1;
   for (const Constraint& condition : conditions) {

@@ -17,7 +17,7 @@ class PointPicker {
   // `sweep` must outlive it.
   PointPicker(const Config& config, const Sweep& sweep);
 
-  // Their places in the sweep, in order. Throws InputError.
+  // The indices in the sweep of the points that meet all the conditions, in order. Throws InputError.
   [[nodiscard]] std::vector<std::size_t> pick(const std::vector<Constraint>& conditions);
 
  private:

@@ -15,27 +15,27 @@ std::uint64_t covering_blocks(std::uint64_t accesses, std::uint64_t threads, std
 }
 
 // Works keys out on demand, since defaults and "=key" values depend on other keys in no fixed order.
-// NOLINTBEGIN(misc-no-recursion): `open_` bounds the depth by the number of keys.
+// NOLINTBEGIN(misc-no-recursion): `resolving_` bounds the depth by the number of keys.
 class Resolver {
  public:
-  // With `filling`, "fill" stands for that many blocks on each SM, and otherwise for as many as their threads allow.
+  // "fill" stands for `blocks_per_sm` on each SM or, without it, for as many as their threads allow.
   Resolver(const Config& config, const Choices& choices, const Target& target, NamedFiles& files,
-           std::optional<std::uint64_t> filling)
-      : config_(config), choices_(choices), target_(target), files_(files), filling_(filling) {}
+           std::optional<std::uint64_t> blocks_per_sm)
+      : config_(config), choices_(choices), target_(target), files_(files), blocks_per_sm_(blocks_per_sm) {}
 
-  // As typed or defaulted: launch.blocks can still be a word.
+  // The typed value, or the default. launch.blocks can still be "fill" or "cover" here, unlike in final_value().
   const Value& value(const std::string& key) {
     if (const auto found = values_.find(key); found != values_.end()) return found->second;
-    if (!open_.insert(key).second) throw InputError(where(key), formatted("{} depends on itself", key));
+    if (!resolving_.insert(key).second) throw InputError(where(key), formatted("{} depends on itself", key));
     const auto chosen = choices_.find(key);
     Value result = chosen == choices_.end() ? default_value(key) : typed_value(key, *chosen->second);
-    open_.erase(key);
+    resolving_.erase(key);
     return values_.emplace(key, std::move(result)).first->second;
   }
 
   Value final_value(const std::string& key) {
     if (key != "launch.blocks" || std::holds_alternative<std::uint64_t>(value(key))) return value(key);
-    if (!covers()) return target_.sms * filling_.value_or(most_blocks_on_an_sm());
+    if (!covers()) return target_.sms * blocks_per_sm_.value_or(most_blocks_on_an_sm());
     std::uint64_t longest = 0;
     for (const StreamEntry& stream : config_.streams) longest = std::max(longest, number(stream.name + ".accesses"));
     return covering_blocks(longest, number("launch.threads"), number("launch.in_flight"));
@@ -100,9 +100,9 @@ class Resolver {
 
   Value typed_value(const std::string& key, const Literal& literal) {
     if (!literal.text.starts_with('=')) return parse_value(key, literal, target_);
-    const std::string leader(trimmed(literal.text.substr(1)));
-    check_key(config_, leader, literal.where);
-    return parse_value(key, {literal_text(final_value(leader)), literal.where}, target_);
+    const std::string followed(trimmed(literal.text.substr(1)));
+    check_key(config_, followed, literal.where);
+    return parse_value(key, {literal_text(final_value(followed)), literal.where}, target_);
   }
 
   bool chases(const std::string& stream) { return choice<Pattern>(stream + ".pattern") == Pattern::chase; }
@@ -156,14 +156,13 @@ class Resolver {
     return parse_value(stream + ".size", {formatted("{:.0f}", bytes), where(stream + ".file")}, target_);
   }
 
-  // Asked for the most L1, the driver leaves shared memory for one block, and a cp.async would then have one block on
-  // an SM where a load has many.
+  // The least carveout that fits the copies of all blocks of an SM. With 0 the driver leaves shared memory for only one
+  // block, so a cp.async would run one block on an SM where a load runs many.
   std::uint64_t least_carveout() {
-    constexpr std::uint64_t reserved_bytes = 1024;  // By the driver, for each block.
-    std::map<std::uint64_t, std::uint64_t> widths;  // Of each phase's copies.
+    std::map<std::uint64_t, std::uint64_t> widths;  // For each phase, the bytes that a thread copies in a step.
     std::uint64_t widest = 0;
     for (const StreamEntry& stream : config_.streams) {
-      if (choice<Op>(stream.name + ".op") != Op::cp_async) continue;
+      if (!operation(choice<Op>(stream.name + ".op")).fills_shared()) continue;
       const auto width = static_cast<std::uint64_t>(parse_data_type(word(stream.name + ".type")).bytes());
       widest = std::max(widest, widths[number(stream.name + ".phase")] += width);
     }
@@ -173,7 +172,7 @@ class Resolver {
                         .resident_blocks = most_blocks_on_an_sm()};
     const std::uint64_t blocks = (launch.blocks_in_a_wave(target_) + target_.sms - 1) / target_.sms;
     const std::uint64_t bytes =
-        blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest + reserved_bytes);
+        blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest + driver_shared_bytes);
     // The percentage is of the most shared memory, which is about seven eighths of the whole.
     return blocks == 1 ? 0 : std::min<std::uint64_t>(100, 100 * bytes / (target_.l1_bytes / 8 * 7) + 1);
   }
@@ -187,7 +186,7 @@ class Resolver {
     return number("launch.passes");
   }
 
-  // Left alone, the tiles follow one another as a linear stream's accesses do.
+  // By default, the tiles follow one another as a linear stream's accesses do.
   std::uint64_t tile_stride(const std::string& stream, bool of_step) {
     const bool one_scope = choice<Scope>("launch.scope") == Scope::grid;
     if (choice<Pattern>(stream + ".pattern") != Pattern::tiled || (!one_scope && !of_step)) return 0;
@@ -204,18 +203,20 @@ class Resolver {
   const Choices& choices_;
   const Target& target_;
   NamedFiles& files_;
-  std::optional<std::uint64_t> filling_;
+  std::optional<std::uint64_t> blocks_per_sm_;
   std::map<std::string, Value> values_;
-  std::set<std::string> open_;
+  std::set<std::string> resolving_;
 };
 // NOLINTEND(misc-no-recursion)
 
 Stream resolve_stream(Resolver& resolver, const std::string& name, std::size_t index) {
   const auto number = [&](const char* key) { return resolver.number(name + "." + key); };
   resolver.value(name + ".policy");  // Reports a bad policy with its line.
-  const Access access{resolver.choice<Op>(name + ".op"), resolver.choice<Addressing>(name + ".addressing"),
-                      parse_policy(resolver.spelling(name + ".policy")), parse_data_type(resolver.word(name + ".type")),
-                      resolver.real(name + ".fraction")};
+  const Access access{.op = resolver.choice<Op>(name + ".op"),
+                      .addressing = resolver.choice<Addressing>(name + ".addressing"),
+                      .policy = parse_policy(resolver.spelling(name + ".policy")),
+                      .type = parse_data_type(resolver.word(name + ".type")),
+                      .fraction = resolver.real(name + ".fraction")};
   const Addresses addresses{.pattern = resolver.choice<Pattern>(name + ".pattern"),
                             .size = number("size"),
                             .stride = number("stride"),
@@ -241,10 +242,10 @@ Stream resolve_stream(Resolver& resolver, const std::string& name, std::size_t i
 }
 
 Point resolve_with(const Config& config, const Choices& choices, NamedFiles& files,
-                   std::optional<std::uint64_t> filling) {
+                   std::optional<std::uint64_t> blocks_per_sm) {
   Point point;
   point.target = files.target(*choices.at("target"));
-  Resolver resolver(config, choices, *point.target, files, filling);
+  Resolver resolver(config, choices, *point.target, files, blocks_per_sm);
   point.local = resolver.word("target") == local_target_name;
   for (const StreamEntry& stream : config.streams) {
     point.streams.push_back(resolve_stream(resolver, stream.name, point.streams.size()));
@@ -267,7 +268,8 @@ Point resolve_with(const Config& config, const Choices& choices, NamedFiles& fil
     stream.access.may_use_l1 = point.launch.l1_opt_in || !point.target->l1_needs_opt_in();
   check_point(point, [&](const std::string& key) { return resolver.where(key); });
   const std::vector<std::string> keys = dotted_keys(config);
-  point.params.reserve(keys.size() + 2);  // These are most of a large sweep's memory. One more is for the case.
+  // Parameters are most of a large sweep's memory, so reserve exactly: the keys, launch.fills and the case.
+  point.params.reserve(keys.size() + 2);
   for (const std::string& key : keys) {
     point.params.emplace_back(key, resolver.final_value(key));
     if (key == "launch.blocks") point.params.emplace_back(fills_param, point.launch.fills ? "true" : "false");
@@ -280,12 +282,12 @@ Point resolve_with(const Config& config, const Choices& choices, NamedFiles& fil
 // Other keys can follow the block count, and the kernel can follow those. So "fill" starts with the most blocks that
 // there could be, and comes down until all of them are resident.
 Point resolve_point(const Config& config, const Choices& choices, NamedFiles& files, const RegistersOf& registers_of) {
-  for (std::optional<std::uint64_t> filling;;) {
-    Point point = resolve_with(config, choices, files, filling);
+  for (std::optional<std::uint64_t> blocks_per_sm;;) {
+    Point point = resolve_with(config, choices, files, blocks_per_sm);
     Launch& launch = point.launch;
     launch.resident_blocks = resident_blocks(point, registers_of ? registers_of(point) : std::nullopt);
     if (!launch.fills || launch.blocks_in_a_wave(*point.target) == launch.blocks) return point;
-    filling = launch.resident_blocks;
+    blocks_per_sm = launch.resident_blocks;
   }
 }
 

@@ -23,7 +23,7 @@ const Setting* override_of(const Config& config, const std::string& key) {
   return found != config.overrides.end() ? &*found : nullptr;
 }
 
-// Of a setting that takes no range, with none of them twice.
+// The values of a setting that takes names. It refuses a range, and a name that is there twice.
 std::vector<Literal> listed_names(const Setting& setting) {
   std::vector<Literal> names;
   std::map<std::string, const Literal*> earlier;
@@ -62,7 +62,8 @@ std::vector<const Setting*> settings_of(const Config& config, const Case& chosen
   for (const auto* source : {&config.settings, &chosen.settings, &config.overrides}) {
     for (const Setting& setting : *source) {
       const auto [place, is_new] = places.emplace(setting.key, settings.size());
-      (is_new ? settings.emplace_back() : settings[place->second]) = &setting;
+      if (is_new) settings.emplace_back();
+      settings[place->second] = &setting;
     }
   }
   return settings;
@@ -165,7 +166,7 @@ Sweep expand_sweep(const Config& config, const Target& local, const RegistersOf&
   NamedFiles files(local);
   const std::vector<SweepGrid> grids = make_grids(config, files);
   Sweep sweep = sweep_of(config, grids, files, registers_of);
-  // A key that changes nothing would pass for an experiment on it.
+  // A key that changes nothing is refused, or the user would believe that it had been tested.
   for (const TypedKey& typed : typed_keys(config, grids)) {
     const std::string error = idle_key_error(typed, sweep.points);
     if (!error.empty() && !is_idled_by_set(typed, config, files)) throw InputError(typed.where, error);

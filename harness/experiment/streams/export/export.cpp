@@ -1,12 +1,15 @@
 #include "experiment/streams/export/export.h"
 
+#include <set>
+
 #include "core/result/readings.h"
+#include "core/support/embedded.h"
+#include "core/support/lines.h"
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/support/wrapping.h"
-#include "experiment/streams/export/device_code.h"
+#include "experiment/streams/export/host_code.h"
 #include "experiment/streams/traffic.h"
-#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -19,7 +22,7 @@ std::string as_comment(std::string text) {
   return comment;
 }
 
-std::string opening_comment(const Plan& plan, const Point& point, std::string file) {
+std::string opening_comment(const Plan& plan, const Point& point, const Kernel& kernel, std::string file) {
   constexpr std::string_view plain = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-.";
   if (file.find_first_not_of(plain) != std::string::npos || file.starts_with('-')) file = "THIS_FILE.cu";
   std::vector<std::string> params;
@@ -49,110 +52,56 @@ std::string opening_comment(const Plan& plan, const Point& point, std::string fi
                               target.name, params.empty() ? "" : ", with ", joined(params, ", "))) +
          formatted(
              "//\n//   nvcc -std=c++17 -arch={} -o probe {}\n//   m={}\n"
-             "//   ncu --replay-mode application --cache-control none --clock-control none -k probe {}--metrics $m "
+             "//   ncu --replay-mode application --cache-control none --clock-control none -k {} {}--metrics $m "
              "./probe\n//\n",
-             arch_name(target.arch), file, joined(metrics, "\n//   m=$m,"),
+             arch_name(target.arch), file, joined(metrics, "\n//   m=$m,"), kernel.name,
              point.launch.cache == CacheState::warm ? "--launch-skip 1 " : "") +
          as_comment(advice);
 }
 
-constexpr const char* exported_support = R"(
-// Replacement is not strict LRU, so it takes several times L2's size to drive all else out.
-__global__ void fill_l2(const uint4* other, u64 bytes, u32* sink, u32 zero) {
-  u32 sum = 0;
-  for (u64 i = blockIdx.x * blockDim.x + threadIdx.x; i < bytes / 16; i += gridDim.x * blockDim.x) {
-    const uint4 v = __ldcg(other + i);
-    sum += v.x + v.y + v.z + v.w;
-  }
-  if ((sum & zero) != 0) *sink = sum;
-}
-)";
+constexpr const char* experiment_heading = "The experiment";
 
-constexpr const char* exported_discard = R"(
-__global__ void empty_l2(char* other, u64 bytes) {
-  for (u64 i = blockIdx.x * blockDim.x + threadIdx.x; i < bytes / 128; i += gridDim.x * blockDim.x)
-    asm volatile("discard.global.L2 [%0], 128;" : : "l"(other + 128 * i) : "memory");
-}
-)";
-
-constexpr const char* exported_check = R"(
-void check(cudaError_t error) {
-  if (error == cudaSuccess) return;
-  std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
-  std::exit(1);
-}
-
-char* allocate(u64 bytes, bool pinned = false) {
-  char* memory;
-  check(pinned ? cudaMallocHost(&memory, bytes) : cudaMalloc(&memory, bytes));
-  check(cudaMemset(memory, 0, bytes));
-  return memory;
-}
-)";
-
-std::string buffer_statements(const Point& point) {
-  std::string text;
-  for (const Stream& owner : point.streams) {
-    std::uint64_t bytes = 0;
-    for (const Stream& stream : point.streams) {
-      if (stream.buffer == owner.index) bytes = std::max(bytes, stream.addresses.offset + stream.addresses.size);
-    }
-    if (bytes > 0)
-      text += formatted("  char* buffer_{} = allocate({}{});\n", letter_of(owner.index), bytes,
-                        owner.memory == Memory::pinned ? ", true" : "");
-  }
+// The kernel comes after the headers that it needs, so this says what it does and where it is.
+std::string summary_comment(const Point& point, const Kernel& kernel) {
+  const Launch& launch = point.launch;
+  std::string text = "//\n" + as_comment(formatted("The kernel is the one that `cacheprobe run` compiles. Its inline "
+                                                   "PTX and its launch follow the headers, under "
+                                                   "\"---- {}\". It runs {} of {}, which make these accesses:",
+                                                   experiment_heading, counted(launch.blocks, "block"),
+                                                   counted(launch.threads, "thread")));
   for (const Stream& stream : point.streams) {
-    const char letter = letter_of(stream.index);
-    text += formatted("  char* {} = buffer_{} + {};\n", letter, letter_of(stream.buffer), stream.addresses.offset);
-    if (stream.chases()) text += formatted("  link_{0}<<<256, 256>>>({0});\n", letter);
-    if (stream.persist == 0) continue;
-    text += formatted(
-        "  check(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, gpu.persistingL2CacheMaxSize));\n  "
-        "cudaStreamAttrValue window{{}};\n"
-        "  window.accessPolicyWindow = {{{}, {}, {:#}f, cudaAccessPropertyPersisting, cudaAccessPropertyStreaming}};\n"
-        "  check(cudaStreamSetAttribute(cudaStreamLegacy, cudaStreamAttributeAccessPolicyWindow, &window));\n",
-        letter, stream.addresses.size, stream.persist);
+    const Addresses& at = stream.addresses;
+    text += formatted("//   Access{}: {}, {} over {}, stride {}, passes {}{}\n", stream.index,
+                      ptx_instruction(stream.access), name_of(at.pattern), bytes_text(static_cast<double>(at.size)),
+                      at.stride, stream.passes, kernel.phases > 1 ? formatted(", phase {}", stream.phase) : "");
   }
   return text;
 }
 
-std::string exported_main(const Point& point, bool empties) {
-  const Launch& launch = point.launch;
-  const std::vector<Phase> phases = point.phases();
-  std::uint64_t shared = 0;
-  for (const Phase& phase : phases) shared = std::max(shared, shared_bytes(phase));
-  std::string text =
-      formatted("\nint main({}) {{\n  cudaDeviceProp gpu;\n  check(cudaGetDeviceProperties(&gpu, 0));\n{}",
-                launch.warmup > 0 ? "int argc, char**" : "", buffer_statements(point));
-  text += formatted(
-      "  u32* sink = (u32*)allocate(12);\n  check(cudaFuncSetAttribute(probe, "
-      "cudaFuncAttributePreferredSharedMemoryCarveout, {}));\n",
-      launch.carveout);
-  if (launch.l2_fetch != 0)
-    text += formatted("  check(cudaDeviceSetLimit(cudaLimitMaxL2FetchGranularity, {}));\n", launch.l2_fetch);
-  std::string blocks = std::to_string(launch.blocks);
-  if (phases.size() > 1) {
-    text += formatted(
-        "  int resident;  // The blocks wait for one another, so they must all run at once.\n"
-        "  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, probe, {}, {}));\n",
-        launch.threads, shared);
-    blocks = formatted("min({}, resident * gpu.multiProcessorCount)", blocks);
+// A file of ptx/ after those that it includes, but for those in `pasted`, to which it adds them.
+// NOLINTNEXTLINE(misc-no-recursion): each file is pasted once.
+std::string pasted_header(const std::string& name, std::set<std::string>& pasted) {
+  if (!pasted.insert(name).second) return "";
+  const auto is_named = [&](const EmbeddedFile& file) { return file.name == name; };
+  std::string included;
+  std::string own = formatted("\n// ---- {}\n", name);
+  for (std::string_view rest = std::find_if(device_sources().begin(), device_sources().end(), is_named)->text;
+       !rest.empty();) {
+    const std::string_view line = take_line(rest);
+    if (line.starts_with("#include \"")) {
+      included += pasted_header(split(line, '"').at(1), pasted);
+    } else if (line != "#pragma once" && !(line.empty() && own.ends_with("\n\n"))) {
+      own += formatted("{}\n", line);
+    }
   }
+  return included + own;
+}
 
-  text +=
-      "\n  const u64 other_bytes = 3ull * gpu.l2CacheSize;\n  char* other = allocate(other_bytes);\n"
-      "  fill_l2<<<8 * gpu.multiProcessorCount, 256>>>((uint4*)other, other_bytes, sink, 0);\n";
-  if (empties) text += "  empty_l2<<<8 * gpu.multiProcessorCount, 256>>>(other, other_bytes);\n";
-  if (launch.cache == CacheState::dirty) text += "  check(cudaMemset(other, 1, other_bytes));\n";
-  std::string pointers;
-  for (const Stream& stream : point.streams) pointers += formatted("{}, ", letter_of(stream.index));
-  const auto call = [&](const char* measured) {
-    return formatted("  probe<<<{}, {}, {}>>>({}sink, 0{});\n", blocks, launch.threads, shared, pointers,
-                     launch.warmup > 0 ? measured : "");
-  };
-  if (launch.cache == CacheState::warm)
-    text += call(", 1") + (phases.size() > 1 ? "  check(cudaMemset(sink, 0, 8));\n" : "");
-  return text + call(", argc == 1") + "  check(cudaGetLastError());\n  check(cudaDeviceSynchronize());\n}\n";
+std::string pasted_headers(const Kernel& kernel) {
+  std::set<std::string> pasted{"dialect.cuh"};  // nvcc has all of that built in.
+  std::string text = "\n#pragma nv_diag_suppress 177  // Not all that the headers declare is used.\n";
+  for (const std::string& name : headers_of({&kernel})) text += pasted_header(name, pasted);
+  return text + pasted_header("prepare.cuh", pasted);
 }
 
 }  // namespace
@@ -167,11 +116,10 @@ std::string export_point(const Plan& plan, std::optional<std::size_t> number, co
   if (point.target->arch < 70)
     throw InputError("Nsight Compute needs sm_70 or later, so there is no export for " + point.target->name);
 
-  const bool empties = point.target->can_empty_l2() &&
-                       (point.launch.cache == CacheState::cold || point.launch.cache == CacheState::warm);
-  return opening_comment(plan, point, file_name) + "\n#include <cstdio>\n#include <cstdlib>\n\n" +
-         exported_device_code(point) + exported_support + (empties ? exported_discard : "") + exported_check +
-         exported_main(point, empties);
+  const Kernel kernel = generate_kernel(point);
+  return formatted("{}{}\n#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n{}\n// ---- {}\n\n{}{}",
+                   opening_comment(plan, point, kernel, file_name), summary_comment(point, kernel),
+                   pasted_headers(kernel), experiment_heading, kernel.definition, exported_host_code(point, kernel));
 }
 
 }  // namespace cacheprobe::experiment

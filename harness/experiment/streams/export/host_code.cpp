@@ -1,0 +1,197 @@
+#include "experiment/streams/export/host_code.h"
+
+#include <cstring>
+#include <span>
+
+#include "core/support/text.h"
+#include "experiment/streams/arguments.h"
+#include "experiment/streams/checksum.h"
+#include "experiment/streams/walk.h"
+
+namespace cacheprobe::experiment {
+namespace {
+
+constexpr const char* host_helpers = R"(
+using namespace cacheprobe::ptx;
+
+void check(cudaError_t error) {
+  if (error == cudaSuccess) return;
+  std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
+  std::exit(1);
+}
+
+u64 allocate(u64 bytes, bool pinned = false) {
+  void* memory;
+  check(pinned ? cudaMallocHost(&memory, bytes) : cudaMalloc(&memory, bytes));
+  check(cudaMemset(memory, 0, bytes));
+  return (u64)memory;
+}
+
+// Sets a struct of arguments.h from its 32-bit words. Those left out are 0.
+template <class Fields>
+void set(Fields& fields, const u32 (&words)[sizeof(Fields) / 4]) {
+  std::memcpy(&fields, words, sizeof fields);
+}
+)";
+
+// The numbers in braces, twelve to a line.
+std::string braced_words(std::span<const ptx::u32> words) {
+  std::string text = "{";
+  for (std::size_t i = 0; i < words.size(); ++i)
+    text += formatted("{}{}{}", i == 0 ? "" : ",", i % 12 == 0 ? "\n      " : " ", words[i]);
+  return text + "}";
+}
+
+std::string set_statement(const std::string& fields, std::span<const std::byte> bytes) {
+  std::vector<ptx::u32> words(bytes.size() / sizeof(ptx::u32));
+  std::memcpy(words.data(), bytes.data(), bytes.size());
+  while (words.size() > 1 && words.back() == 0) words.pop_back();
+  return formatted("set(arguments.{}, {});\n", fields, braced_words(words));
+}
+
+// Streams go by number, so that nothing a user typed becomes code.
+std::string buffer_statements(const Point& point) {
+  std::string text;
+  for (const Stream& owner : point.streams) {
+    const std::uint64_t bytes = point.buffer_bytes(owner);
+    if (bytes == 0) continue;
+    const Stream* ring = point.ring_under(owner);
+    const bool short_links = ring != nullptr && ring->access.type.lane_bytes == 4;
+    text += formatted("  u64 buffer{} = allocate({}{}{});\n", owner.index, short_links ? "2ull * " : "", bytes,
+                      owner.memory == Memory::pinned ? ", true" : "");
+    if (short_links) {
+      text += formatted(
+          "  // A ring of 32-bit links must not cross a 4 GiB boundary.\n"
+          "  if (const u64 boundary = (buffer{0} | 0xffffffff) + 1; buffer{0} + {1} > boundary) buffer{0} = "
+          "boundary;\n",
+          owner.index, bytes);
+    }
+    text +=
+        formatted("  fill_words<<<grid, 256>>>(buffer{}, {}, {});\n", owner.index, bytes / 4, buffer_salt(owner.index));
+  }
+  return text;
+}
+
+// The arguments are packed as if every allocation were at address 0, and the program adds the addresses that it gets.
+std::vector<std::byte> packed_at_zero(const Point& point, const Kernel& kernel, Extent extent) {
+  return pack_arguments(point, kernel, extent, {.streams = std::vector<StreamPlace>(point.streams.size())});
+}
+
+std::string control_statements(std::span<const std::byte> packed, std::size_t phases, const std::string& indent) {
+  std::string text;
+  for (std::size_t phase = 0; phase < phases; ++phase) {
+    const std::string own = formatted("control[{}]", phase);
+    text += indent + set_statement(own, packed.subspan(phase * sizeof(ptx::Control), sizeof(ptx::Control)));
+    text += formatted("{}arguments.{}.report_address = report;\n", indent, own);
+  }
+  return text;
+}
+
+std::string argument_statements(const Point& point, const Kernel& kernel) {
+  const std::vector<std::byte> whole = packed_at_zero(point, kernel, Extent::whole);
+  std::string text = formatted(
+      "\n  // Once they are set, fields can be changed by name: arguments.control[0].bounds.passes = 2.\n"
+      "  Arguments<{}, {}> arguments;\n"
+      "  const u64 report = allocate(sizeof(Report) + sizeof(u32));\n{}",
+      kernel.phases, point.streams.size(), control_statements(whole, kernel.phases, "  "));
+  for (const Stream& stream : point.streams) {
+    const std::string own = formatted("stream[{}]", stream.index);
+    const std::size_t start = stream_arguments_offset(kernel.phases, stream.index);
+    text += "  " + set_statement(own, std::span(whole).subspan(start, sizeof(ptx::StreamArguments)));
+    text += formatted("  arguments.{}.base += buffer{};\n", own, stream.buffer);
+    if (stream.chases()) {
+      text += formatted("  link_ring<<<grid, 256>>>(arguments.{0}.base, arguments.{0}.layout, {1});\n", own,
+                        stream.access.type.lane_bytes);
+    }
+    if (stream.addresses.indices) {
+      text += formatted(
+          "  arguments.{0}.layout.table_address = allocate(sizeof indices{1});\n"
+          "  check(cudaMemcpy((void*)arguments.{0}.layout.table_address, indices{1}, sizeof indices{1}, "
+          "cudaMemcpyHostToDevice));\n",
+          own, stream.index);
+    }
+  }
+  return text;
+}
+
+std::string setting_statements(const Point& point) {
+  const Launch& launch = point.launch;
+  std::string text = formatted(
+      "\n  check(cudaFuncSetAttribute(probe, cudaFuncAttributePreferredSharedMemoryCarveout, {}));\n", launch.carveout);
+  if (launch.l2_fetch != 0)
+    text += formatted("  check(cudaDeviceSetLimit(cudaLimitMaxL2FetchGranularity, {}));\n", launch.l2_fetch);
+  for (const Stream& stream : point.streams) {
+    if (stream.persist == 0) continue;
+    text += formatted(
+        "  check(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, gpu.persistingL2CacheMaxSize));\n"
+        "  cudaStreamAttrValue window{{}};\n"
+        "  window.accessPolicyWindow = {{(void*)arguments.stream[{}].base, {}, {:#}f, cudaAccessPropertyPersisting,\n"
+        "                               cudaAccessPropertyStreaming}};\n"
+        "  check(cudaStreamSetAttribute(cudaStreamLegacy, cudaStreamAttributeAccessPolicyWindow, &window));\n",
+        stream.index, stream.addresses.size, stream.persist);
+  }
+  return text;
+}
+
+std::string l2_statements(const Point& point) {
+  const CacheState state = point.launch.cache;
+  std::string text =
+      "\n  // Replacement is not strict LRU, so it takes several times L2's size to drive all else out.\n"
+      "  const u64 other_bytes = 3ull * gpu.l2CacheSize;\n"
+      "  const u64 other = allocate(other_bytes);\n"
+      "  read_through_l2<<<grid, 256>>>(other, other_bytes, 0);\n";
+  if (state == CacheState::dirty) return text + "  fill_words<<<grid, 256>>>(other, other_bytes / 4, 0);\n";
+  const bool empties = state != CacheState::full && point.target->can_empty_l2();
+  return empties ? text + "  discard_from_l2<<<grid, 256>>>(other, other_bytes);\n" : text;
+}
+
+std::string launch_statements(const Point& point, const Kernel& kernel) {
+  const Launch& launch = point.launch;
+  const std::uint64_t shared = shared_bytes(point);
+  std::string text = "\n";
+  std::string blocks = std::to_string(launch.blocks);
+  if (kernel.phases > 1) {
+    text += formatted(
+        "  int resident;  // The blocks wait for one another, so they must all run at once.\n"
+        "  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, probe, {}, {}));\n",
+        launch.threads, shared);
+    blocks = formatted("min({}, resident * gpu.multiProcessorCount)", blocks);
+  }
+  const std::string call = formatted("  probe<<<{}, {}, {}>>>(arguments);", blocks, launch.threads, shared);
+  if (launch.cache == CacheState::warm) text += call + "  // This one warms L2.\n";
+  if (launch.warmup > 0) {
+    text += formatted("  if (argc > 1) {{  // Stop after the warm-up.\n{}  }}\n",
+                      control_statements(packed_at_zero(point, kernel, Extent::warmup), kernel.phases, "    "));
+  }
+  return text + call + "\n  check(cudaGetLastError());\n  check(cudaDeviceSynchronize());\n";
+}
+
+}  // namespace
+
+std::string exported_host_code(const Point& point, const Kernel& kernel) {
+  // Index tables can be long, so they are defined after main().
+  constexpr std::size_t most_entries = std::size_t{1} << 20U;
+  std::string declarations;
+  std::string tables;
+  for (const Stream& stream : point.streams) {
+    if (!stream.addresses.indices) continue;
+    const std::vector<std::uint32_t>& entries = stream.addresses.indices->entries;
+    if (entries.size() > most_entries) {
+      throw InputError(formatted("stream {} has {} indices, and an exported file can hold {}", stream.name,
+                                 entries.size(), most_entries));
+    }
+    declarations += formatted("\nextern const u32 indices{}[{}];\n", stream.index, entries.size());
+    tables += formatted("\nconst u32 indices{}[] = {};\n", stream.index, braced_words(entries));
+  }
+  const std::string opening = formatted(
+      "\nint main({0}) {{\n"
+      "  const auto probe = {1}_code::{1};\n"
+      "  cudaDeviceProp gpu;\n"
+      "  check(cudaGetDeviceProperties(&gpu, 0));\n"
+      "  const int grid = gpu.multiProcessorCount * (gpu.maxThreadsPerMultiProcessor / 256);\n",
+      point.launch.warmup > 0 ? "int argc, char**" : "", kernel.name);
+  return host_helpers + declarations + opening + buffer_statements(point) + argument_statements(point, kernel) +
+         setting_statements(point) + l2_statements(point) + launch_statements(point, kernel) + "}\n" + tables;
+}
+
+}  // namespace cacheprobe::experiment
