@@ -61,8 +61,8 @@ CP_SHARED void zipf_ranks(const Zipf& zipf, u64 first, u32 key, u64 (&ranks)[Cou
     u64 x = ranks[i];
     // What the digits leave open is so narrow that it is taken as flat.
     x -= shrunk(x - shrunk(x, zipf.factor[Zipf::digits - 1]), next_draw(draws[i])) + 1;
-    ranks[i] =
-        heads[i] < Zipf::exact_ranks ? heads[i] : (x - (u64{1} << (Zipf::fraction_bits - 1))) >> Zipf::fraction_bits;
+    const u32 head = heads[i];
+    ranks[i] = head < Zipf::exact_ranks ? head : (x - (u64{1} << (Zipf::fraction_bits - 1))) >> Zipf::fraction_bits;
   });
 }
 
