@@ -38,8 +38,8 @@ std::string statement(const Access& access, std::size_t number) {
   const std::string create = ptx_createpolicy(access, "policy");
   const Operation& does = access.does();
   const OperandNames names{.address = does.fills_shared() ? "base" : formatted("base+{}", number * spacing),
-                           .value = does.stores() ? "sum" : "word",
-                           .shared = "place"};
+                           .shared = "place",
+                           .lanes = {does.stores() ? "sum" : "word"}};
   return formatted("{}{} {};{}\n", create.empty() ? "" : create + "; ", ptx_instruction(access),
                    ptx_operands(access, names), does.fills_registers() ? " add.u32 sum, sum, word;" : "");
 }

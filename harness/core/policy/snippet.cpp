@@ -1,5 +1,7 @@
 #include "core/policy/snippet.h"
 
+#include <utility>
+
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {
@@ -16,40 +18,38 @@ char constraint_of(const DataType& type) {
 
 std::string ptx_operands(const Access& access, const OperandNames& names) {
   const int width = access.type.bytes();
+  const std::string lanes = names.lanes.size() == 1 ? names.lanes.front() : "{" + joined(names.lanes, ", ") + "}";
   // These are not const, or fmt would not see their names.
   auto address = fmt::arg("address", names.address);
-  auto value = fmt::arg("value", names.value);
+  auto value = fmt::arg("value", lanes);
   auto shared = fmt::arg("shared", names.shared);
   auto bytes = fmt::arg("bytes", width);
   return vformatted(access.does().operands, fmt::make_format_args(address, value, shared, bytes)) +
          (hint_of(access) ? ", policy" : "");
 }
 
-AsmOperands asm_operands(const Access& access, const AsmBindings& bindings) {
+AsmOperands asm_operands(const Access& access, OperandNames bindings) {
   const Operation& does = access.does();
   AsmOperands operands;
-  const auto add = [&](std::vector<std::string>& list, const std::string& binding) {
-    list.push_back(binding);
-    return formatted("%{}", operands.outputs.size() + operands.inputs.size() - 1);
+  // Moves a binding to a list, and leaves its number in its place.
+  const auto number = [&](std::string& binding, std::vector<std::string>& list) {
+    list.push_back(std::exchange(binding, formatted("%{}", operands.outputs.size() + operands.inputs.size())));
   };
-  const auto add_lanes = [&](std::vector<std::string>& list) {
-    std::vector<std::string> lanes = bindings.lanes;
-    for (std::string& lane : lanes) lane = add(list, lane);
-    return lanes.size() == 1 ? lanes.front() : "{" + joined(lanes, ", ") + "}";
+  const auto number_lanes = [&](std::vector<std::string>& list) {
+    for (std::string& lane : bindings.lanes) number(lane, list);
   };
-  OperandNames names;
-  if (does.fills_registers()) names.value = add_lanes(operands.outputs);
-  if (does.fills_shared()) names.shared = add(operands.inputs, bindings.shared);
-  names.address = add(operands.inputs, bindings.address);
-  if (does.stores()) names.value = add_lanes(operands.inputs);
-  operands.text = ptx_operands(access, names);
+  if (does.fills_registers()) number_lanes(operands.outputs);
+  if (does.fills_shared()) number(bindings.shared, operands.inputs);
+  number(bindings.address, operands.inputs);
+  if (does.stores()) number_lanes(operands.inputs);
+  operands.text = ptx_operands(access, bindings);
   return operands;
 }
 
 std::string inline_ptx(const Access& access) {
   const DataType& type = access.type;
   const Operation& does = access.does();
-  AsmBindings bindings{.address = R"("l"(p))", .shared = R"("r"((unsigned)__cvta_generic_to_shared(s)))", .lanes = {}};
+  OperandNames bindings{.address = R"("l"(p))", .shared = R"("r"((unsigned)__cvta_generic_to_shared(s)))", .lanes = {}};
   for (int i = 0; i < type.lanes; ++i) {
     bindings.lanes.push_back(formatted("\"{}{}\"({})", does.fills_registers() ? "=" : "", constraint_of(type),
                                        type.lanes == 1 ? "v" : formatted("v.{}", "xyzw"[i])));

@@ -7,23 +7,15 @@
 
 namespace cacheprobe::inline core {
 
-// What an instruction's operands are called: registers in PTX, or %0 and %1 in inline PTX. Each operation takes those
-// that it needs.
+// What stands for each of an instruction's operands. An operation takes those that it needs.
 struct OperandNames {
   std::string address;
-  std::string value = {};   // "{a, b}" for a vector.
-  std::string shared = {};  // The address in shared memory.
+  std::string shared;              // The address in shared memory.
+  std::vector<std::string> lanes;  // The elements of the value.
 };
 
 // What follows ptx_instruction(): "%0, [%1]". A cache hint is the register `policy`.
 [[nodiscard]] std::string ptx_operands(const Access& access, const OperandNames& names);
-
-// The C++ expressions that an asm statement binds, each with its constraint.
-struct AsmBindings {
-  std::string address;             // "l"(p)
-  std::string shared;              // "r"(place)
-  std::vector<std::string> lanes;  // "=f"(v.x) where the operation fills registers, and "f"(v.x) where it stores.
-};
 
 // The pieces of `asm("instruction operands" : outputs : inputs)`. Outputs are numbered first, from %0.
 struct AsmOperands {
@@ -32,7 +24,8 @@ struct AsmOperands {
   std::vector<std::string> inputs;
 };
 
-[[nodiscard]] AsmOperands asm_operands(const Access& access, const AsmBindings& bindings);
+// `bindings` are C++ expressions with their constraints, such as "l"(p) and "=f"(v.x).
+[[nodiscard]] AsmOperands asm_operands(const Access& access, OperandNames bindings);
 
 // The access as a CUDA statement to paste. It uses the pointer `p`; the value `v`, with members x, y, z and w if it is
 // a vector; and for a cp.async the pointer `s` into shared memory.

@@ -42,7 +42,7 @@ std::string launch_bounds(const Point& point, bool timed) {
 // A member function that issues `instruction`, with the operands of `access`, unless its argument `active` is 0.
 std::string issuing_function(const char* name, const std::string& instruction, const Access& access) {
   const Operation& does = access.does();
-  AsmBindings bindings{.address = "CP_ADDRESS(address)", .shared = R"("r"(place))", .lanes = {}};
+  OperandNames bindings{.address = "CP_ADDRESS(address)", .shared = R"("r"(place))", .lanes = {}};
   // "+" and not "=", as an inactive load leaves its registers as they were.
   const std::string constraint =
       formatted("{}{}", does.fills_registers() ? "+" : "", access.type.lane_bytes == 8 ? 'l' : 'r');
@@ -157,8 +157,7 @@ std::vector<std::string> headers_of(const std::vector<const Kernel*>& kernels) {
   std::set<std::string> headers;
   for (const Kernel* kernel : kernels) {
     headers.insert(kernel->timed ? "stopwatch.cuh" : "walk.cuh");
-    if (kernel->phases > 1) headers.insert("barrier.cuh");
-    if (kernel->paced) headers.insert("pacer.cuh");
+    if (kernel->phases > 1 || kernel->paced) headers.insert("barrier.cuh");
   }
   return {headers.begin(), headers.end()};
 }
