@@ -196,12 +196,6 @@ Location place_of_set(const std::string& argument) {
   return {"--set " + (argument.size() > most_name_bytes ? argument.substr(0, most_name_bytes) + "..." : argument)};
 }
 
-std::vector<std::string> plain_set_values(const std::string& key, const std::string& list, const Location& where) try {
-  return split_set_values(list, find_key(key));
-} catch (const InputError& error) {
-  throw InputError(where, error.what());
-}
-
 }  // namespace
 
 Config parse_config(std::string text, const std::filesystem::path& origin) {
@@ -247,7 +241,8 @@ void add_override(Config& config, const std::string& argument) {
     const toml::table root = reader.parse("value = " + value);
     setting = read_setting(reader, {setting.key, root.get("value")});
   } else {
-    for (const std::string& piece : plain_set_values(setting.key, value, where))
+    for (const std::string& piece :
+         with_location(where, "", [&] { return split_set_values(value, find_key(setting.key)); }))
       setting.values.emplace_back(checked_literal(piece, where));
   }
 

@@ -72,6 +72,14 @@ constexpr std::size_t most_counters = 1000;
 // Names are short because every point holds a copy of them.
 constexpr std::size_t most_name_bytes = 256;
 
+// Calls `read`, and gives an InputError that it throws its place, and its key unless that is empty.
+template <class Read>
+auto with_location(const Location& where, const std::string& key, const Read& read) try {
+  return read();
+} catch (const InputError& error) {
+  throw InputError(where, key + (key.empty() ? "" : ": ") + error.what());
+}
+
 // These check the structure and the keys, and throw InputError.
 [[nodiscard]] Config parse_config(std::string text, const std::filesystem::path& origin);
 [[nodiscard]] Config load_config(const std::filesystem::path& path);

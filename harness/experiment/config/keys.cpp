@@ -83,11 +83,7 @@ void check_key(const Config& config, const std::string& dotted, const Location& 
 }
 
 Value parse_value(const std::string& dotted, const Literal& literal, const Target& target) {
-  try {
-    return parse_as(*find_key(dotted), literal.text, target);
-  } catch (const InputError& error) {
-    throw InputError(literal.where, formatted("{}: {}", dotted, error.what()));
-  }
+  return with_location(literal.where, dotted, [&] { return parse_as(*find_key(dotted), literal.text, target); });
 }
 
 }  // namespace cacheprobe::experiment

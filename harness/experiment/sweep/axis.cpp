@@ -23,7 +23,7 @@ double range_end(const std::string& key, const Literal& literal, const Target& t
 }
 
 double range_increment(const std::string& key, const Range& range, const Target& target) {
-  try {
+  return with_location(range.increment.where, key, [&] {
     const bool percent = range.increment.text.ends_with('%');
     const bool whole = find_key(key)->whole();
     const double increment = percent ? parse_rate(range.increment.text) * (whole ? 100 : 1)
@@ -31,9 +31,7 @@ double range_increment(const std::string& key, const Range& range, const Target&
     if (range.multiplies ? increment > 1 : (whole ? increment >= 1 : increment > 0)) return increment;
     throw InputError(range.multiplies ? "`factor` must be above 1"
                                       : (whole ? "`step` must be at least 1" : "`step` must be above 0"));
-  } catch (const InputError& error) {
-    throw InputError(range.increment.where, formatted("{}: {}", key, error.what()));
-  }
+  });
 }
 
 // A text that two values share only if they are equal on every GPU. "0.5*L2" and "30MiB" are equal on one GPU only,

@@ -38,12 +38,9 @@ void check_metric_name(const Constraint& check, const Config& config, const std:
 }
 
 double read_bound(const std::string& metric, const Literal& literal, const Target& target, bool ratio) {
-  try {
-    const bool rate = ratio ? literal.text.ends_with('%') : unit_of(metric) == Unit::rate;
-    return rate ? parse_rate(literal.text) : parse_quantity(literal.text, target).value;
-  } catch (const InputError& error) {
-    throw InputError(literal.where, formatted("{}: {}", metric, error.what()));
-  }
+  const bool rate = ratio ? literal.text.ends_with('%') : unit_of(metric) == Unit::rate;
+  const auto read = [&] { return rate ? parse_rate(literal.text) : parse_quantity(literal.text, target).value; };
+  return with_location(literal.where, metric, read);
 }
 
 std::vector<Verdict> read_verdicts(const Constraint& check) {

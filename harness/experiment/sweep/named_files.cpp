@@ -17,11 +17,8 @@ bool is_target_file(const Literal& name) { return name.text.find_first_of("/.") 
 template <class Value, class Load>
 std::shared_ptr<const Value> loaded_once(std::map<std::filesystem::path, std::shared_ptr<const Value>>& known,
                                          const std::filesystem::path& path, const Location& where, const Load& load) {
-  try {
-    return remembered(known, path, [&] { return std::make_shared<const Value>(load(path)); });
-  } catch (const InputError& error) {
-    throw InputError(where, error.what());
-  }
+  return remembered(
+      known, path, [&] { return std::make_shared<const Value>(with_location(where, "", [&] { return load(path); })); });
 }
 
 }  // namespace
