@@ -1,10 +1,31 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "core/policy/access.h"
 
 namespace cacheprobe::inline core {
+
+// What stands for each of an instruction's operands. An operation takes those that it needs.
+struct OperandNames {
+  std::string address;
+  std::string shared;              // The address in shared memory.
+  std::vector<std::string> lanes;  // The elements of the value.
+};
+
+// What follows ptx_instruction(): "%0, [%1]". A cache hint is the register `policy`.
+[[nodiscard]] std::string ptx_operands(const Access& access, const OperandNames& names);
+
+// The pieces of `asm("instruction operands" : outputs : inputs)`. Outputs are numbered first, from %0.
+struct AsmOperands {
+  std::string text;
+  std::vector<std::string> outputs;
+  std::vector<std::string> inputs;
+};
+
+// `bindings` are C++ expressions with their constraints, such as "l"(p) and "=f"(v.x).
+[[nodiscard]] AsmOperands asm_operands(const Access& access, OperandNames bindings);
 
 // The access as a CUDA statement to paste. It uses the pointer `p`; the value `v`, with members x, y, z and w if it is
 // a vector; and for a cp.async the pointer `s` into shared memory.

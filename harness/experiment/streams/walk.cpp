@@ -1,9 +1,7 @@
 #include "experiment/streams/walk.h"
 
 #include <bit>
-#include <functional>
-
-#include "experiment/streams/zipf.h"
+#include <cmath>
 
 namespace cacheprobe::experiment {
 namespace {
@@ -20,22 +18,56 @@ std::uint64_t reciprocal(unsigned power, std::uint64_t divisor) {
 }
 
 ptx::Shuffle make_shuffle(std::uint64_t count) {
-  if (count == 0) return {0, 0, 1};
+  if (count == 0) return {.count = 0, .mask = 0, .shift = 1};
   const auto bits = static_cast<std::uint64_t>(std::bit_width(count) - 1);
-  return {count, std::bit_floor(count) - 1, std::max<std::uint64_t>(1, (bits + 1) / 2)};
+  return {.count = count, .mask = std::bit_floor(count) - 1, .shift = std::max<std::uint64_t>(1, (bits + 1) / 2)};
 }
 
 ptx::Records make_records(const Addresses& at) {
   const std::uint64_t records = at.size / at.record;
   const std::uint64_t window = std::min(records, at.window / at.record);
-  return {make_divisor(at.record / at.stride), make_divisor(window), records / window, make_shuffle(window),
-          make_shuffle(records % window)};
+  return {.record = make_divisor(at.record / at.stride),
+          .window = make_divisor(window),
+          .whole_windows = records / window,
+          .whole = make_shuffle(window),
+          .last = make_shuffle(records % window)};
 }
 
 ptx::Tiles make_tiles(const Addresses& at, const Schedule& schedule) {
   const std::uint64_t elements = at.size / at.width;
-  return {make_divisor(schedule.threads),  make_divisor(schedule.block_threads),  make_divisor(elements),
-          at.stride / at.width % elements, at.block_stride / at.width % elements, at.step_stride / at.width % elements};
+  return {.scope_threads = make_divisor(schedule.threads),
+          .block_threads = make_divisor(schedule.block_threads),
+          .elements = make_divisor(elements),
+          .thread_stride = at.stride / at.width % elements,
+          .block_stride = at.block_stride / at.width % elements,
+          .step_stride = at.step_stride / at.width % elements};
+}
+
+ptx::u32 in_32_bits(double share) { return static_cast<ptx::u32>(std::min(std::ceil(share * 0x1p32), 0x1p32 - 1)); }
+
+// Rank r of `ranks`, from 1, is drawn in proportion to r^-skew.
+ptx::Zipf make_zipf(std::uint64_t ranks, double skew) {
+  using ptx::Zipf;
+  const double begin = Zipf::exact_ranks + 0.5;
+  const double span = std::log(std::max(1.0, (static_cast<double>(ranks) + 0.5) / begin));
+  const double rise = 1 - skew;
+  const auto weight = [&](int rank) { return static_cast<std::uint64_t>(rank) <= ranks ? std::pow(rank, -skew) : 0; };
+  // The weight of the ranks after the exact ones is taken as the integral of r^-skew.
+  double total = std::pow(begin, rise) * (rise == 0 ? span : std::expm1(rise * span) / rise);
+  for (int rank = 1; rank <= Zipf::exact_ranks; ++rank) total += weight(rank);
+
+  Zipf zipf{.end = (2 * ranks + 1) << (Zipf::fraction_bits - 1), .beyond = {}, .chance = {}, .factor = {}};
+  double so_far = 0;
+  for (int i = 0; i < Zipf::exact_ranks; ++i) {
+    so_far += weight(i + 1);
+    zipf.beyond[i] = in_32_bits(static_cast<std::uint64_t>(i) + 1 < ranks ? so_far / total : 1);
+  }
+  for (int i = 0; i < Zipf::digits; ++i) {
+    const double step = std::ldexp(span, -i - 1);
+    zipf.factor[i] = in_32_bits(std::exp(-step));
+    zipf.chance[i] = in_32_bits(1 / (1 + std::exp(rise * step)));
+  }
+  return zipf;
 }
 
 // The positions after which a stream's addresses repeat.
@@ -50,7 +82,8 @@ std::uint64_t cycle_of(const Addresses& at) {
 Schedule make_schedule(const Phase& phase) {
   const Launch& launch = phase.launch;
   const std::uint64_t copies = launch.scope == Scope::block ? launch.blocks : 1;
-  Schedule schedule{launch.threads, launch.threads * (launch.blocks / copies), 0, copies};
+  Schedule schedule{
+      .block_threads = launch.threads, .threads = launch.threads * (launch.blocks / copies), .copies = copies};
   for (const Stream& stream : phase.streams) {
     const std::uint64_t length = stream.addresses.accesses * (stream.chases() ? schedule.threads : 1);
     schedule.accesses = std::max(schedule.accesses, length);
@@ -60,18 +93,23 @@ Schedule make_schedule(const Phase& phase) {
 
 std::uint64_t steps_per_round(const Phase& phase) {
   constexpr std::uint64_t chase_steps = 16;  // Enough that the loop's branch does not show in the latency.
-  const bool only_chases = std::all_of(phase.streams.begin(), phase.streams.end(), std::mem_fn(&Stream::chases));
-  return only_chases ? chase_steps : phase.launch.in_flight;
+  return phase.only_chases() ? chase_steps : phase.launch.in_flight;
 }
 
 std::uint64_t shared_bytes_of_a_step(const Stream& stream, const Launch& launch) {
-  return stream.access.op == Op::cp_async ? launch.warps() * ptx::warp_size * stream.addresses.width : 0;
+  return stream.access.does().fills_shared() ? launch.warps() * ptx::warp_size * stream.addresses.width : 0;
 }
 
 std::uint64_t shared_bytes(const Phase& phase) {
   std::uint64_t bytes = 0;
   for (const Stream& stream : phase.streams) bytes += shared_bytes_of_a_step(stream, phase.launch);
   return bytes * phase.launch.in_flight;
+}
+
+std::uint64_t shared_bytes(const Point& point) {
+  std::uint64_t bytes = 0;
+  for (const Phase& phase : point.phases()) bytes = std::max(bytes, shared_bytes(phase));
+  return bytes;
 }
 
 double tiled_reach(const Addresses& addresses, const Schedule& schedule) {
@@ -84,7 +122,10 @@ double tiled_reach(const Addresses& addresses, const Schedule& schedule) {
 
 ptx::Divisor make_divisor(std::uint64_t value) {
   const auto shift = static_cast<unsigned>(std::bit_width(value - 1));
-  return {value, reciprocal(63 + shift, value), static_cast<ptx::u32>(reciprocal(31 + shift, value)), shift};
+  return {.value = value,
+          .reciprocal64 = reciprocal(63 + shift, value),
+          .reciprocal32 = static_cast<ptx::u32>(reciprocal(31 + shift, value)),
+          .shift = shift};
 }
 
 Walk::Walk(const Addresses& addresses, const Schedule& schedule)
