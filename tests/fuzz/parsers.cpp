@@ -44,7 +44,8 @@ std::size_t fuzz_listing(const std::string& text) {
 std::size_t fuzz_ptx(const std::string& text) {
   std::size_t found = 0;
   const PtxModule module = parse_ptx(text, "fuzz");
-  for (const auto& entry : module.functions) found += asked_accesses(entry.second).size();
+  for (const auto& entry : module.functions)
+    found += ptx_accesses(entry.second, ptx_address_bases(module, entry.first)).size();
   return found;
 }
 

@@ -138,7 +138,7 @@ CodeUnit compile_source_file(const fs::path& file, const std::string& arch, cons
 CodeUnit compile_unit(const fs::path& file, const std::string& arch, const std::vector<std::string>& nvcc_flags,
                       const fs::path& stem) {
   if (code_kind_of(file) == CodeKind::source) return compile_source_file(file, arch, nvcc_flags, stem);
-  std::string text = as_utf8(read_file(file, most_ptx_bytes));
+  std::string text = as_utf8(read_file(file, most_ptx_bytes), file.string());
   // NVRTC ends its PTX with a zero byte, which is often saved with it.
   text.erase(text.find_last_not_of('\0') + 1);
   if (text.find('\0') != std::string::npos) throw InputError({file.string()}, "this is no PTX: it is not text");
