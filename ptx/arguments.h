@@ -15,7 +15,7 @@ struct Bounds {
   u32 passes;      // Warm-up included.
   u32 block_span;  // Threads of a block, or 0 where every block walks the whole of each stream.
   u32 block_threads;
-  u32 turns;   // Into how many groups a latency probe's block splits its warps.
+  u32 turns;   // Into how many groups a timed twin's block splits its warps.
   u64 blocks;  // As planned. A kernel with phases launches only as many as are resident, and they share these out.
 };
 
@@ -30,19 +30,19 @@ struct Report {
 struct Control {
   Bounds bounds;
   u64 report_address;
-  u64 timings_address;  // Where a chase writes its cycles, and a latency probe a Timings for each stream; or 0.
+  u64 timings_address;  // Where a chase writes its cycles, and a timed twin a Timings for each stream; or 0.
   u32 checksum_mask;    // All ones to add up the loaded values; 0 in a measured launch.
   u32 warmup;
-  u32 zero;          // Always 0, which the compiler cannot know.
-  u32 longest_turn;  // Cycles. A latency probe whose turn takes longer was preempted.
+  u32 zero;
+  u32 longest_turn;  // Cycles. A timed twin whose turn takes longer was not running all that time.
 };
 
 struct StreamArguments {
-  u64 base;  // The address of the buffer, plus `offset`.
+  u64 base;  // The offset included.
   Layout layout;
   u64 offset;
   u32 restarts;      // Whether a chase ends a pass anywhere but at its start.
-  u32 number;        // The stream's index among those of all phases.
+  u32 number;        // Among all the streams.
   u32 shared_start;  // Where in shared memory a cp.async lands...
   u32 shared_step;   // ...and how much further for each step of a round.
 };
@@ -54,18 +54,18 @@ struct Arguments {
 };
 
 constexpr u32 line_bytes = 128;
-constexpr u32 latency_bins = 94;  // So that Timings has 96 counts, which is three registers of each lane of a warp.
+constexpr u32 latency_bins = 94;  // With the rest of Timings, three registers of each lane.
 
-// Bins are 8 cycles wide up to 640, to tell the far L2 partition from DRAM, and 64 wide from there.
+// 8 cycles wide up to 640, which parts the far L2 partition from DRAM, and 64 wide from there.
 CP_SHARED u32 latency_bin(u32 cycles) {
   const u32 bin = cycles < 640 ? cycles / 8 : 80 + (cycles - 640) / 64;
   return bin < latency_bins ? bin : latency_bins - 1;
 }
 
-// What a latency probe reports of one stream.
+// What a timed twin reports of one stream.
 struct Timings {
   u64 sectors[latency_bins];  // NOLINT(modernize-avoid-c-arrays)
-  u64 interruptions;          // Warps that were preempted. Only the first stream of each phase counts them.
+  u64 interruptions;          // Warps that were stopped on their way. The first stream of each phase keeps this watch.
   u64 lines;                  // The timed loads, each for some sectors of one line.
 };
 

@@ -1,14 +1,20 @@
-// What NVRTC and nvcc have built in, defined for clang. It compiles these files, with no CUDA headers, for the boards
-// that have no NVRTC and whose drivers read only old PTX.
+// What NVRTC has built in, for clang, which compiles these files for boards that have no NVRTC. It has no CUDA headers
+// then, and their drivers read only old PTX.
 #pragma once
 
 #include "integers.h"
+
+// An address as an operand of inline PTX. It is kept in a u64 everywhere, so that arguments have one layout.
+#if defined(__SIZEOF_POINTER__) && __SIZEOF_POINTER__ == 4
+#define CP_ADDRESS(address) "r"(static_cast<u32>(address))
+#else
+#define CP_ADDRESS(address) "l"(static_cast<u64>(address))
+#endif
 
 #if defined(__clang__) && !defined(__CUDACC_RTC__)
 
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
-#define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...) __attribute__((launch_bounds(__VA_ARGS__)))
 
 namespace cacheprobe::ptx {

@@ -73,11 +73,6 @@ CP_SHARED Index shuffled(Index x, Index count, Index mask, u32 shift, u32 key) {
   return scramble<Index>(x, upper, mask, shift, 0xd6e8feb86659fd93U, key >> 19U);
 }
 
-// Each window has a permutation of its own.
-CP_SHARED u32 window_key(const Layout& layout, u32 window) {
-  return window * 0x9e3779b1U + static_cast<u32>(layout.key);
-}
-
 template <class Index>
 CP_SHARED Index random_element(const Layout& layout, Index position) {
   const Records& records = layout.records;
@@ -88,7 +83,7 @@ CP_SHARED Index random_element(const Layout& layout, Index position) {
   const auto count = static_cast<Index>(whole ? records.whole.count : records.last.count);
   const auto mask = static_cast<Index>(whole ? records.whole.mask : records.last.mask);
   const auto shift = static_cast<u32>(whole ? records.whole.shift : records.last.shift);
-  const u32 key = window_key(layout, static_cast<u32>(window));
+  const u32 key = static_cast<u32>(window) * 0x9e3779b1U + static_cast<u32>(layout.key);
   // Elements that do not fill a last record stay where they are.
   const Index distance = slot < count ? static_cast<Index>(records.record.value) : 0;
   return position + (shuffled(slot, count, mask, shift, key) - slot) * distance;

@@ -1,13 +1,14 @@
-// The latency probe of a kernel: the same accesses in the same passes, with the latency of every load recorded.
+// The timed twin of a kernel: the same accesses in the same passes, with the latency of every load recorded.
 #pragma once
 
+#include "barrier.cuh"
 #include "stream.cuh"
 
 namespace cacheprobe::ptx {
 
 constexpr u32 all_lanes = 0xffffffffU;
 
-// A probe that fits an SM as often as the measured kernel does has the same working set at any one time.
+// A twin that fits an SM as often as the measured kernel does has the same working set at any one time.
 #if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ / 100 == 10
 constexpr int threads_per_sm = 2048;
 #elif __CUDA_ARCH__ > 800
@@ -65,13 +66,13 @@ class Stopwatch {
   }
 
   // Notices when the GPU has been taken away for another process, which would evict the lines that are being timed.
-  // One lane holds the clock at the last check. A check that comes late sets its lowest bit for good.
-  CP_SHARED void check_preemption(u32 longest_gap) {
+  // One lane holds the clock at the last look, with the lowest bit set for good by a look that came late.
+  CP_SHARED void keep_watch(u32 longest_gap) {
     u32 now;
     asm volatile("mov.u32 %0, %%clock;" : "=r"(now));
     u32& last = counts_[rows - 1];
     const u32 late = (last | (now - (last & ~1U) > longest_gap ? 1U : 0U)) & 1U;
-    last = threadIdx.x % warp_size == preemption_lane ? (now & ~1U) | late : last;
+    last = threadIdx.x % warp_size == watch_lane ? (now & ~1U) | late : last;
   }
 
   CP_SHARED void report(u64 histogram) const {
@@ -79,13 +80,13 @@ class Stopwatch {
 #pragma unroll
     for (u32 row = 0; row < rows; ++row) {
       add(histogram + 8 * (row * warp_size + lane),
-          row == rows - 1 && lane == preemption_lane ? counts_[row] & 1U : counts_[row]);
+          row == rows - 1 && lane == watch_lane ? counts_[row] & 1U : counts_[row]);
     }
   }
 
  private:
   static constexpr u32 rows = sizeof(Timings) / sizeof(u64) / warp_size;
-  static constexpr u32 preemption_lane = latency_bins % warp_size;
+  static constexpr u32 watch_lane = latency_bins % warp_size;
 
   static CP_SHARED void add(u64 address, u32 count) {
     asm volatile(CP_WHEN("%1", "red.global.add.u64 [%0], %2") : : CP_ADDRESS(address), "r"(count), "l"(u64{count}));
@@ -108,8 +109,8 @@ struct TimedWalk {
     const bool takes_part = threadIdx.x < bounds.block_threads;
     const auto steps = static_cast<Index>(bounds.rounds) + (bounds.tail != 0 ? 1 : 0);
     u32 sum = 0;
-    auto& stopwatch = first_of(streams...).issuer();
-    stopwatch.check_preemption(~0U);
+    auto& watch = first_of(streams...).issuer();
+    watch.keep_watch(~0U);
 #pragma unroll 1
     for (u32 pass = 0; pass < bounds.passes; ++pass) {
       (streams.begin_pass(), ...);
@@ -127,7 +128,7 @@ struct TimedWalk {
             (streams.make(step), ...);
           }
           if (bounds.turns > 1) __syncthreads();
-          stopwatch.check_preemption(control.longest_turn);
+          watch.keep_watch(control.longest_turn);
         }
         sum += step.sum;
       }

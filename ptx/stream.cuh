@@ -11,17 +11,15 @@ CP_SHARED Index thread_in_scope(const Bounds& bounds, u32 block) {
   return static_cast<Index>(block) * bounds.block_span + threadIdx.x;
 }
 
-CP_SHARED void await_copies() { asm volatile("cp.async.wait_all;"); }
-
 // One step of one thread, which makes access k of every stream.
 struct Step {
   u64 access;
-  int slot;  // The number of the step within its round.
+  int slot;  // Within its round.
   bool active;
   bool loaded;
   Value value;  // The XOR of what the step has loaded so far.
   u32 sum;
-  bool counted;  // False in the warm-up, which a latency probe does not record.
+  bool counted;  // For the timed twin.
   u32 zero;
 
   template <class Access>
@@ -32,7 +30,7 @@ struct Step {
   }
 };
 
-// Issues a stream's loads as they are. A latency probe has a Stopwatch in its place.
+// Issues a stream's loads as they are. The timed twin has a Stopwatch in its place.
 struct Untimed {
   static constexpr bool timed = false;
 
@@ -58,7 +56,7 @@ class Stream {
 
   CP_SHARED void begin_pass() { cursor_ = start_; }
 
-  // The index table is read with an atomic that changes nothing, as neither L1 nor the load counters see an atomic.
+  // An atomic that changes nothing reads the table, as neither L1 nor the counters of loads see one.
   CP_SHARED void look_up(const Step& step) {
     if constexpr (Order == Pattern::indices) {
       const u64 entry = arguments_.layout.table_address + sizeof(u32) * next_position();
@@ -79,7 +77,7 @@ class Stream {
     } else if constexpr (Access::kind == Kind::store) {
       store(address, step);
     } else if constexpr (Access::kind == Kind::copy && !Issuer::timed) {
-      Access::issue(address, step.active, shared_place(step));
+      Access::start(address, step.active, shared_place(step));
     } else {
       typename Access::Lane lanes[Access::lanes] = {};
       issuer_.issue(arguments_.offset + byte_offset(layout, element), step, lanes,
@@ -90,9 +88,9 @@ class Stream {
 
   CP_SHARED void collect(Step& step) {
     if constexpr (Access::kind == Kind::copy && !Issuer::timed) {
-      if (step.slot == 0) await_copies();
+      if (step.slot == 0) Access::await();
       typename Access::Lane lanes[Access::lanes] = {};
-      Access::read_back(shared_place(step), step.active, lanes);
+      Access::issue(shared_place(step), step.active, lanes);
       step.take<Access>(lanes);
     }
   }
@@ -107,9 +105,9 @@ class Stream {
   template <class Lanes>
   CP_SHARED void load(u64 address, u32 active, const Step& step, Lanes& lanes) const {
     if constexpr (Access::kind == Kind::copy) {
-      Access::issue(address, active, shared_place(step));
-      await_copies();
-      Access::read_back(shared_place(step), active, lanes);
+      Access::start(address, active, shared_place(step));
+      Access::await();
+      Access::issue(shared_place(step), active, lanes);
     } else {
       Access::issue(address, active, lanes);
     }
@@ -122,11 +120,11 @@ class Stream {
     Access::issue(address, step.active, lanes);
   }
 
-  // The XOR with 0 keeps ptxas from moving part of the address to a uniform register. Where it does that for a hinted
-  // cp.async on sm_90, ptxas 13.0 uses uniform registers that it never sets.
+  // The XOR with 0 keeps ptxas from splitting off a uniform part. For a hinted cp.async on sm_90, ptxas 13.0 then
+  // names uniform registers that it never sets.
   CP_SHARED u32 shared_place(const Step& step) const {
-    extern __shared__ __align__(16) char copied[];
-    const u32 place = static_cast<u32>(__cvta_generic_to_shared(copied)) + arguments_.shared_start +
+    extern __shared__ __attribute__((aligned(16))) char landing[];
+    const u32 place = static_cast<u32>(__cvta_generic_to_shared(landing)) + arguments_.shared_start +
                       step.slot * arguments_.shared_step + threadIdx.x * (Access::lanes * Access::lane_bytes);
     return place ^ step.zero;
   }

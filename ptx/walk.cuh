@@ -1,6 +1,7 @@
 // The body of every generated kernel: passes of rounds of steps over its streams.
 #pragma once
 
+#include "barrier.cuh"
 #include "stream.cuh"
 
 namespace cacheprobe::ptx {

@@ -25,52 +25,20 @@ CP_SHARED u32 next_draw(u32 x) {
 
 CP_SHARED u64 shrunk(u64 x, u32 factor) { return (x >> 32U) * factor + multiply_high(static_cast<u32>(x), factor); }
 
-// Even a loop of one trip changes the machine code of the kernels, so one lane gets none.
-template <u32 Count, class Action>
-CP_SHARED void for_each_lane(const Action& action) {
-  if constexpr (Count == 1) {
-    action(0);
-  } else {
-    for (u32 i = 0; i < Count; ++i) action(i);
-  }
-}
-
-// The ranks at `Count` positions from `first` on, where rank 0 is the most frequent. A thread asks for one. The host
-// asks for a warp's, and the loops over its lanes are innermost so that they vectorise.
-// NOLINTBEGIN(modernize-avoid-c-arrays)
-template <u32 Count>
-CP_SHARED void zipf_ranks(const Zipf& zipf, u64 first, u32 key, u64 (&ranks)[Count]) {
-  u32 draws[Count];
-  u32 heads[Count] = {};
-  for_each_lane<Count>([&](u32 i) { draws[i] = next_draw(data_word(first + i, key)); });
-  for (const u32 threshold : zipf.beyond)
-    for_each_lane<Count>([&](u32 i) { heads[i] += draws[i] > threshold ? 1 : 0; });
-  for_each_lane<Count>([&](u32 i) { ranks[i] = zipf.end; });
-  for (int digit = 0; digit < Zipf::digits; ++digit) {
-    for_each_lane<Count>([&](u32 i) {
-      draws[i] = next_draw(draws[i]);
-      const bool shrinks = draws[i] < zipf.chance[digit];
-      if constexpr (Count == 1) {
-        ranks[i] = shrinks ? shrunk(ranks[i], zipf.factor[digit]) : ranks[i];
-      } else {  // A mask vectorises, where a branch would be mispredicted half of the time.
-        ranks[i] ^= (ranks[i] ^ shrunk(ranks[i], zipf.factor[digit])) & (u64{0} - (shrinks ? 1 : 0));
-      }
-    });
-  }
-  for_each_lane<Count>([&](u32 i) {
-    u64 x = ranks[i];
-    // What the digits leave open is so narrow that it is taken as flat.
-    x -= shrunk(x - shrunk(x, zipf.factor[Zipf::digits - 1]), next_draw(draws[i])) + 1;
-    const u32 head = heads[i];
-    ranks[i] = head < Zipf::exact_ranks ? head : (x - (u64{1} << (Zipf::fraction_bits - 1))) >> Zipf::fraction_bits;
-  });
-}
-
+// From 0, the most frequent.
 CP_SHARED u64 zipf_rank(const Zipf& zipf, u64 position, u32 key) {
-  u64 rank[1];
-  zipf_ranks(zipf, position, key, rank);
-  return rank[0];
+  u32 draw = next_draw(data_word(position, key));
+  u32 head = 0;
+  for (const u32 threshold : zipf.beyond) head += draw > threshold ? 1 : 0;
+
+  u64 x = zipf.end;
+  for (int i = 0; i < Zipf::digits; ++i) {
+    draw = next_draw(draw);
+    x = draw < zipf.chance[i] ? shrunk(x, zipf.factor[i]) : x;
+  }
+  // What the digits leave open is so narrow that it is taken as flat.
+  x -= shrunk(x - shrunk(x, zipf.factor[Zipf::digits - 1]), next_draw(draw)) + 1;
+  return head < Zipf::exact_ranks ? head : (x - (u64{1} << (Zipf::fraction_bits - 1))) >> Zipf::fraction_bits;
 }
-// NOLINTEND(modernize-avoid-c-arrays)
 
 }  // namespace cacheprobe::ptx

@@ -48,15 +48,15 @@ done
 on_pc run jetson --backend model --json - >pc.json
 on_board run jetson --backend model --json - | diff pc.json - || fail "the predictions are not the PC's"
 
-# No kernel runs there, so every point must get as far as its checksum and its timed twin, and fail both.
+# No kernel runs there, so every point must get as far as its checksum and its latency probe, and fail both.
 if [[ $board == tk1 ]]; then
   driver=$build/stand-in
   on_board run jetson --backend gpu --json run.json >run.txt 2>errors.txt && fail "a run passed on the stand-in driver"
   ! grep -F 'stand-in driver:' errors.txt || fail "the stand-in driver refused a call"
   points=$(grep -c '"params":' run.json) || fail "no point ran: $(<errors.txt)"
-  for witness in checksum twin; do
-    failed=$(grep -A1 "\"$witness\": {" run.json | grep -c '"status": "fail"') || true
-    ((failed == points)) || fail "not every point got as far as its $witness: $(<run.txt)"
+  for check in checksum twin; do
+    failed=$(grep -A1 "\"$check\": {" run.json | grep -c '"status": "fail"') || true
+    ((failed == points)) || fail "not every point got as far as its $check: $(<run.txt)"
   done
 fi
 printf '#!/usr/bin/env bash\nexec %q -L %q %q "$@"\n' "$qemu" "$system" "$work/cacheprobe" >"$build/emulated"

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <memory_resource>
-#include <vector>
 
 #include "model/cache_behaviour.h"
 #include "model/host.h"

@@ -33,16 +33,15 @@ TEST(Access, IsUnsupportedBeforeItsArchitecture) {
   EXPECT_EQ(unsupported_reason(wide, 100), "");
 }
 
-TEST(AsmOperands, AreNumberedOutputsFirst) {
-  const auto operands = [](Op op) {
-    const Access access{.op = op, .policy = parse_policy("L2::evict_last"), .type = parse_data_type("uint2")};
-    const AsmOperands made = asm_operands(access, {.address = "p", .shared = "s", .lanes = {"x", "y"}});
-    return formatted("{} : {} : {}", made.text, joined(made.outputs, ""), joined(made.inputs, ""));
+TEST(InlinePtx, NumbersItsOutputsFirst) {
+  const auto of = [](Op op) {
+    return inline_ptx({.op = op, .policy = parse_policy("L2::evict_last"), .type = parse_data_type("uint2")});
   };
-  EXPECT_EQ(operands(Op::load), "{%0, %1}, [%2], policy : xy : p");
-  EXPECT_EQ(operands(Op::store), "[%0], {%1, %2}, policy :  : pxy");
-  EXPECT_EQ(operands(Op::prefetch), "[%0] :  : p");
-  EXPECT_EQ(operands(Op::cp_async), "[%0], [%1], 8, policy :  : sp");
+  EXPECT_THAT(of(Op::load), HasSubstr(" {%0, %1}, [%2], policy;"));
+  EXPECT_THAT(of(Op::load), HasSubstr(R"(: "=r"(v.x), "=r"(v.y) : "l"(p)))"));
+  EXPECT_THAT(of(Op::store), HasSubstr(" [%0], {%1, %2}, policy;"));
+  EXPECT_THAT(of(Op::prefetch), HasSubstr(" [%0];"));
+  EXPECT_THAT(of(Op::cp_async), HasSubstr(" [%0], [%1], 8, policy;"));
 }
 
 TEST(DataType, TakesPtxAndCudaNames) {

@@ -106,7 +106,7 @@ class Assembler : public testing::TestWithParam<int> {
         SassForm form{instruction.opcode, site.access.policy};
         if (site.descriptor.kind != Descriptor::Kind::plain) form.hint = site.descriptor.hint;
         const std::string operands = joined(instruction.operands, ",");
-        if (operation(site.access.op).fills_shared()) {
+        if (operation(site.access.op.value()).fills_shared()) {
           forms.at(copies[name].at(0)) = form.text();
           copies[name].pop_front();
         } else {

@@ -120,7 +120,8 @@ TEST(ConfigFile, ReadsAsWindowsSavesItOrSaysWhyNot) {
     little += {static_cast<char>(unit), static_cast<char>(unit >> 8U)};
     big += {static_cast<char>(unit >> 8U), static_cast<char>(unit)};
   }
-  for (const std::string& saved : {little, big, little.substr(2)}) EXPECT_EQ(config_of(saved).name, "\u00b5\U0001f600");
+  for (const std::string& saved : {little, big}) EXPECT_EQ(config_of(saved).name, "\u00b5\U0001f600");
+  EXPECT_THAT(input_error([&] { return config_of(little.substr(2)); }), HasSubstr("no byte-order mark"));
   EXPECT_THAT(input_error([] {
                 return config_of(
                     std::string("\x7f"

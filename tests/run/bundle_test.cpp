@@ -150,6 +150,8 @@ TEST_F(Bundle, Schema1OpensWhole) {
   const std::filesystem::path sample = copies.path("sample");
   for (const auto& [name, kernel] : load_manifest(sample).kernels)
     EXPECT_EQ(kernel_file(read_file(sample / kernel.file)), kernel.file);
+  // A board has no compiler, so a change that makes stored bundles ask to be made again needs a line in CHANGELOG.md.
+  EXPECT_EQ(cacheprobe({"run", sample}).exit_code, 0);
   ASSERT_EQ(cacheprobe({"bundle", sample, "-o", folder}).exit_code, 0);
   const auto result = nlohmann::json::parse(cacheprobe({"run", folder, "--json", "-"}).output);
   EXPECT_EQ(result["device"]["name"], "NVIDIA Tegra K1");

@@ -4,7 +4,6 @@
 #include <string>
 
 #include "app/cli/arguments.h"
-#include "core/support/names.h"
 #include "core/support/progress.h"
 #include "experiment/config/config.h"
 

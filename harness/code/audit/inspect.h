@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "code/audit/query.h"
-#include "core/result/metrics.h"
 #include "core/result/result.h"
 #include "core/support/progress.h"
 

@@ -1,7 +1,5 @@
 #include "core/policy/snippet.h"
 
-#include <utility>
-
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {
@@ -28,41 +26,36 @@ std::string ptx_operands(const Access& access, const OperandNames& names) {
          (hint_of(access) ? ", policy" : "");
 }
 
-AsmOperands asm_operands(const Access& access, OperandNames bindings) {
-  const Operation& does = access.does();
-  AsmOperands operands;
-  // Moves a binding to a list, and leaves its number in its place.
-  const auto number = [&](std::string& binding, std::vector<std::string>& list) {
-    list.push_back(std::exchange(binding, formatted("%{}", operands.outputs.size() + operands.inputs.size())));
-  };
-  const auto number_lanes = [&](std::vector<std::string>& list) {
-    for (std::string& lane : bindings.lanes) number(lane, list);
-  };
-  if (does.fills_registers()) number_lanes(operands.outputs);
-  if (does.fills_shared()) number(bindings.shared, operands.inputs);
-  number(bindings.address, operands.inputs);
-  if (does.stores()) number_lanes(operands.inputs);
-  operands.text = ptx_operands(access, bindings);
-  return operands;
-}
-
 std::string inline_ptx(const Access& access) {
   const DataType& type = access.type;
   const Operation& does = access.does();
-  OperandNames bindings{.address = R"("l"(p))", .shared = R"("r"((unsigned)__cvta_generic_to_shared(s)))", .lanes = {}};
-  for (int i = 0; i < type.lanes; ++i) {
-    bindings.lanes.push_back(formatted("\"{}{}\"({})", does.fills_registers() ? "=" : "", constraint_of(type),
-                                       type.lanes == 1 ? "v" : formatted("v.{}", "xyzw"[i])));
-  }
-  const AsmOperands operands = asm_operands(access, bindings);
+  std::vector<std::string> outputs;
+  std::vector<std::string> inputs;
+  // Adds an operand of the asm statement, and gives its number. The outputs must come first.
+  const auto bind = [&](std::vector<std::string>& list, const std::string& expression) {
+    list.push_back(expression);
+    return formatted("%{}", outputs.size() + inputs.size() - 1);
+  };
+  OperandNames names;
+  const auto bind_lanes = [&](std::vector<std::string>& list, const char* modifier) {
+    for (int i = 0; i < type.lanes; ++i) {
+      const std::string lane = type.lanes == 1 ? "v" : formatted("v.{}", "xyzw"[i]);
+      names.lanes.push_back(bind(list, formatted("\"{}{}\"({})", modifier, constraint_of(type), lane)));
+    }
+  };
+  if (does.fills_registers()) bind_lanes(outputs, "=");
+  if (does.fills_shared()) names.shared = bind(inputs, R"("r"((unsigned)__cvta_generic_to_shared(s)))");
+  names.address = bind(inputs, R"("l"(p))");
+  if (does.stores()) bind_lanes(inputs, "");
+
   const std::string indent(13, ' ');
-  std::string code = formatted("{} {};", ptx_instruction(access), operands.text);
+  std::string code = formatted("{} {};", ptx_instruction(access), ptx_operands(access, names));
   if (const std::string create = ptx_createpolicy(access, "policy"); !create.empty())
     code = formatted("{{ .reg .b64 policy; {};\"\n{}\"{} }}", create, indent, code);
   const bool widened = type.lane_bytes == 1 && (does.fills_registers() || does.stores());
   return formatted("{}asm volatile(\"{}\"\n{}:{}{} : {}{});\n",
                    widened ? "// Each byte of v is an unsigned short here.\n" : "", code, indent,
-                   operands.outputs.empty() ? "" : " ", joined(operands.outputs, ", "), joined(operands.inputs, ", "),
+                   outputs.empty() ? "" : " ", joined(outputs, ", "), joined(inputs, ", "),
                    does.stores() || does.fills_shared() ? " : \"memory\"" : "");
 }
 

@@ -17,16 +17,6 @@ struct OperandNames {
 // What follows ptx_instruction(): "%0, [%1]". A cache hint is the register `policy`.
 [[nodiscard]] std::string ptx_operands(const Access& access, const OperandNames& names);
 
-// The pieces of `asm("instruction operands" : outputs : inputs)`. Outputs are numbered first, from %0.
-struct AsmOperands {
-  std::string text;
-  std::vector<std::string> outputs;
-  std::vector<std::string> inputs;
-};
-
-// `bindings` are C++ expressions with their constraints, such as "l"(p) and "=f"(v.x).
-[[nodiscard]] AsmOperands asm_operands(const Access& access, OperandNames bindings);
-
 // The access as a CUDA statement to paste. It uses the pointer `p`; the value `v`, with members x, y, z and w if it is
 // a vector; and for a cp.async the pointer `s` into shared memory.
 [[nodiscard]] std::string inline_ptx(const Access& access);

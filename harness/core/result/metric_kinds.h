@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "core/policy/access.h"
-#include "core/support/names.h"
 
 namespace cacheprobe::inline core {
 

@@ -11,7 +11,6 @@ namespace cacheprobe::inline core {
 
 // The same for a file that must be text. Throws InputError for damaged UTF-16 and for a zero byte within the text. Zero
 // bytes at its end are left to the caller. `if_binary` is further advice, for a user who may have named a binary file.
-[[nodiscard]] std::string as_utf8(std::string bytes, const std::string& origin = "an input file",
-                                  const std::string& if_binary = "");
+[[nodiscard]] std::string as_utf8(std::string bytes, const std::string& origin, const std::string& if_binary = "");
 
 }  // namespace cacheprobe::inline core

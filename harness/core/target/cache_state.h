@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "core/support/names.h"
-
 namespace cacheprobe::inline core {
 
 // What L2 holds when a launch begins: nothing, other clean data, other written data, or what the same launch left.

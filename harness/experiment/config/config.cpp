@@ -200,7 +200,7 @@ Location place_of_set(const std::string& argument) {
 
 Config parse_config(std::string text, const std::filesystem::path& origin) {
   const TomlReader reader(origin.string(), true);
-  text = as_utf8(std::move(text));
+  text = as_utf8(std::move(text), origin.string());
   const toml::table root = reader.parse(text);
   reader.check_schema(root, config_schema);
   reader.check_keys(root, "at the top level",

@@ -47,7 +47,7 @@ std::string index_file_text(std::string bytes, const Location& file) {
                      "this is a zip archive, such as an .npz, .xlsx or .pt file; save one array with numpy.save, or "
                      "the sheet as CSV");
   }
-  std::string text = as_utf8(std::move(bytes));
+  std::string text = as_utf8(std::move(bytes), file.origin, "write the indices as decimal numbers, or with numpy.save");
   const auto is_control = [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); };
   if (std::any_of(text.begin(), text.end(), is_control)) {
     throw InputError(file,

@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "core/result/keys.h"
 #include "core/result/params.h"
 #include "core/target/target.h"
 #include "experiment/config/config.h"

@@ -7,7 +7,6 @@
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
-#include "measuring/timing.h"
 
 namespace cacheprobe::experiment::findings {
 namespace {

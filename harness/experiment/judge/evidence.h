@@ -4,7 +4,6 @@
 #include <optional>
 #include <vector>
 
-#include "code/audit/audit.h"
 #include "core/result/result.h"
 #include "experiment/streams/latency/estimate.h"
 #include "experiment/streams/traffic.h"

@@ -11,20 +11,11 @@
 namespace cacheprobe::experiment {
 namespace {
 
-// The size that `owner`'s buffer needs for all the streams that share it.
-std::uint64_t data_bytes(const Point& point, const Stream& owner) {
-  std::uint64_t bytes = 0;
-  for (const Stream& stream : point.streams) {
-    if (stream.buffer == owner.index) bytes = std::max(bytes, stream.addresses.offset + stream.addresses.size);
-  }
-  return (bytes + 3) / 4 * 4;
-}
-
 bool has_short_links(const Stream* ring) { return ring != nullptr && ring->access.type.lane_bytes == 4; }
 
 // A ring of 32-bit links must not cross a 4 GiB boundary. Twice its size always has a place that does not.
 std::uint64_t needed_bytes(const Point& point, const Stream& owner) {
-  return data_bytes(point, owner) * (has_short_links(point.ring_under(owner)) ? 2 : 1);
+  return point.buffer_bytes(owner) * (has_short_links(point.ring_under(owner)) ? 2 : 1);
 }
 
 // Small buffers get room to grow, so that a size sweep does not allocate at every point.
@@ -91,7 +82,7 @@ void Buffers::reserve(const Point& point) {
 std::uint64_t Buffers::fill(const Point& point, const Stream& owner) {
   Slot& slot = slots_[owner.index];
   const Stream* ring = point.ring_under(owner);
-  const std::uint64_t bytes = data_bytes(point, owner);
+  const std::uint64_t bytes = point.buffer_bytes(owner);
   ptx::u64 address = slot.memory.address();
   const ptx::u64 boundary = (address | 0xffffffffU) + 1;
   if (has_short_links(ring) && address + bytes > boundary) address = boundary;

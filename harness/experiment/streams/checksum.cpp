@@ -3,7 +3,6 @@
 #include <atomic>
 
 #include "core/support/memo.h"
-#include "core/support/parallel.h"
 
 namespace cacheprobe::experiment {
 namespace {

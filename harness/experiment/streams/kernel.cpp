@@ -1,12 +1,11 @@
 #include "experiment/streams/kernel.h"
 
 #include <bit>
-#include <set>
 
-#include "core/policy/snippet.h"
 #include "core/support/digest.h"
 #include "core/support/text.h"
 #include "experiment/streams/occupancy.h"
+#include "experiment/streams/pacing.h"
 #include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
@@ -39,43 +38,37 @@ std::string launch_bounds(const Point& point, bool timed) {
   return fills_sm ? formatted("{0}, threads_per_sm / {0}", threads) : formatted("{}, 1", threads);
 }
 
-// A member function that issues `instruction`, with the operands of `access`, unless its argument `active` is 0.
-std::string issuing_function(const char* name, const std::string& instruction, const Access& access) {
-  const Operation& does = access.does();
-  OperandNames bindings{.address = "CP_ADDRESS(address)", .shared = R"("r"(place))", .lanes = {}};
-  // "+" and not "=", as an inactive load leaves its registers as they were.
-  const std::string constraint =
-      formatted("{}{}", does.fills_registers() ? "+" : "", access.type.lane_bytes == 8 ? 'l' : 'r');
-  for (int i = 0; i < access.type.lanes; ++i) bindings.lanes.push_back(formatted("\"{}\"(v[{}])", constraint, i));
-  const AsmOperands operands = asm_operands(access, bindings);
-
-  const std::size_t active = operands.outputs.size() + operands.inputs.size();
-  std::string code = formatted(R"(CP_WHEN("%{}", "{} {}"))", active, instruction, operands.text);
-  if (const std::string create = ptx_createpolicy(access, "policy"); !create.empty())
-    code = formatted("\"{{ .reg .b64 policy; {}; \"\n                 {} \" }}\"", create, code);
-  const char* data = does.fills_shared() ? ", u32 place" : (does.moves_data() ? ", Lane (&v)[lanes]" : "");
-  return formatted(
-      "  static CP_SHARED void {}(u64 address, u32 active{}) {{\n"
-      "    asm volatile({}\n"
-      "                 : {} : {}, \"r\"(active));\n"
-      "  }}\n",
-      name, data, code, joined(operands.outputs, ", "), joined(operands.inputs, ", "));
-}
-
-// The `Access` of a ptx::Stream. Streams go by number, so that nothing a user typed becomes code.
+// A call of one of the macros of ptx/access.cuh. Streams go by number, so that nothing a user typed becomes code.
 std::string access_declaration(const Stream& stream) {
-  constexpr std::array kinds{"load", "copy", "store", "prefetch"};  // The ptx::Kind of each Destination.
   const Access& access = stream.access;
+  const std::string instruction = ptx_instruction(access);
+  if (!access.does().moves_data()) return formatted("CP_PREFETCH(Access{}, \"{}\");\n", stream.index, instruction);
+
+  constexpr const char* no_hint = R"("", "")";
+  const std::string create = ptx_createpolicy(access, "policy");
+  const std::string hint = create.empty() ? no_hint : formatted(R"(".reg .b64 policy; {}; ", ", policy")", create);
   const DataType& type = access.type;
-  std::string functions = issuing_function("issue", ptx_instruction(access), access);
-  if (access.does().fills_shared())
-    functions += issuing_function("read_back", "ld.shared." + type.name, {.policy = {}, .type = type});
-  // A prefetch has no type, so all types share its kernel.
-  const DataType moved = access.does().moves_data() ? type : DataType();
-  return formatted("struct Access{} : Shape<Kind::{}, {}, {}, {}> {{\n{}}};\n", stream.index,
-                   kinds.at(static_cast<std::size_t>(access.does().destination)), moved.lane_bytes == 8 ? "u64" : "u32",
-                   moved.lanes, moved.lane_bytes, functions);
+  const std::string shape = formatted("{}, {}, {}", type.lanes, type.lane_bytes, type.lane_bytes == 8 ? "u64" : "u32");
+  if (!access.does().fills_shared()) {
+    return formatted("CP_ACCESS(Access{}, {}, \"{}\", {}, {});\n", stream.index, stream.stores() ? "STORE" : "LOAD",
+                     instruction, shape, hint);
+  }
+  return formatted(
+      "CP_ACCESS(Readback{0}, LOAD, \"ld.shared.{1}\", {2}, {3});\nCP_COPY(Access{0}, \"{4}\", {5}, Readback{0}, "
+      "{6});\n",
+      stream.index, type.name, shape, no_hint, instruction, type.bytes(), hint);
 }
+
+// A Walk takes the pacer for one more stream, which makes no access.
+constexpr const char* pacing_stream = R"(struct PacingStream : Pacer {
+  static constexpr bool chases = false;
+  static constexpr int group = -1;
+  CP_SHARED explicit PacingStream(const Control& control) : Pacer{control.report_address + sizeof(Report), control.zero} {}
+  CP_SHARED void look_up(Step&) {}
+  CP_SHARED void make(Step&) {}
+  CP_SHARED void collect(Step&) {}
+};
+)";
 
 // The statements that make one block's share of a phase.
 std::string phase_statements(const Point& point, const Phase& phase, std::size_t number, const Kernel& kernel,
@@ -94,7 +87,8 @@ std::string phase_statements(const Point& point, const Phase& phase, std::size_t
                   stream.index, index, name_of(stream.addresses.pattern), Walk(stream.addresses, schedule).folds(),
                   group, steps, kernel.timed ? "Stopwatch" : "Untimed");
   }
-  if (kernel.paced && is_paced(point, phase)) streams += formatted(",\n      Pacer(arguments.control[{}])", number);
+  if (kernel.paced && is_paced(point, phase))
+    streams += formatted(",\n      PacingStream(arguments.control[{}])", number);
   const std::string body =
       kernel.timed ? formatted("TimedWalk<{}>", index)
                    : formatted("Walk<{}, {}, {}, Sink::{}>", index, steps, kernel.loops, name_of(phase.launch.sink));
@@ -140,6 +134,7 @@ Kernel generate_kernel(const Point& point, bool timed) {
     kernel.accesses.push_back(stream.access);
     accesses += access_declaration(stream);
   }
+  if (kernel.paced) accesses += formatted("{}{}", pacer_source, pacing_stream);
   const std::string bounds = launch_bounds(point, timed);
   const std::string body = kernel_body(point, phases, kernel);
   const auto definition = [&](const std::string& name) {
@@ -153,18 +148,11 @@ Kernel generate_kernel(const Point& point, bool timed) {
   return kernel;
 }
 
-std::vector<std::string> headers_of(const std::vector<const Kernel*>& kernels) {
-  std::set<std::string> headers;
-  for (const Kernel* kernel : kernels) {
-    headers.insert(kernel->timed ? "stopwatch.cuh" : "walk.cuh");
-    if (kernel->phases > 1 || kernel->paced) headers.insert("barrier.cuh");
-  }
-  return {headers.begin(), headers.end()};
-}
-
 std::string program_source(const std::vector<const Kernel*>& kernels) {
-  std::string source;
-  for (const std::string& header : headers_of(kernels)) source += formatted("#include \"{}\"\n", header);
+  std::string source = "#include \"walk.cuh\"\n";
+  if (std::any_of(kernels.begin(), kernels.end(), [](const Kernel* kernel) { return kernel->timed; })) {
+    source += "#include \"stopwatch.cuh\"\n";
+  }
   for (const Kernel* kernel : kernels) source += "\n" + kernel->definition;
   return source;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -23,9 +22,6 @@ struct Kernel {
 
 // With `timed` it is the latency probe, which records each load's latency.
 [[nodiscard]] Kernel generate_kernel(const Point& point, bool timed = false);
-
-// The files of ptx/ that a program with these kernels must include.
-[[nodiscard]] std::vector<std::string> headers_of(const std::vector<const Kernel*>& kernels);
 
 // The source of a program that holds these kernels. It includes the files of ptx/ by name.
 [[nodiscard]] std::string program_source(const std::vector<const Kernel*>& kernels);

@@ -1,11 +1,10 @@
 #include "experiment/streams/occupancy.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
-#include "core/support/sizes.h"
 #include "experiment/streams/walk.h"
+#include "model/machine.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -47,15 +46,6 @@ uint64_t shared_of_a_block(const Point& point) {
   return bytes > 0 ? bytes + driver_shared_bytes : 0;
 }
 
-// The percentage is of the most shared memory that an SM can have. The driver rounds up to one of a few sizes.
-uint64_t shared_of_an_sm(const Target& target, uint64_t percent, uint64_t needed) {
-  constexpr std::array<uint64_t, 9> steps{0, 8, 16, 32, 64, 100, 132, 164, 196};
-  const uint64_t most = target.l1_bytes - std::min((target.arch >= 80 ? 28 : 32) * kib, target.l1_bytes / 2);
-  const uint64_t wanted = std::max(needed, most * percent / 100);
-  const auto* step = std::find_if(steps.begin(), steps.end(), [&](uint64_t size) { return size * kib >= wanted; });
-  return step != steps.end() ? std::min(*step * kib, most) : most;
-}
-
 uint64_t resident_blocks(const Point& point, std::optional<uint64_t> registers) {
   const Target& target = *point.target;
   const std::vector<Phase> phases = point.phases();
@@ -68,7 +58,7 @@ uint64_t resident_blocks(const Point& point, std::optional<uint64_t> registers) 
   // none runs at full occupancy whatever its carveout, unless it has phases: a cooperative launch is held to that rule.
   uint64_t shared = shared_of_a_block(point);
   if (shared == 0 && phases.size() > 1 && target.arch >= 80) shared = driver_shared_bytes;
-  if (shared > 0) blocks = std::min(blocks, shared_of_an_sm(target, point.launch.carveout, shared) / shared);
+  if (shared > 0) blocks = std::min(blocks, model::carved_out_bytes(target, point.launch.carveout, shared) / shared);
   return std::max<uint64_t>(1, blocks);
 }
 

@@ -30,7 +30,4 @@ void set_resident_blocks(Point& point, std::uint64_t resident);
 // The shared memory of a block, with what the driver adds to it. It is 0 for a kernel that has none.
 [[nodiscard]] std::uint64_t shared_of_a_block(const Point& point);
 
-// The shared memory that an SM gets for a carveout of `percent`, if it must have `needed` bytes.
-[[nodiscard]] std::uint64_t shared_of_an_sm(const Target& target, std::uint64_t percent, std::uint64_t needed);
-
 }  // namespace cacheprobe::experiment

@@ -9,7 +9,7 @@ namespace {
 cuda::Grid planned_grid(const Point& point, const Kernel& kernel) {
   const Launch& launch = point.launch;
   cuda::Grid grid{.blocks = launch.blocks, .threads = kernel.timed ? launch.warps() * ptx::warp_size : launch.threads};
-  for (const Phase& phase : point.phases()) grid.shared_bytes = std::max(grid.shared_bytes, shared_bytes(phase));
+  grid.shared_bytes = shared_bytes(point);
   return grid;
 }
 

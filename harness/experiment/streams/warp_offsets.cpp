@@ -1,4 +1,5 @@
-// The two costly patterns of ptx/, called for a whole warp at a time so that the host's compiler vectorises them.
+// The two costly patterns of ptx/, for a whole warp at a time, in loops that the host's compiler can vectorise. A test
+// holds them to the same addresses.
 #include "experiment/streams/walk.h"
 
 #if defined(__x86_64__) && !defined(__clang__)
@@ -23,7 +24,7 @@ CACHEPROBE_VECTORISED void shuffle_lanes(const ptx::Shuffle& shuffle, u32 first_
     elements[lane] = ptx::shuffled(first_slot + lane, count, mask, shift, key);
 }
 
-// Returns false, having done nothing, unless records are single elements and all the positions lie in one window.
+// It takes records of one element, and returns false unless all the positions lie in one window.
 bool random_elements(const ptx::Layout& layout, u64 start, Walk::WarpOffsets& elements) {
   const ptx::Records& records = layout.records;
   const u64 window = ptx::quotient(start, records.window);
@@ -31,16 +32,39 @@ bool random_elements(const ptx::Layout& layout, u64 start, Walk::WarpOffsets& el
   const ptx::Shuffle& shuffle = window < records.whole_windows ? records.whole : records.last;
   if (records.record.value != 1 || shuffle.count >= UINT32_MAX || start + warp_size > window_start + shuffle.count)
     return false;
-  const u32 key = ptx::window_key(layout, static_cast<u32>(window));
+  const u32 key = static_cast<u32>(window) * 0x9e3779b1U + static_cast<u32>(layout.key);
   shuffle_lanes(shuffle, static_cast<u32>(start - window_start), key, elements);
   for (std::uint64_t& element : elements) element += window_start;
   return true;
 }
 
+// Each toss is applied through a mask, since a branch on it would be mispredicted half of the time.
 CACHEPROBE_VECTORISED void zipf_elements(const ptx::Zipf& zipf, u64 start, u32 key, Walk::WarpOffsets& elements) {
-  u64 ranks[warp_size];  // NOLINT(modernize-avoid-c-arrays): ptx/ has no <array>.
-  ptx::zipf_ranks(zipf, start, key, ranks);
-  std::copy_n(ranks, warp_size, elements.begin());
+  using ptx::Zipf;
+  std::array<u32, warp_size> draws{};
+  std::array<u32, warp_size> heads{};
+  std::array<u64, warp_size> ranks{};
+  for (u32 lane = 0; lane < warp_size; ++lane) draws[lane] = ptx::next_draw(ptx::data_word(start + lane, key));
+  for (const u32 threshold : zipf.beyond) {
+    for (u32 lane = 0; lane < warp_size; ++lane) heads[lane] += draws[lane] > threshold ? 1 : 0;
+  }
+  ranks.fill(zipf.end);
+  for (int digit = 0; digit < Zipf::digits; ++digit) {
+    const u32 chance = zipf.chance[digit];
+    const u32 factor = zipf.factor[digit];
+    for (u32 lane = 0; lane < warp_size; ++lane) {
+      draws[lane] = ptx::next_draw(draws[lane]);
+      const u64 shrinks = u64{0} - (draws[lane] < chance ? 1 : 0);
+      ranks[lane] ^= (ranks[lane] ^ ptx::shrunk(ranks[lane], factor)) & shrinks;
+    }
+  }
+  const u32 last_factor = zipf.factor[Zipf::digits - 1];
+  for (u32 lane = 0; lane < warp_size; ++lane) {
+    u64 x = ranks[lane];
+    x -= ptx::shrunk(x - ptx::shrunk(x, last_factor), ptx::next_draw(draws[lane])) + 1;
+    const u64 tail = (x - (u64{1} << (Zipf::fraction_bits - 1))) >> Zipf::fraction_bits;
+    elements[lane] = heads[lane] < Zipf::exact_ranks ? heads[lane] : tail;
+  }
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "experiment/sweep/expectation.h"
 
-#include <map>
-
 #include "core/support/memo.h"
 #include "core/support/number_text.h"
 #include "core/support/suggestion.h"

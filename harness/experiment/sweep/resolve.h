@@ -3,7 +3,6 @@
 #include <map>
 #include <string>
 
-#include "core/target/target.h"
 #include "experiment/config/config.h"
 #include "experiment/streams/occupancy.h"
 #include "experiment/streams/point.h"

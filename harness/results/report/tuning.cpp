@@ -5,7 +5,6 @@
 #include "core/policy/snippet.h"
 #include "core/support/decimal.h"
 #include "core/support/number_text.h"
-#include "core/support/printable.h"
 #include "core/support/text.h"
 #include "results/report/columns.h"
 

@@ -12,7 +12,6 @@
 #include "run/bundle/cross_toolchain.h"
 #include "run/bundle/writer.h"
 #include "run/pipeline/kernel_set.h"
-#include "run/pipeline/run.h"
 #include "run/pipeline/verdicts.h"
 
 namespace cacheprobe::run {

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "code/audit/audit.h"
 #include "experiment/streams/compile.h"
 #include "experiment/streams/stream_launch.h"
 #include "experiment/sweep/plan.h"

@@ -9,7 +9,6 @@
 #include "cuda/disk_cache.h"
 #include "experiment/config/config.h"
 #include "experiment/sweep/plan.h"
-#include "run/pipeline/kernel_set.h"
 #include "run/pipeline/resume.h"
 
 namespace cacheprobe::run {

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "code/audit/audit.h"
 #include "cuda/gpu.h"
 #include "experiment/judge/evidence.h"
 #include "experiment/streams/compile.h"

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "run/pipeline/run.h"
-#include "run/tune/search.h"
 
 namespace cacheprobe::run {
 

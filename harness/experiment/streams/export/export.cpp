@@ -97,11 +97,15 @@ std::string pasted_header(const std::string& name, std::set<std::string>& pasted
   return included + own;
 }
 
-std::string pasted_headers(const Kernel& kernel) {
-  std::set<std::string> pasted{"dialect.cuh"};  // nvcc has all of that built in.
+std::string pasted_headers(const Target& target) {
+  std::set<std::string> pasted;
   std::string text = "\n#pragma nv_diag_suppress 177  // Not all that the headers declare is used.\n";
-  for (const std::string& name : headers_of({&kernel})) text += pasted_header(name, pasted);
-  return text + pasted_header("prepare.cuh", pasted);
+  text += pasted_header("walk.cuh", pasted);
+  // nvcc's pass for the host has no __CUDA_ARCH__, and it must see the kernel that empties L2 if the device's pass
+  // does.
+  constexpr std::string_view arch_test = "#if __CUDA_ARCH__ >= 800";
+  std::string support = pasted_header("support.cuh", pasted);
+  return text + support.replace(support.find(arch_test), arch_test.size(), target.can_empty_l2() ? "#if 1" : "#if 0");
 }
 
 }  // namespace
@@ -119,7 +123,8 @@ std::string export_point(const Plan& plan, std::optional<std::size_t> number, co
   const Kernel kernel = generate_kernel(point);
   return formatted("{}{}\n#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n{}\n// ---- {}\n\n{}{}",
                    opening_comment(plan, point, kernel, file_name), summary_comment(point, kernel),
-                   pasted_headers(kernel), experiment_heading, kernel.definition, exported_host_code(point, kernel));
+                   pasted_headers(*point.target), experiment_heading, kernel.definition,
+                   exported_host_code(point, kernel));
 }
 
 }  // namespace cacheprobe::experiment
