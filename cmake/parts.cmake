@@ -4,13 +4,6 @@ function(cacheprobe_unify target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 endfunction()
 
-# GCC's -O1 takes two thirds of the time of its -O2. Clang's, which builds for the boards, saves next to nothing.
-function(cacheprobe_optimize_little)
-  foreach(target IN LISTS ARGN)
-    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:$<IF:$<BOOL:${CMAKE_CROSSCOMPILING}>,-O0,-O1>>)
-  endforeach()
-endfunction()
-
 # cacheprobe_part(NAME [USES PART...]) makes the library cacheprobe_NAME of the folder NAME. scripts/check-parts.sh reads
 # these calls, and refuses an include that they do not allow.
 function(cacheprobe_part name)

@@ -9,9 +9,6 @@ cacheprobe_part(results USES core)
 cacheprobe_part(run USES core cuda code model measuring experiment results)
 cacheprobe_part(app USES core cuda code model measuring experiment results run)
 
-# These parts wait for the GPU, a tool or a file, and the optimiser would only make them slower to build.
-cacheprobe_optimize_little(cacheprobe_cuda cacheprobe_results cacheprobe_run cacheprobe_app)
-
 target_include_directories(cacheprobe_core PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_compile_definitions(cacheprobe_core PUBLIC CACHEPROBE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cacheprobe_core PUBLIC cacheprobe_dependencies)
@@ -35,6 +32,10 @@ target_link_libraries(cacheprobe PRIVATE cacheprobe_app)
 target_compile_options(cacheprobe PRIVATE $<$<CONFIG:Release>:-O0>)
 
 if(CMAKE_CROSSCOMPILING)
+  # These parts spend their time waiting for the GPU or a file, and without the optimiser they build in half the time.
+  foreach(part cuda results run app)
+    target_compile_options(cacheprobe_${part} PRIVATE -O0)
+  endforeach()
   return()
 endif()
 
