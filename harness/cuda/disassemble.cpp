@@ -6,27 +6,23 @@
 
 namespace cacheprobe::cuda {
 
-ProcessResult run_nvdisasm(const ToolkitProgram& nvdisasm, const std::filesystem::path& cubin, ListingKind kind) {
-  if (kind == ListingKind::source_lines) return nvdisasm.run({"--print-code", "--print-line-info-inline", cubin});
-  return kind == ListingKind::all_sections_fast ? nvdisasm.run({"--no-dataflow", cubin}) : nvdisasm.run({cubin});
-}
-
 std::string disassemble(const std::string& cubin, int arch, const DiskCache& cache,
                         const std::filesystem::path& nvdisasm) try {
-  const ToolkitProgram program = nvdisasm.empty() ? ToolkitProgram::nvdisasm() : ToolkitProgram("nvdisasm", nvdisasm);
-  // Before sm_70 a warp reconverges by indirect branches, so their labels are needed.
-  const ListingKind kind = arch >= 70 ? ListingKind::all_sections_fast : ListingKind::all_sections;
-  const std::string key = formatted("nvdisasm {} {}\n", file_identity(program.path()), static_cast<int>(kind)) + cubin;
+  const std::string program = nvdisasm.empty() ? find_nvdisasm() : nvdisasm;
+  // The analysis of data flow only labels indirect branches. Before sm_70 a warp reconverges by those.
+  std::vector<std::string> command{program};
+  if (arch >= 70) command.emplace_back("--no-dataflow");
+  const std::string key = formatted("{} {}\n", file_identity(program), command.back()) + cubin;
   return cache.find_or_make(key, [&] {
     const TemporaryFolder folder;
-    replace_file(folder.path() / "probe.cubin", cubin);
-    ProcessResult result = run_nvdisasm(program, folder.path() / "probe.cubin", kind);
+    replace_file(command.emplace_back(folder.path() / "probe.cubin"), cubin);
+    ProcessResult result = run_process(command);
     if (result.exit_code != 0) {
-      throw Unavailable(formatted("nvdisasm ({}) failed with exit code {}; it must be as new as NVRTC: {}",
-                                  program.path(), result.exit_code, trimmed(result.errors)));
+      throw Unavailable(formatted("nvdisasm ({}) failed with exit code {}; it must be as new as NVRTC: {}", program,
+                                  result.exit_code, trimmed(result.errors)));
     }
     if (result.output.find(".text.") == std::string::npos)
-      throw Unavailable(formatted("{} does not work as nvdisasm: it printed no machine code", program.path()));
+      throw Unavailable(formatted("{} does not work as nvdisasm: it printed no machine code", program));
     return std::move(result.output);
   });
 } catch (const std::system_error& error) {

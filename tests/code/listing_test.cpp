@@ -46,6 +46,11 @@ TEST(Disassemble, ThrowsIfTheToolPrintsNoCode) {
     EXPECT_THROW(static_cast<void>(disassemble("cubin", 90, kernel_cache(), tool)), Unavailable) << tool;
 }
 
+TEST(Disassemble, SaysThatAToolThatFailsMayBeTooOld) {
+  EXPECT_THAT([] { static_cast<void>(disassemble("cubin", 90, kernel_cache(), "/bin/false")); },
+              testing::ThrowsMessage<Unavailable>(HasSubstr("failed with exit code 1; it must be as new as NVRTC")));
+}
+
 TEST(Listing, OnlyTheBoundsMayDecideALoad) {
   EXPECT_EQ(audit_of({test_bound, "@P0 EXIT", load, "EXIT"}).verdict, Verdict::ok);
   EXPECT_EQ(audit_of({test_flag, "@P0 EXIT", load, "EXIT"}).verdict, Verdict::guarded);

@@ -13,7 +13,7 @@
 #include "core/support/parallel.h"
 #include "core/support/text.h"
 #include "cuda/cubin.h"
-#include "cuda/disassemble.h"
+#include "cuda/tool.h"
 
 namespace cacheprobe::code {
 namespace {
@@ -51,7 +51,7 @@ std::vector<PointResult> points_of_unit(const CodeUnit& unit, const cuda::CubinF
   if (names.empty()) return {};
 
   const cuda::ToolkitProgram nvdisasm = cuda::ToolkitProgram::nvdisasm();
-  const ProcessResult listing = cuda::run_nvdisasm(nvdisasm, unit.cubin, cuda::ListingKind::source_lines);
+  const ProcessResult listing = nvdisasm.run({"--print-code", "--print-line-info-inline", unit.cubin});
   const std::map<std::string, SassFunction> functions = parse_listing(listing.output);
   std::map<std::string, FunctionCode> audited;
   const auto code_of = [&](const std::string& name) -> const FunctionCode* {
