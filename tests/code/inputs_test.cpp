@@ -3,7 +3,6 @@
 
 #include <sys/stat.h>
 
-#include "code/inputs/nvcc_flags.h"
 #include "code_helpers.h"
 #include "core/support/number_text.h"
 

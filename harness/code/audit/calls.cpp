@@ -1,6 +1,5 @@
 #include "code/audit/calls.h"
 
-#include "code/sass/branches.h"
 #include "cuda/cubin.h"
 
 namespace cacheprobe::code {

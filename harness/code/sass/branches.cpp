@@ -1,5 +1,5 @@
-#include "code/sass/branches.h"
-
+// Where control goes after each instruction of a listing.
+#include "code/sass/listing.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

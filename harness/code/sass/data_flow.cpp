@@ -1,6 +1,5 @@
 #include "code/sass/data_flow.h"
 
-#include "code/sass/branches.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

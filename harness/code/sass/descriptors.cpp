@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "code/sass/branches.h"
 #include "core/support/decimal.h"
 #include "core/support/text.h"
 
