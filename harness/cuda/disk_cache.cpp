@@ -13,12 +13,13 @@
 namespace cacheprobe::cuda {
 namespace {
 
+namespace fs = std::filesystem;
+
 std::string entry_head(std::string_view key) { return formatted("cacheprobe cache 1 {}\n{}", key.size(), key); }
 
 }  // namespace
 
 DiskCache DiskCache::standard() {
-  namespace fs = std::filesystem;
   if (const fs::path chosen = environment_variable("CACHEPROBE_CACHE_DIR"); !chosen.empty()) return DiskCache(chosen);
   if (const fs::path caches = environment_variable("XDG_CACHE_HOME"); !caches.empty())
     return DiskCache(caches / "cacheprobe");
@@ -42,7 +43,7 @@ std::optional<std::string> DiskCache::find(std::string_view key) const try {
 
 void DiskCache::store(std::string_view key, std::string_view value) const try {
   if (folder_.empty()) return;
-  std::filesystem::create_directories(folder_);
+  fs::create_directories(folder_);
   replace_file(folder_ / digest(key), (entry_head(key) + digest(value)).append(value));
   static std::once_flag pruned;
   std::call_once(pruned, [this] { prune(512 * mib); });
@@ -51,7 +52,6 @@ void DiskCache::store(std::string_view key, std::string_view value) const try {
 }
 
 void DiskCache::prune(std::uint64_t most_bytes) const {
-  namespace fs = std::filesystem;
   std::error_code ignored;
   std::multimap<fs::file_time_type, fs::directory_entry, std::greater<>> newest_first;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_, ignored)) {

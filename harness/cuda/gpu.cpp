@@ -15,10 +15,8 @@ Gpu query_gpu(int index) try {
   int count = 0;
   CACHEPROBE_CUDA(cuDeviceGetCount, &count);
   if (count == 0) throw NoDevice("the driver sees no GPU");
-  if (index >= count) {
-    throw Unavailable(
-        formatted("there is no device {}: the driver sees {}", index, counted(static_cast<unsigned>(count), "GPU")));
-  }
+  const std::string seen = counted(static_cast<unsigned>(count), "GPU");
+  if (index >= count) throw Unavailable(formatted("there is no device {}: the driver sees {}", index, seen));
   CUdevice device = 0;
   CACHEPROBE_CUDA(cuDeviceGet, &device, index);
   const auto attribute = [&](CUdevice_attribute which) { return device_attribute(index, which); };

@@ -23,7 +23,7 @@ std::shared_ptr<CUctx_st> new_context(int device_index) {
 Context::Context(int device_index) {
   static std::mutex mutex;
   static std::map<int, std::weak_ptr<CUctx_st>> open;
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   context_ = open[device_index].lock();
   if (!context_) open[device_index] = context_ = new_context(device_index);
   make_current();
@@ -50,6 +50,7 @@ std::uint64_t ContextLimit::granted() const {
   return value;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): driver() can throw only on its first use, and the constructor has used it.
 ContextLimit::~ContextLimit() { static_cast<void>(driver().cuCtxSetLimit(limit_, before_)); }
 
 DeviceMemory::DeviceMemory(std::uint64_t bytes, bool pinned) : bytes_(bytes), pinned_(pinned) {
@@ -80,10 +81,8 @@ CUfunction Module::function(const std::string& name, std::uint64_t carveout) con
                     static_cast<int>(carveout));
   } else {
     // Kepler gives a quarter, a half or three quarters to shared memory.
-    const CUfunc_cache split = carveout <= 25
-                                   ? CU_FUNC_CACHE_PREFER_L1
-                                   : (carveout <= 50 ? CU_FUNC_CACHE_PREFER_EQUAL : CU_FUNC_CACHE_PREFER_SHARED);
-    CACHEPROBE_CUDA(cuFuncSetCacheConfig, function, split);
+    const CUfunc_cache half_or_more = carveout <= 50 ? CU_FUNC_CACHE_PREFER_EQUAL : CU_FUNC_CACHE_PREFER_SHARED;
+    CACHEPROBE_CUDA(cuFuncSetCacheConfig, function, carveout <= 25 ? CU_FUNC_CACHE_PREFER_L1 : half_or_more);
   }
   return function;
 }

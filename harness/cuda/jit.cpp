@@ -7,14 +7,10 @@
 #include "cuda/nvrtc.h"
 
 namespace cacheprobe::cuda {
-namespace {
-
-// NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in the place of pointers.
-void* option_value(std::uintptr_t number) { return reinterpret_cast<void*>(number); }
-
-}  // namespace
 
 std::string jit_compile(const std::string& ptx, bool cache_in_l1) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes numbers in the place of pointers.
+  const auto option_value = [](std::uintptr_t number) { return reinterpret_cast<void*>(number); };
   std::array<char, 2048> log{};
   std::array names{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_CACHE_MODE};
   std::array<void*, 3> values{log.data(), option_value(log.size() - 1), option_value(CU_JIT_CACHE_OPTION_CA)};

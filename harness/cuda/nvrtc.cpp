@@ -59,10 +59,6 @@ const Nvrtc& nvrtc() {
   return api;
 }
 
-struct ProgramDestroyer {
-  void operator()(nvrtcProgram program) const { static_cast<void>(nvrtc().nvrtcDestroyProgram(&program)); }
-};
-
 template <class GetSize, class Get>
 std::string output_of(nvrtcProgram program, GetSize get_size, Get get, const char* call) {
   std::size_t size = 0;
@@ -97,7 +93,7 @@ Binary nvrtc_compile(const std::string& source, const std::vector<EmbeddedFile>&
   nvrtcProgram program = nullptr;
   CACHEPROBE_NVRTC(nvrtcCreateProgram, &program, source.c_str(), "probe.cu", static_cast<int>(headers.size()),
                    texts.data(), names.data());
-  const std::unique_ptr<std::remove_pointer_t<nvrtcProgram>, ProgramDestroyer> owner(program);
+  const std::unique_ptr<nvrtcProgram, decltype(api.nvrtcDestroyProgram)> owner(&program, api.nvrtcDestroyProgram);
   const nvrtcResult result = api.nvrtcCompileProgram(program, static_cast<int>(flags.size()), flags.data());
   if (result != NVRTC_SUCCESS) {
     const std::string log =

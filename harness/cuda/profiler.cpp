@@ -5,6 +5,7 @@
 
 #include "core/support/error.h"
 #include "core/support/memo.h"
+#include "core/support/names.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "cuda/cupti.h"
@@ -154,9 +155,8 @@ class Profiler::Session {
     info.pCounterDataImage = data_.data();
     info.counterDataImageSize = data_.size();
     CACHEPROBE_CUPTI(cuptiRangeProfilerGetCounterDataInfo, info);
-    if (dropped != 0 || info.numTotalRanges != end - first) {
+    if (dropped != 0 || info.numTotalRanges != end - first)
       throw Unavailable(formatted("CUPTI returned {} of {} ranges", info.numTotalRanges, end - first));
-    }
     for (std::size_t i = 0; i < end - first; ++i) rows.push_back(counters_.evaluate(request.counters, data_, i));
   }
 
@@ -253,9 +253,8 @@ std::string Profiler::missing(const std::string& counter) {
     if (trial.add({counter})) return "";
     const std::string base = counter.substr(0, counter.find('.'));
     std::vector<std::string> known = trial.known_names();
-    if (std::find(known.begin(), known.end(), base) != known.end()) {
+    if (contains(known, base))
       return formatted("{} takes another ending: .sum or .avg for a count, .pct for a ratio", base);
-    }
     // Comparing with thousands of names is slow, so only those of the same unit are tried.
     std::erase_if(known,
                   [&](const std::string& name) { return !name.starts_with(base.substr(0, base.find("__") + 3)); });
@@ -265,7 +264,7 @@ std::string Profiler::missing(const std::string& counter) {
 
 void Profiler::expect_groups(const std::vector<std::vector<std::string>>& groups) {
   auto all = std::make_unique<CounterSet>(chip_, availability_);
-  if (!std::all_of(groups.begin(), groups.end(), [&](const auto& group) { return all->add(group); })) return;
+  if (!std::ranges::all_of(groups, [&](const auto& group) { return all->add(group); })) return;
   if (all->passes() != groups.size()) return;
   switch_off();
   expected_ = std::move(all);
@@ -275,9 +274,7 @@ void Profiler::expect_groups(const std::vector<std::vector<std::string>>& groups
 std::vector<Profiler::Rows> Profiler::collect(const std::vector<Request>& requests) {
   std::vector<Rows> rows(requests.size());
   collect_in_turns(requests, rows);
-  const auto has_gap = [](const std::vector<double>& row) {
-    return std::any_of(row.begin(), row.end(), [](double value) { return std::isnan(value); });
-  };
+  const auto has_gap = [](const auto& row) { return std::ranges::any_of(row, [](double x) { return std::isnan(x); }); };
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (std::any_of(rows[i].begin(), rows[i].end(), has_gap)) {
       groups_.clear();  // This chip does not schedule one group to a pass.

@@ -8,8 +8,8 @@
 
 #include "core/support/error.h"
 #include "core/support/files.h"
-#include "core/support/text.h"
 #include "core/support/process.h"
+#include "core/support/text.h"
 
 namespace cacheprobe::cuda {
 namespace {
@@ -31,7 +31,7 @@ std::optional<fs::path> on_path(const std::string& program) {
 std::optional<fs::path> on_library_path(const std::string& library) {
   void* handle = dlopen(library.c_str(), RTLD_LAZY);
   const link_map* map = nullptr;
-  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &map) != 0) return std::nullopt;
+  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return std::nullopt;
   return map->l_name;
 }
 
@@ -39,13 +39,10 @@ std::vector<fs::path> toolkit_folders() {
   // The toolkit of the build comes first, as the set-up may have passed over an older one in CUDA_HOME.
   std::vector<fs::path> folders{environment_variable("CACHEPROBE_CUDA")};
   for (const fs::path& folder : toolkits_of_the_build()) folders.push_back(folder);
-  folders.emplace_back(environment_variable("CUDA_HOME"));
-  folders.emplace_back(environment_variable("CUDA_PATH"));
-  folders.emplace_back(environment_variable("CONDA_PREFIX"));
+  for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) folders.emplace_back(environment_variable(name));
   std::error_code ignored;
   if (const auto nvcc = on_path("nvcc")) folders.push_back(fs::canonical(*nvcc, ignored).parent_path().parent_path());
-  folders.emplace_back("/usr/local/cuda");
-  folders.emplace_back("/opt/cuda");
+  folders.insert(folders.end(), {"/usr/local/cuda", "/opt/cuda"});
   std::erase(folders, fs::path());
   return folders;
 }
@@ -61,6 +58,7 @@ std::vector<fs::path> toolkits_of_the_build() {
   const bool is_program = *loaded->l_name == '\0';
   const fs::path folder = (is_program ? own_program() : fs::path(loaded->l_name)).parent_path();
   std::vector<fs::path> toolkits;
+  // NOLINTNEXTLINE(bugprone-branch-clone): the two differ where the program and the library are installed apart.
   for (const char* data : {".", is_program ? CACHEPROBE_DATA_FROM_PROGRAM : CACHEPROBE_DATA_FROM_LIBRARY}) {
     std::ifstream list(folder / data / "cacheprobe-toolkits.txt");
     for (std::string line; std::getline(list, line);) {
@@ -89,7 +87,8 @@ fs::path find_toolkit_file(const char* variable, const std::vector<std::string>&
 }
 
 std::string cuda_package(const std::string& name) {
-  return formatted("the CUDA Toolkit (12.8 or later), or run `conda install -c conda-forge {}` in the active environment", name);
+  return formatted(
+      "the CUDA Toolkit (12.8 or later), or run `conda install -c conda-forge {}` in the active environment", name);
 }
 
 SharedLibrary::SharedLibrary(const std::string& file) : file_(file), handle_(dlopen(file.c_str(), RTLD_LAZY)) {

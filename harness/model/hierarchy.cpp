@@ -9,9 +9,6 @@
 namespace cacheprobe::model {
 namespace {
 
-using std::uint32_t;
-using std::uint64_t;
-
 constexpr uint32_t pending_reads_per_cluster = 1024;
 
 // On Hopper one answer from L2 serves four requests at most.

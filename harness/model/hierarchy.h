@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -17,17 +16,17 @@ class Hierarchy {
     std::optional<L1> l1;  // Made on first use, as many launches never need one.
     Link port;             // Into L1.
     Link link;             // From L1 to L2.
-    std::uint32_t cluster = 0;
-    std::uint32_t partition = 0;
-    std::uint32_t cluster_bit = 0;
-    std::uint64_t last_line = ~std::uint64_t{0};
+    uint32_t cluster = 0;
+    uint32_t partition = 0;
+    uint32_t cluster_bit = 0;
+    uint64_t last_line = ~uint64_t{0};
     Cycle last_sent = 0;
-    std::uint32_t hits_in_a_row = 0;  // In L1.
+    uint32_t hits_in_a_row = 0;  // In L1.
   };
 
   // One warp's load, store or prefetch of one line.
   struct alignas(64) Request {
-    std::uint64_t line = 0;
+    uint64_t line = 0;
     const CacheBehaviour* behaviour = nullptr;
     Tally* tally = nullptr;
     Sm* sm = nullptr;
@@ -35,14 +34,14 @@ class Hierarchy {
 
     // Hierarchy fills in the rest.
     bool has_l2_address = false;
-    L1::Place l1_place;
+    Place l1_place;
     L2::Address l2_address;
   };
 
   // Only the first `sms` SMs will make requests.
-  Hierarchy(const Machine& machine, std::uint32_t sms, CacheState state);
+  Hierarchy(const Machine& machine, uint32_t sms, CacheState state);
 
-  [[nodiscard]] Sm& sm(std::uint32_t index) { return sms_[index]; }
+  [[nodiscard]] Sm& sm(uint32_t index) { return sms_[index]; }
 
   // A request goes through these three in turn. The first two change no result: they ask the host for the tags that
   // the next will read, and the more work lies between them, the less it waits.
@@ -51,7 +50,7 @@ class Hierarchy {
   Cycle serve(Request& request, Cycle now);  // Returns when the warp can go on.
 
   // Stands in for accesses that are not simulated, by bringing as many lines of other data into each L1 and into L2.
-  void displace(std::uint64_t l1_lines, std::uint64_t l2_lines, const CacheBehaviour& behaviour, Cycle now);
+  void displace(uint64_t l1_lines, uint64_t l2_lines, const CacheBehaviour& behaviour, Cycle now);
 
   // L1 does not outlive a launch.
   void end_launch();
@@ -61,13 +60,13 @@ class Hierarchy {
   struct alignas(32) PendingRead {
     LineRequest request;
     Cycle done = 0;
-    std::uint32_t sm_bits = 0;  // The cluster_bit of each SM that waits for it.
-    std::uint32_t merged = 0;   // How many reads it stands for.
+    uint32_t sm_bits = 0;  // The cluster_bit of each SM that waits for it.
+    uint32_t merged = 0;   // How many reads it stands for.
   };
 
   L1& l1_of(Sm& sm);
   void make_l1(Sm& sm);
-  PendingRead& pending_read(const Sm& sm, std::uint64_t line);
+  PendingRead& pending_read(const Sm& sm, uint64_t line);
   void find_in_l2(Request& request) const;
   static bool uses_l1(Sm& sm, const Request& request);
   Cycle load(Request& request, Cycle now);
@@ -82,7 +81,7 @@ class Hierarchy {
   L2 l2_;
   Link host_;
   Rng rng_{0};
-  std::uint64_t next_filler_line_ = std::uint64_t{1} << 50U;  // Beyond every real line.
+  uint64_t next_filler_line_ = uint64_t{1} << 50U;  // Beyond every real line.
 };
 
 }  // namespace cacheprobe::model

@@ -6,9 +6,6 @@
 namespace cacheprobe::model {
 namespace {
 
-using std::uint32_t;
-using std::uint64_t;
-
 constexpr uint32_t sets_in_row = 4;
 constexpr unsigned index_bits = 9;
 
@@ -17,10 +14,10 @@ constexpr unsigned index_bits = 9;
 constexpr std::array<std::uint16_t, 15> flips{0x071, 0x01b, 0x176, 0x149, 0x039, 0x1e1, 0x1dd, 0x0ee,
                                               0x194, 0x08d, 0x1ac, 0x0f4, 0x12f, 0x082, 0x0f0};
 
-constexpr auto flips_of_byte(std::size_t first) {
+constexpr auto flips_of_byte(size_t first) {
   std::array<std::uint16_t, 256> table{};
-  for (std::size_t byte = 0; byte < table.size(); ++byte) {
-    for (std::size_t bit = 0; bit < 8 && first + bit < flips.size(); ++bit) {
+  for (size_t byte = 0; byte < table.size(); ++byte) {
+    for (size_t bit = 0; bit < 8 && first + bit < flips.size(); ++bit) {
       if ((byte >> bit & 1U) != 0) table[byte] ^= flips[first + bit];
     }
   }
@@ -52,7 +49,7 @@ void L1::clear() {
   next_row_ = 0;
 }
 
-L1::Place L1::place_of(uint64_t line) const {
+Place L1::place_of(uint64_t line) const {
   const uint64_t upper = line >> index_bits;
   // What the bits beyond the measured ones flip is not known, so they are hashed.
   const uint32_t beyond = scaled((upper >> flips.size()) * golden_ratio, 1U << index_bits);

@@ -14,20 +14,15 @@ namespace cacheprobe::model {
 class L1 {
  public:
   struct Line {
-    std::uint32_t ready = 0;      // The cycle at which its data arrives.
+    uint32_t ready = 0;           // The cycle at which its data arrives.
     std::uint16_t last_miss = 0;  // The low bits of that cycle.
     Sectors sectors = 0;          // Present or on their way.
     Sectors partial = 0;          // They hold the bytes that were stored, and no others.
   };
 
-  struct Place {
-    std::uint32_t set = 0;
-    std::uint32_t tag = 0;
-  };
+  L1(const Machine& machine, uint64_t seed, std::pmr::memory_resource* memory = std::pmr::get_default_resource());
 
-  L1(const Machine& machine, std::uint64_t seed, std::pmr::memory_resource* memory = std::pmr::get_default_resource());
-
-  [[nodiscard]] Place place_of(std::uint64_t line) const;
+  [[nodiscard]] Place place_of(uint64_t line) const;
 
   // Finds the line or makes room for it. The reference lasts until the next call.
   Line& touch(Place place, L1Priority priority, Cycle now);
@@ -42,14 +37,14 @@ class L1 {
   void clear();
 
  private:
-  static constexpr std::uint32_t ways = 4;
+  static constexpr uint32_t ways = 4;
 
   // The order of eviction. At most two lines of a set are `kept`, and at most two `fresh` outrank `unchanged`.
   enum class Rank : std::uint8_t { first, unchanged, fresh, kept };
 
   // A key holds a way's rank, the time of its last use and its number, from the top bits down. So the least key is the
   // victim, and the host has no branch to mispredict.
-  using Key = std::uint32_t;
+  using Key = uint32_t;
   static constexpr unsigned time_shift = 2;
   static constexpr unsigned rank_shift = 20;
   static constexpr Key last_time = (1U << (rank_shift - time_shift)) - 1;
@@ -62,26 +57,25 @@ class L1 {
     std::array<Line, ways> lines{};
   };
 
-  static std::uint32_t ways_with(const Set& set, std::uint32_t tag) {
+  static uint32_t ways_with(const Set& set, uint32_t tag) {
     return bits_of(set.tags == static_cast<std::int32_t>(tag));
   }
   static bool has_rank(Key key, Rank rank) { return key >> rank_shift == static_cast<Key>(rank); }
   static Key victim(const Set& set, Cycle now);
-  Key new_key(Rank rank, std::uint32_t way);
+  Key new_key(Rank rank, uint32_t way);
   void rewind_clock();
   void free_data_lines(Cycle now);
-  void vacate(Set& set, std::uint32_t way);
+  void vacate(Set& set, uint32_t way);
   void lower_oldest(Set& set, Rank rank, int least_count);
-  void keep(Set& set, std::uint32_t way);
+  void keep(Set& set, uint32_t way);
 
   std::pmr::vector<Set> sets_;
-  std::pmr::vector<std::uint16_t>
-      rows_;  // The first set of each group of four, in the order in which they give up lines.
-  std::uint32_t set_count_;
-  std::uint32_t data_lines_;
-  std::uint32_t free_lines_;
-  std::uint32_t next_row_ = 0;
-  std::uint32_t clock_ = 0;
+  std::pmr::vector<std::uint16_t> rows_;  // The first set of each row of four, in the order that they give up lines.
+  uint32_t set_count_;
+  uint32_t data_lines_;
+  uint32_t free_lines_;
+  uint32_t next_row_ = 0;
+  uint32_t clock_ = 0;
 };
 
 }  // namespace cacheprobe::model

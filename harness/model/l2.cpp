@@ -10,9 +10,6 @@
 namespace cacheprobe::model {
 namespace {
 
-using std::uint32_t;
-using std::uint64_t;
-
 // Memory changes partition in pages of this size.
 constexpr uint32_t page_bytes = 4096;
 
@@ -46,7 +43,7 @@ L2::L2(const Machine& machine, CacheState state, std::pmr::memory_resource* memo
       sets_in_partition_(std::max(1U, (machine.l2_lines + L2Sets::ways / 2) / L2Sets::ways)),
       sets_(sets_in_partition_ * machine.l2_partitions, occupied_ways(machine, state),
             state == CacheState::dirty ? whole_line_ : Sectors{0}, machine.l2_set_aside, memory),
-      slices_(std::size_t{slices_per_partition} * machine.l2_partitions, Link(100, fitted::slice_sector_centicycles)),
+      slices_(size_t{slices_per_partition} * machine.l2_partitions, Link(100, fitted::slice_sector_centicycles)),
       dram_(machine.dram_bytes_per_cycle, sector_bytes) {}
 
 uint32_t L2::home_of(uint64_t line) const {
@@ -91,7 +88,7 @@ inline void L2::write_back(const Line& line, Cycle now, Tally& tally) {
   dram_.pass(now, count_of(line.dirty) + count_of(line.partial));
 }
 
-inline L2::Line& L2::touch(L2Sets::Place place, L2Priority priority, Cycle now, Tally& tally) {
+inline L2::Line& L2::touch(Place place, L2Priority priority, Cycle now, Tally& tally) {
   Line evicted;
   Line& line = sets_.touch(place, priority, now, evicted);
   if ((line.sectors | line.partial) == 0) ++tally.new_l2_lines;
@@ -102,7 +99,7 @@ inline L2::Line& L2::touch(L2Sets::Place place, L2Priority priority, Cycle now, 
 // Only a line's home can be evict-last. Of all priorities, only a demotion gets there past a hit on the copy.
 inline L2::Line& L2::touch_near(const Address& address, L2Priority priority, Cycle now, Tally& tally) {
   if (priority > L2Priority::normal && address.near != address.home) {
-    const L2Sets::Place home{address.home, address.tag};
+    const Place home{address.home, address.tag};
     if (priority == L2Priority::last) priority = L2Priority::normal;
     if (priority == L2Priority::demote && sets_.holds(home)) touch(home, priority, now, tally);
   }
@@ -128,7 +125,7 @@ inline void L2::fetch(Line& line, Sectors sectors, Cycle now, Tally& tally) {
   const uint32_t home = home_of(line);
   for (uint64_t flip = 1; flip < lines; ++flip) {
     const uint64_t neighbour = line ^ flip;
-    const L2Sets::Place place{.set = set_of(neighbour) * machine_.l2_partitions + home, .tag = tag_of(neighbour)};
+    const Place place{.set = set_of(neighbour) * machine_.l2_partitions + home, .tag = tag_of(neighbour)};
     Line& other = touch(place, behaviour.l2_priority(neighbour), now, tally);
     // The counters take a prefetch beyond 128 bytes for a read by the SM, unless it starts in the far partition.
     if (other.sectors == 0 && home == read.partition && prefetch > prefetch_reach_bytes) {

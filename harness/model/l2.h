@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <memory_resource>
 #include <vector>
 
@@ -17,22 +16,22 @@ class L2 {
  public:
   // Where an SM looks for a line. The two sets are one if the line has its home in the SM's partition.
   struct Address {
-    std::uint32_t tag = 0;
-    std::uint32_t near = 0;
-    std::uint32_t home = 0;
-    std::uint32_t slice = 0;
+    uint32_t tag = 0;
+    uint32_t near = 0;
+    uint32_t home = 0;
+    uint32_t slice = 0;
   };
 
   struct Read {
     LineRequest request;
     Address address;
-    std::uint32_t partition = 0;  // The one that the SM is wired to.
-    bool joined = false;          // It left L1 with the request before it, and misses if that one did.
+    uint32_t partition = 0;  // The one that the SM is wired to.
+    bool joined = false;     // It left L1 with the request before it, and misses if that one did.
   };
 
   L2(const Machine& machine, CacheState state, std::pmr::memory_resource* memory);
 
-  [[nodiscard]] Address address_of(std::uint64_t line, std::uint32_t partition) const;
+  [[nodiscard]] Address address_of(uint64_t line, uint32_t partition) const;
 
   // These return the cycles that it takes beyond a hit in the near partition. Nothing waits for a prefetch's data.
   Cycle read(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
@@ -44,39 +43,37 @@ class L2 {
   void host_prefetch_lines(const Address& address) const;
 
   // Brings in a line that nothing will ask for.
-  void displace(std::uint64_t line, const CacheBehaviour& behaviour, Cycle now);
+  void displace(uint64_t line, const CacheBehaviour& behaviour, Cycle now);
 
  private:
   using Line = L2Sets::Line;
 
   struct Prefetch {
-    std::uint64_t line = 0;
+    uint64_t line = 0;
     Cycle done = 0;
   };
 
-  [[nodiscard]] std::uint32_t home_of(std::uint64_t line) const;
-  [[nodiscard]] std::uint32_t set_of(std::uint64_t line) const;  // Within either partition.
-  [[nodiscard]] std::uint32_t fetch_bytes(const CacheBehaviour& behaviour) const;
-  Line& touch(L2Sets::Place place, L2Priority priority, Cycle now, Tally& tally);
+  [[nodiscard]] uint32_t home_of(uint64_t line) const;
+  [[nodiscard]] uint32_t set_of(uint64_t line) const;  // Within either partition.
+  [[nodiscard]] uint32_t fetch_bytes(const CacheBehaviour& behaviour) const;
+  Line& touch(Place place, L2Priority priority, Cycle now, Tally& tally);
   Line& touch_near(const Address& address, L2Priority priority, Cycle now, Tally& tally);
   void write_back(const Line& line, Cycle now, Tally& tally);
   void fetch(Line& line, Sectors sectors, Cycle now, Tally& tally);
   void fetch_neighbours(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
-  Prefetch& latest_prefetch(std::uint64_t line) {
-    return prefetches_[static_cast<std::size_t>(line / 2 % prefetches_.size())];
-  }
+  Prefetch& latest_prefetch(uint64_t line) { return prefetches_[static_cast<size_t>(line / 2 % prefetches_.size())]; }
   bool overtakes_prefetch(const Read& read, Cycle now);
 
   Machine machine_;
   Sectors whole_line_;
   unsigned lines_in_page_shift_;
-  std::uint64_t pair_mask_;  // The bit in which the numbers of paired lines differ, or 0 with one partition.
-  std::uint32_t sets_in_partition_;
+  uint64_t pair_mask_;  // The bit in which the numbers of paired lines differ, or 0 with one partition.
+  uint32_t sets_in_partition_;
   L2Sets sets_;  // The partitions' sets alternate, so that a line and its copy mostly share a page of the host.
   std::vector<Prefetch> prefetches_ = std::vector<Prefetch>(4096);
   std::vector<Link> slices_;
   Link dram_;
-  std::uint32_t near_hits_in_a_row_ = 0;
+  uint32_t near_hits_in_a_row_ = 0;
 };
 
 }  // namespace cacheprobe::model

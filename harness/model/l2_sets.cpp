@@ -9,7 +9,6 @@ namespace cacheprobe::model {
 namespace {
 
 using std::int16_t;
-using std::uint32_t;
 
 constexpr unsigned hash_bits = 11;
 constexpr int16_t order_step = 1 << hash_bits;

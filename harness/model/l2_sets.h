@@ -14,11 +14,11 @@ namespace cacheprobe::model {
 // and never an evict-last one.
 class L2Sets {
  public:
-  static constexpr std::uint32_t ways = 24;
+  static constexpr uint32_t ways = 24;
 
   struct Line {
-    std::uint32_t tag = 0;
-    std::uint32_t ready = 0;
+    uint32_t tag = 0;
+    uint32_t ready = 0;
     Sectors sectors = 0;  // Present or on their way.
     Sectors dirty = 0;
     Sectors partial = 0;  // Dirty, but not present: the rest of their bytes is still in DRAM.
@@ -26,14 +26,9 @@ class L2Sets {
     [[nodiscard]] Cycle wait(Cycle now) const { return cycles_until(ready, now); }
   };
 
-  struct Place {
-    std::uint32_t set = 0;
-    std::uint32_t tag = 0;
-  };
-
   // The newest `occupied` ways of each set hold other data, in which every second line has `dirty` sectors. Evict-last
   // lines may fill `set_aside` sixteenths of a set, which must be less than all; beyond that the oldest becomes normal.
-  L2Sets(std::uint32_t sets, std::uint32_t occupied, Sectors dirty, std::uint32_t set_aside,
+  L2Sets(uint32_t sets, uint32_t occupied, Sectors dirty, uint32_t set_aside,
          std::pmr::memory_resource* memory = std::pmr::get_default_resource());
 
   // Finds the line or makes room for it, in which case `evicted` is what was there.
@@ -43,7 +38,7 @@ class L2Sets {
 
   // Marks sectors of a line of that set as written. Half a set can be dirty, and beyond that the oldest dirty line is
   // written back and stays. Returns that line as it was, or else a clean one.
-  Line mark_dirty(std::uint32_t set_index, Line& line, Sectors sectors);
+  Line mark_dirty(uint32_t set_index, Line& line, Sectors sectors);
 
   // These ask the host early for what touch() will read. The second reads what the first asked for.
   void host_prefetch_set(Place place) const { host_prefetch(&sets_[place.set]); }
@@ -54,26 +49,26 @@ class L2Sets {
   struct alignas(64) Set {
     // A way's key is its place in the order of use and, in the low bits, a hash of its tag. The oldest is the least.
     std::array<Shorts, 3> keys{};
-    std::uint32_t evict_first = 0;  // One bit for each way, like the next two.
-    std::uint32_t evict_last = 0;
-    std::uint32_t dirty = 0;
-    std::uint32_t empty = 0;  // How many ways have never been used.
+    uint32_t evict_first = 0;  // One bit for each way, like the next two.
+    uint32_t evict_last = 0;
+    uint32_t dirty = 0;
+    uint32_t empty = 0;  // How many ways have never been used.
 
-    [[nodiscard]] std::int16_t key(std::uint32_t way) const;
+    [[nodiscard]] std::int16_t key(uint32_t way) const;
 
     // Both return one bit for each way.
-    [[nodiscard]] std::uint32_t ways_with_hash(std::uint32_t tag) const;
-    [[nodiscard]] std::uint32_t oldest() const;
+    [[nodiscard]] uint32_t ways_with_hash(uint32_t tag) const;
+    [[nodiscard]] uint32_t oldest() const;
 
-    [[nodiscard]] std::uint32_t oldest_among(std::uint32_t candidates) const;
-    void make_newest(std::uint32_t way, std::uint32_t tag);
+    [[nodiscard]] uint32_t oldest_among(uint32_t candidates) const;
+    void make_newest(uint32_t way, uint32_t tag);
   };
 
-  [[nodiscard]] std::uint32_t ways_with(Place place) const;  // Its lowest bit is the way that holds the line.
-  static std::uint32_t victim(Set& set, const Line* lines, Cycle now);
-  void protect(std::uint32_t set_index, std::uint32_t way);
+  [[nodiscard]] uint32_t ways_with(Place place) const;  // Its lowest bit is the way that holds the line.
+  static uint32_t victim(Set& set, const Line* lines, Cycle now);
+  void protect(uint32_t set_index, uint32_t way);
 
-  std::uint32_t set_aside_;
+  uint32_t set_aside_;
   std::pmr::vector<Set> sets_;
   std::pmr::vector<std::array<Line, ways>> lines_;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 
 #include "model/line.h"
 
@@ -10,10 +9,10 @@ namespace cacheprobe::model {
 // A resource of limited throughput: it serves requests in turn, at `units` in every `cycles`.
 class Link {
  public:
-  Link(std::uint64_t units, std::uint64_t cycles) : cost_((cycles << fraction_bits) / units) {}
+  Link(uint64_t units, uint64_t cycles) : cost_((cycles << fraction_bits) / units) {}
 
   // Returns the cycle at which the units are through.
-  Cycle pass(Cycle now, std::uint64_t units) {
+  Cycle pass(Cycle now, uint64_t units) {
     free_ = std::max(free_, now << fraction_bits) + units * cost_;
     return free_ >> fraction_bits;
   }
@@ -22,8 +21,8 @@ class Link {
 
  private:
   static constexpr unsigned fraction_bits = 16;
-  std::uint64_t cost_;
-  std::uint64_t free_ = 0;
+  uint64_t cost_;
+  uint64_t free_ = 0;
 };
 
 }  // namespace cacheprobe::model

@@ -10,9 +10,6 @@
 namespace cacheprobe::model {
 namespace {
 
-using std::uint32_t;
-using std::uint64_t;
-
 // On most Hopper cards the first eight blocks share a cluster, and the next are dealt round the others.
 constexpr uint32_t leading_sms = 8;
 constexpr uint32_t cluster_sms = 16;
@@ -109,7 +106,7 @@ std::vector<uint32_t> Machine::first_wave(uint64_t blocks) const {
         turn == each ? each * others : others * (turn * leaders_turn_percent - leaders_head_start_percent) / 100;
     for (; dealt < until; ++dealt) wave.push_back(leaders + static_cast<uint32_t>(dealt % others));
   }
-  wave.resize(static_cast<std::size_t>(std::min<uint64_t>(blocks, wave.size())));
+  wave.resize(static_cast<size_t>(std::min<uint64_t>(blocks, wave.size())));
   return wave;
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <vector>
 
 #include "core/target/target.h"
@@ -10,28 +9,28 @@ namespace cacheprobe::model {
 
 // A target as one launch finds it.
 struct Machine {
-  std::uint32_t sms = 0;
-  std::uint32_t resident_blocks = 0;  // On one SM.
-  std::uint32_t block_warps = 0;
-  std::uint32_t line_bytes = 0;
-  std::uint32_t fill_bytes = 0;  // The least that L1 asks of L2.
-  std::uint32_t dram_fetch_bytes = 0;
-  std::uint32_t l1_tags = 0;
-  std::uint32_t l1_lines = 0;  // Fewer than the tags: shared memory takes data lines, but no tags.
-  std::uint32_t l2_lines = 0;  // In one partition.
-  std::uint32_t l2_partitions = 0;
-  std::uint32_t l2_set_aside = 0;  // The sixteenths of L2 that evict-last lines may hold.
-  std::uint32_t dram_bytes_per_cycle = 0;
+  uint32_t sms = 0;
+  uint32_t resident_blocks = 0;  // On one SM.
+  uint32_t block_warps = 0;
+  uint32_t line_bytes = 0;
+  uint32_t fill_bytes = 0;  // The least that L1 asks of L2.
+  uint32_t dram_fetch_bytes = 0;
+  uint32_t l1_tags = 0;
+  uint32_t l1_lines = 0;  // Fewer than the tags: shared memory takes data lines, but no tags.
+  uint32_t l2_lines = 0;  // In one partition.
+  uint32_t l2_partitions = 0;
+  uint32_t l2_set_aside = 0;  // The sixteenths of L2 that evict-last lines may hold.
+  uint32_t dram_bytes_per_cycle = 0;
   bool merges_across_sms = false;
   bool host_memory_is_dram = false;  // As on a Tegra, which has one memory for both processors.
 
   // SMs are numbered in the order in which they get their first block. A cluster shares a path to one L2 partition.
-  [[nodiscard]] std::uint32_t clusters() const;
-  [[nodiscard]] std::uint32_t cluster_of(std::uint32_t sm) const;
-  [[nodiscard]] std::uint32_t index_in_cluster(std::uint32_t sm) const;  // It is below 32.
+  [[nodiscard]] uint32_t clusters() const;
+  [[nodiscard]] uint32_t cluster_of(uint32_t sm) const;
+  [[nodiscard]] uint32_t index_in_cluster(uint32_t sm) const;  // It is below 32.
 
   // The SM of each block that starts at once, out of a grid of `blocks`. A later block takes the first free slot.
-  [[nodiscard]] std::vector<std::uint32_t> first_wave(std::uint64_t blocks) const;
+  [[nodiscard]] std::vector<uint32_t> first_wave(uint64_t blocks) const;
 };
 
 // Throws Unavailable if the target lacks a figure that the model needs, or has one that it cannot simulate.
@@ -40,6 +39,6 @@ void check_describable(const Target& target);
 [[nodiscard]] Machine make_machine(const LaunchDescription& launch, const Target& target);
 
 // The shared memory that an SM gets for a carveout of `percent`, if it must have `needed` bytes.
-[[nodiscard]] std::uint64_t carved_out_bytes(const Target& target, std::uint64_t percent, std::uint64_t needed);
+[[nodiscard]] uint64_t carved_out_bytes(const Target& target, uint64_t percent, uint64_t needed);
 
 }  // namespace cacheprobe::model

@@ -10,9 +10,6 @@
 namespace cacheprobe::model {
 namespace {
 
-using std::size_t;
-using std::uint64_t;
-
 Tally sum_of_parts(const CountedAccess& access) {
   Tally sum;
   for (const Tally& tally : access.tallies) sum += tally;
@@ -110,8 +107,7 @@ class PhaseSimulation {
   std::vector<CountedAccess> touch_covered_data() {
     std::vector<CountedAccess> counted = uncounted_accesses();
     for (size_t a = 0; a < counted.size(); ++a) counted[a].skipped = !coverages_[a];
-    if (std::all_of(counted.begin(), counted.end(), [](const CountedAccess& access) { return access.skipped; }))
-      return counted;
+    if (std::ranges::all_of(counted, [](const CountedAccess& access) { return access.skipped; })) return counted;
     scheduler_.run(0, 1, counted);
     for (const CountedAccess& access : counted)
       displace(lines_left_out(access, {}, &Tally::new_l1_lines), 0, access.behaviour);
@@ -211,7 +207,7 @@ StreamPrediction Prediction::total() const {
 
 Prediction predict(const LaunchDescription& launch, const Target& target, uint64_t budget) {
   const Machine machine = make_machine(launch, target);
-  const auto sms = static_cast<std::uint32_t>(std::min<uint64_t>(machine.sms, launch.blocks));
+  const auto sms = static_cast<uint32_t>(std::min<uint64_t>(machine.sms, launch.blocks));
   Hierarchy hierarchy(machine, sms, first_state(launch.cache, target));
   const uint64_t launches = launch.cache == CacheState::warm ? 2 : 1;
 

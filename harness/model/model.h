@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -22,7 +21,7 @@ struct StreamPrediction {
 };
 
 // It is work and not time that is bounded, so that every host predicts the same.
-constexpr std::uint64_t default_budget = 4'000'000;
+constexpr uint64_t default_budget = 4'000'000;
 
 struct Prediction {
   std::vector<StreamPrediction> streams;
@@ -36,6 +35,6 @@ struct Prediction {
 // threads may call it at once, each with its own launch. It samples a phase that makes much more than `budget` requests
 // for a line. Throws Unavailable for a target that the model cannot describe.
 [[nodiscard]] Prediction predict(const LaunchDescription& launch, const Target& target,
-                                 std::uint64_t budget = default_budget);
+                                 uint64_t budget = default_budget);
 
 }  // namespace cacheprobe::model

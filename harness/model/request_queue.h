@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstddef>
 #include <span>
 #include <utility>
 #include <vector>
@@ -16,7 +15,7 @@ class RequestQueue {
  public:
   explicit RequestQueue(Hierarchy& hierarchy) : hierarchy_(hierarchy) {}
 
-  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] size_t size() const { return size_; }
 
   // At this length the host's wait for the first tags hardly counts.
   [[nodiscard]] bool full() const { return size_ >= 384; }
@@ -38,9 +37,9 @@ class RequestQueue {
   void clear() { size_ = served_ = sets_prefetched_ = lines_prefetched_ = 0; }
 
   // Serves the requests before `end` that are still waiting, and returns when the last of them is done.
-  [[gnu::flatten]] Cycle serve(std::size_t end, Cycle now) {
+  [[gnu::flatten]] Cycle serve(size_t end, Cycle now) {
     Cycle done = now;
-    for (std::size_t next = served_; next < end; ++next) {
+    for (size_t next = served_; next < end; ++next) {
       if (next % group == 0) look_ahead(next);
       done = std::max(done, hierarchy_.serve(requests_[next], now));
     }
@@ -50,28 +49,27 @@ class RequestQueue {
 
  private:
   // The host overlaps its page walks only where they come close together.
-  static constexpr std::size_t group = 16;
+  static constexpr size_t group = 16;
 
-  [[gnu::cold, gnu::noinline]] void grow(std::size_t needed) { requests_.resize(capacity_ = 2 * needed); }
+  [[gnu::cold, gnu::noinline]] void grow(size_t needed) { requests_.resize(capacity_ = 2 * needed); }
 
-  [[gnu::flatten, gnu::noinline]] void look_ahead(std::size_t next) {
+  [[gnu::flatten, gnu::noinline]] void look_ahead(size_t next) {
     Hierarchy::Request* const requests = requests_.data();
-    const std::size_t sets_end = std::min(size_, next + 4 * group);
-    for (std::size_t i = std::exchange(sets_prefetched_, sets_end); i < sets_end; ++i)
+    const size_t sets_end = std::min(size_, next + 4 * group);
+    for (size_t i = std::exchange(sets_prefetched_, sets_end); i < sets_end; ++i)
       hierarchy_.host_prefetch_sets(requests[i]);
-    const std::size_t lines_end = std::min(size_, next + 2 * group);
-    for (std::size_t i = std::exchange(lines_prefetched_, lines_end); i < lines_end; ++i) {
+    const size_t lines_end = std::min(size_, next + 2 * group);
+    for (size_t i = std::exchange(lines_prefetched_, lines_end); i < lines_end; ++i)
       hierarchy_.host_prefetch_lines(requests[i]);
-    }
   }
 
   Hierarchy& hierarchy_;
   std::vector<Hierarchy::Request> requests_;
-  std::size_t capacity_ = 0;
-  std::size_t size_ = 0;
-  std::size_t sets_prefetched_ = 0;
-  std::size_t lines_prefetched_ = 0;
-  std::size_t served_ = 0;
+  size_t capacity_ = 0;
+  size_t size_ = 0;
+  size_t sets_prefetched_ = 0;
+  size_t lines_prefetched_ = 0;
+  size_t served_ = 0;
 };
 
 }  // namespace cacheprobe::model

@@ -10,8 +10,6 @@
 namespace cacheprobe::model {
 namespace {
 
-using std::uint64_t;
-
 // One to fill the caches, and enough after it that their replacement settles.
 constexpr uint64_t least_passes = 3;
 constexpr uint64_t least_waves = 4;
@@ -93,20 +91,20 @@ Sample choose_sample(const PhaseDescription& phase, const Machine& machine, uint
 
 std::vector<std::optional<Coverage>> coverage_of(const PhaseDescription& phase, const Machine& machine,
                                                  const Sample& sample) {
-  const std::size_t accesses = phase.accesses.size();
+  const size_t accesses = phase.accesses.size();
   std::vector<std::optional<Coverage>> coverages(accesses);
   if (!sample.blocks.cut() && !sample.steps.cut()) return coverages;
   std::vector<double> lines(accesses);
   std::vector<Reach> reaches(accesses);
-  for (std::size_t i = 0; i < accesses; ++i) {
+  for (size_t i = 0; i < accesses; ++i) {
     if (phase.accesses[i].behaviour.in_host_memory) continue;
     lines[i] = phase.source->footprint(i, machine.line_bytes);
     reaches[i].wanted = lines[i] <= 2.0 * machine.l2_lines * machine.l2_partitions;
   }
-  if (std::any_of(reaches.begin(), reaches.end(), [](const Reach& reach) { return reach.wanted; }))
+  if (std::ranges::any_of(reaches, [](const Reach& reach) { return reach.wanted; }))
     walk_sample(phase, machine, sample, reaches);
 
-  for (std::size_t i = 0; i < accesses; ++i) {
+  for (size_t i = 0; i < accesses; ++i) {
     if (reaches[i].executions == 0) continue;
     const auto reached = static_cast<double>(reaches[i].lines.size());
     const double scale = static_cast<double>(phase.accesses[i].executions) / static_cast<double>(reaches[i].executions);

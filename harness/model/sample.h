@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,14 +11,14 @@ namespace cacheprobe::model {
 // One dimension of a launch, of which the first `simulated` units are simulated. The early ones fill the caches and
 // count once. The late ones show the steady state, and also stand for all that are left out.
 struct Prefix {
-  std::uint64_t whole = 0;
-  std::uint64_t simulated = 0;
+  uint64_t whole = 0;
+  uint64_t simulated = 0;
 
   [[nodiscard]] bool cut() const { return simulated < whole; }
-  [[nodiscard]] std::uint64_t early() const { return cut() ? simulated / 2 : whole; }
+  [[nodiscard]] uint64_t early() const { return cut() ? simulated / 2 : whole; }
 
   // How many units a late one stands for, if the first `unmeasured` of the whole do not count.
-  [[nodiscard]] double late_weight(std::uint64_t unmeasured = 0) const;
+  [[nodiscard]] double late_weight(uint64_t unmeasured = 0) const;
 };
 
 // The part of a phase that is simulated.
@@ -35,12 +34,12 @@ struct Sample {
 };
 
 // `budget` is in requests for one line.
-[[nodiscard]] Sample choose_sample(const PhaseDescription& phase, const Machine& machine, std::uint64_t budget);
+[[nodiscard]] Sample choose_sample(const PhaseDescription& phase, const Machine& machine, uint64_t budget);
 
 // How much of an access's data a sample reaches, where the rest of the pass goes over the same data again. Its misses
 // in the sample are then mostly first touches, which happen once and say nothing of the steps that are left out.
 struct Coverage {
-  std::uint64_t lines_left_out = 0;
+  uint64_t lines_left_out = 0;
   double first_touch_scale = 1;  // The first touches of a whole pass, over those of the sample.
 };
 

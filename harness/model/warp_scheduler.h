@@ -18,11 +18,11 @@ struct SamplePart {
   bool late_block = false;
   bool late_step = false;
 
-  static constexpr std::size_t count = 12;
-  [[nodiscard]] std::size_t index() const {
-    return static_cast<std::size_t>(pass) * 4 + (late_block ? 2 : 0) + (late_step ? 1 : 0);
+  static constexpr size_t count = 12;
+  [[nodiscard]] size_t index() const {
+    return static_cast<size_t>(pass) * 4 + (late_block ? 2 : 0) + (late_step ? 1 : 0);
   }
-  static SamplePart at(std::size_t index) {
+  static SamplePart at(size_t index) {
     return {.pass = static_cast<Pass>(index / 4), .late_block = (index & 2U) != 0, .late_step = (index & 1U) != 0};
   }
 };
@@ -37,9 +37,6 @@ struct CountedAccess {
 // the next. Warps that hit therefore run ahead of those that miss, which near a cache's capacity moves the hit rate by
 // tens of points.
 class WarpScheduler {
-  using uint32_t = std::uint32_t;
-  using uint64_t = std::uint64_t;
-
  public:
   WarpScheduler(const LaunchDescription& launch, const PhaseDescription& phase, const Machine& machine,
                 const Sample& sample, Hierarchy& hierarchy)
@@ -56,7 +53,7 @@ class WarpScheduler {
 
   [[nodiscard]] Cycle now() const { return wheel_.now(); }
   [[nodiscard]] uint32_t sms() const { return sms_; }
-  [[nodiscard]] std::size_t blocks_at_once() const { return slots_.size(); }
+  [[nodiscard]] size_t blocks_at_once() const { return slots_.size(); }
   void skip_to(Cycle time) { wheel_.skip_to(time); }
 
   // Runs the passes from `first` up to `end`, and adds to the tallies of `accesses`, which are those of the phase.
@@ -115,7 +112,7 @@ class WarpScheduler {
   struct Round {
     uint32_t warp = 0;
     uint32_t queueing = 0;
-    std::size_t requests_end = 0;
+    size_t requests_end = 0;
     uint64_t issue_centicycles = 0;
     uint64_t jitter_draw = 0;
     TimingWheel::Timestamp issued;
@@ -207,7 +204,7 @@ class WarpScheduler {
     if (warp.pass >= warmup_) part.pass = SamplePart::Pass::early;
     if (warp.pass >= early_passes_) part.pass = SamplePart::Pass::late;
 
-    const std::size_t begin = queue_.size();
+    const size_t begin = queue_.size();
     Hierarchy::Sm& sm = hierarchy_.sm(warp.sm);
     uint64_t instructions = 0;
     for (const uint64_t end = std::min(warp.step + round_steps_, warp.steps); warp.step < end; ++warp.step) {

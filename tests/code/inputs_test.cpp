@@ -1,5 +1,5 @@
 // Which files, flags and tools `verify` takes, and what it says of the others.
-#include "code/inputs/inputs.h"
+#include "code/inputs/compile.h"
 
 #include <sys/stat.h>
 

@@ -176,7 +176,7 @@ TEST(ModelL2, TellsTagsApartByAllTheirBits) {
   L2Sets::Line evicted;
   Rng rng(0);
   for (std::uint32_t i = 1; i < 50'000; ++i) {
-    const L2Sets::Place place{0, i << 16U | rng.below(1U << 16U)};
+    const Place place{0, i << 16U | rng.below(1U << 16U)};
     ASSERT_EQ(std::exchange(l2.touch(place, L2Priority::normal, 0, evicted).sectors, 1), 0) << i;
     ASSERT_EQ(l2.touch(place, L2Priority::normal, 0, evicted).sectors, 1) << i;
   }

@@ -21,7 +21,7 @@ Origins argument_origins(const ExpectedKernel& expected, std::size_t offset) {
     if (offset >= base && offset < base + sizeof(std::uint64_t)) return Origins{1} << i;
   }
   const auto holds = [&](const ArgumentRange& range) { return offset >= range.begin && offset < range.end; };
-  return std::any_of(expected.bounds.begin(), expected.bounds.end(), holds) ? 0 : other_argument;
+  return std::ranges::any_of(expected.bounds, holds) ? 0 : other_argument;
 }
 
 SassForm form_of(const SassFunction& function, const AccessSite& site) {
@@ -41,11 +41,9 @@ std::pair<Verdict, std::string> judge_counts(const std::vector<int>& planned, co
   int planned_inside = 0;
   for (auto depth = static_cast<int>(planned.size()) - 1; depth > 0; --depth) {
     planned_inside += planned[static_cast<std::size_t>(depth)];
-    const auto inside =
-        std::count_if(sites.begin(), sites.end(), [&](const AccessSite* s) { return s->loop_depth >= depth; });
-    if (inside < planned_inside) {
+    const auto inside = std::ranges::count_if(sites, [&](const AccessSite* s) { return s->loop_depth >= depth; });
+    if (inside < planned_inside)
       return {Verdict::hoisted, formatted("{} of its instructions moved out of a loop", planned_inside - inside)};
-    }
   }
   return {Verdict::ok, ""};
 }
@@ -63,17 +61,16 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
     return {Verdict::guarded, formatted("it stands behind a test of {}, which can skip it", cause)};
   }
   const int bytes = access.does().moves_data() ? access.type.bytes() : 0;
-  const auto narrow = std::find_if(sites.begin(), sites.end(), [&](auto* site) { return site->access.bytes < bytes; });
+  const auto narrow = std::ranges::find_if(sites, [&](auto* site) { return site->access.bytes < bytes; });
   if (narrow != sites.end())
     return {Verdict::narrowed, formatted("it moves {} of its {} bytes", (*narrow)->access.bytes, bytes)};
-  if (std::any_of(sites.begin(), sites.end(), [&](auto* site) { return site->access.bytes > bytes; }))
+  if (std::ranges::any_of(sites, [&](auto* site) { return site->access.bytes > bytes; }))
     return {Verdict::merged, "it became part of a wider access"};
   if (auto counts = judge_counts(expected.count_by_depth, sites); counts.first != Verdict::ok) return counts;
   const SassForm wanted = sass_form(access, arch);
   for (const AccessSite* site : sites) {
-    if (site->descriptor.kind == Descriptor::Kind::unknown || site->descriptor.kind == Descriptor::Kind::zero) {
+    if (site->descriptor.kind == Descriptor::Kind::unknown || site->descriptor.kind == Descriptor::Kind::zero)
       return {Verdict::unchecked, "its descriptor cannot be followed to a createpolicy or to the driver's own"};
-    }
     const SassForm found = form_of(function, *site);
     if (found == wanted) continue;
     return {Verdict::modifier_lost,
@@ -87,8 +84,7 @@ bool reads_any(const Instruction& instruction, const std::set<Register>& registe
   const std::vector<Write> writes = writes_of(instruction);
   // Without a destination, as in a store, every operand is read.
   const Inputs inputs = writes.empty() ? inputs_of(instruction) : writes.front().inputs;
-  return std::any_of(inputs.registers.begin(), inputs.registers.end(),
-                     [&](Register r) { return registers.contains(r); });
+  return std::ranges::any_of(inputs.registers, [&](Register r) { return registers.contains(r); });
 }
 
 bool awaits_copies(const Instruction& instruction) { return instruction.opcode == "LDGDEPBAR"; }
@@ -173,9 +169,8 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
       throw Unauditable(formatted("the address of instruction {} ({}) cannot be traced to one stream", site.index + 1,
                                   function.code[site.index].mnemonic));
     if (streams == 0) continue;
-    if (expected.timed && site.does().loads() && !is_timed(function, site)) {
+    if (expected.timed && site.does().loads() && !is_timed(function, site))
       throw Unauditable("the compiler moved a load out from between its two readings of the clock");
-    }
     const auto stream = static_cast<std::size_t>(std::countr_zero(streams));
     if (site.access.op == expected.accesses[stream].access.op) by_stream[stream].push_back(&site);
   }

@@ -31,8 +31,7 @@ std::vector<FunctionCode::Call> calls_in(const SassFunction& function) {
   return calls;
 }
 
-KernelAudit accesses_with_callees(const std::string& name,
-                                  const std::function<const FunctionCode*(const std::string&)>& code_of) {
+KernelAudit accesses_with_callees(const std::string& name, const CodeLookup& code_of) {
   // A function is in a loop if any call of it is, and guarded if every call is.
   std::map<std::string, FunctionCode::Call> reached;
   for (std::vector<FunctionCode::Call> pending{{name}}; !pending.empty();) {
@@ -58,8 +57,8 @@ KernelAudit accesses_with_callees(const std::string& name,
                                   : "it calls " + cuda::demangled(callee) + ", whose code is elsewhere";
     for (std::size_t i = 0; code != nullptr && i < code->accesses.size(); ++i) {
       AccessFacts& facts = *all.accesses.emplace_back(code->accesses[i]).facts;
-      facts.in_loop = facts.in_loop || call.in_loop;
-      facts.guarded = facts.guarded || call.guarded;
+      facts.in_loop |= call.in_loop;
+      facts.guarded |= call.guarded;
     }
   }
   return all;

@@ -20,9 +20,9 @@ struct FunctionCode {
 
 [[nodiscard]] std::vector<FunctionCode::Call> calls_in(const SassFunction& function);
 
-// The accesses of a function and of all that it calls, with no verdict yet. `code_of` gives null for a function that is
-// not there, which the result's `unseen` then names.
-[[nodiscard]] KernelAudit accesses_with_callees(const std::string& name,
-                                                const std::function<const FunctionCode*(const std::string&)>& code_of);
+using CodeLookup = std::function<const FunctionCode*(const std::string& name)>;  // Null if it is not there.
+
+// The accesses of a function and of all that it calls, with no verdict yet. `unseen` names a callee that is not there.
+[[nodiscard]] KernelAudit accesses_with_callees(const std::string& name, const CodeLookup& code_of);
 
 }  // namespace cacheprobe::code

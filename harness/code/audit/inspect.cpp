@@ -21,8 +21,8 @@ namespace {
 bool is_picked(const InspectRequest& request, const std::string& mangled) {
   if (request.kernels.empty()) return true;
   const std::string name = cuda::demangled(mangled);
-  return std::any_of(request.kernels.begin(), request.kernels.end(),
-                     [&](const std::string& part) { return name.find(part) != std::string::npos || mangled == part; });
+  const auto picks_it = [&](const auto& part) { return name.find(part) != std::string::npos || mangled == part; };
+  return std::ranges::any_of(request.kernels, picks_it);
 }
 
 FunctionCode function_code(const std::string& name, const SassFunction& function, const PtxModule* ptx,
@@ -114,7 +114,7 @@ InspectedFile inspect_file(const std::filesystem::path& file, const InspectReque
     unit->kernels = facts.kernels;
     unit->has_functions = !facts.functions.empty();
     if (choice.archs.empty() || contains(choice.archs, facts.arch)) points[i] = points_of_unit(*unit, facts, request);
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     request.progress("disassembling", ++done, units.size());
   });
 
@@ -136,8 +136,7 @@ void check_picks(const InspectRequest& request, const std::vector<InspectedFile>
       archs.insert(arch);
       for (const PointResult& point : points) {
         names.insert(literal_text(point.params.front().second));
-        checks_a_kernel =
-            checks_a_kernel || point.status == Status::error || point.expectations.size() > request.forbidden.size();
+        checks_a_kernel |= point.status == Status::error || point.expectations.size() > request.forbidden.size();
       }
     }
     for (const Omission& omission : file.omissions) omitted.push_back(omission.part + ": " + omission.reason);
@@ -146,7 +145,7 @@ void check_picks(const InspectRequest& request, const std::vector<InspectedFile>
   const std::string cause = omitted.empty() ? "" : "; " + omitted.front();
   for (const std::string& part : request.kernels) {
     const auto has_it = [&](const std::string& name) { return name.find(cuda::demangled(part)) != std::string::npos; };
-    if (std::none_of(names.begin(), names.end(), has_it))
+    if (std::ranges::none_of(names, has_it))
       throw InputError(formatted("no kernel has `{}` in its name{}", part, cause));
   }
   for (const std::string& typed : request.archs) {
@@ -170,10 +169,8 @@ void add_omissions(InspectedFile& file, int usual_arch, const InspectRequest& re
 
 // A file goes by its name alone, unless another of the files has that too.
 std::string experiment_name(const std::filesystem::path& file, const InspectRequest& request) {
-  const auto is_namesake = [&](const std::filesystem::path& other) {
-    return other != file && other.filename() == file.filename();
-  };
-  return std::any_of(request.files.begin(), request.files.end(), is_namesake) ? file : file.filename();
+  const auto is_namesake = [&](const auto& other) { return other != file && other.filename() == file.filename(); };
+  return std::ranges::any_of(request.files, is_namesake) ? file : file.filename();
 }
 
 }  // namespace
@@ -185,8 +182,7 @@ RunResult inspect_code(const InspectRequest& request) {
   for (const std::filesystem::path& file : request.files) files.push_back(inspect_file(file, request));
   check_picks(request, files);
 
-  const auto has_points = [](const InspectedFile& file) { return !file.points.empty(); };
-  const auto first_with_points = std::find_if(files.begin(), files.end(), has_points);
+  const auto first_with_points = std::ranges::find_if(files, [](const auto& file) { return !file.points.empty(); });
   if (first_with_points == files.end()) throw InputError("there is no code to verify");
   const int usual_arch = first_with_points->points.begin()->first;
   RunResult run;
@@ -195,8 +191,7 @@ RunResult inspect_code(const InspectRequest& request) {
   for (std::size_t i = 0; i < files.size(); ++i) {
     add_omissions(files[i], usual_arch, request);
     for (auto& [arch, points] : files[i].points) {
-      std::stable_sort(points.begin(), points.end(),
-                       [](const PointResult& a, const PointResult& b) { return a.params < b.params; });
+      std::stable_sort(points.begin(), points.end(), [](const auto& a, const auto& b) { return a.params < b.params; });
       ExperimentResult& experiment = run.experiments.emplace_back();
       experiment.name = experiment_name(request.files[i], request);
       experiment.target = {arch_name(arch), arch};

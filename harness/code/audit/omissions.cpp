@@ -37,9 +37,8 @@ std::string missing_kernels(const KernelNames& wanted, const KernelNames& found,
 }
 
 bool has_any_code(const CodePart& part) {
-  const auto has_functions = [](const CodeUnit& unit) { return unit.has_functions; };
   return !part.ptx_kernels.empty() || !part.unreadable.empty() ||
-         std::any_of(part.units.begin(), part.units.end(), has_functions);
+         std::ranges::any_of(part.units, &CodeUnit::has_functions);
 }
 
 }  // namespace
@@ -47,13 +46,10 @@ bool has_any_code(const CodePart& part) {
 std::vector<Omission> omissions_in(const std::string& file, const std::vector<CodePart>& parts,
                                    const KernelChoice& choice) {
   std::vector<Omission> omissions;
-  if (choice.picks_all && std::none_of(parts.begin(), parts.end(), has_any_code)) {
-    const bool is_for_gpu =
-        std::any_of(parts.begin(), parts.end(), [](const CodePart& part) { return !part.units.empty(); });
-    omissions.push_back(
-        {.part = file,
-         .reason = is_for_gpu ? "it has no kernel; a template needs an instance" : "it holds no code for a GPU",
-         .is_ordinary = true});
+  if (choice.picks_all && std::ranges::none_of(parts, has_any_code)) {
+    const bool is_for_gpu = std::ranges::any_of(parts, [](const CodePart& part) { return !part.units.empty(); });
+    const char* reason = is_for_gpu ? "it has no kernel; a template needs an instance" : "it holds no code for a GPU";
+    omissions.push_back({.part = file, .reason = reason, .is_ordinary = true});
   }
 
   const KernelNames in_file = compiled_kernels(parts, any_arch);
@@ -63,21 +59,18 @@ std::vector<Omission> omissions_in(const std::string& file, const std::vector<Co
     if (!part.unreadable.empty()) omissions.push_back({.part = part.name, .reason = part.unreadable});
 
     const KernelNames in_part = compiled_kernels({&part, 1}, any_arch);
-    if (const std::string names = missing_kernels(part.ptx_kernels, part.is_relocatable ? in_file : in_part, choice);
-        !names.empty()) {
+    const std::string only_ptx = missing_kernels(part.ptx_kernels, part.is_relocatable ? in_file : in_part, choice);
+    if (!only_ptx.empty()) {
       omissions.push_back({.part = part.name,
-                           .reason = formatted("it holds PTX and no machine code for {}, which the driver will make; "
-                                               "build it with -arch=sm_90 or the like, or verify the PTX that "
-                                               "`cuobjdump -xptx all` writes",
-                                               names)});
+                           .reason = "it holds PTX and no machine code for " + only_ptx +
+                                     ", which the driver will make; build it with -arch=sm_90 or the like, or verify "
+                                     "the PTX that `cuobjdump -xptx all` writes"});
     }
     for (const auto& [arch, file_has_it] : file_has_arch) {
       const std::string names = missing_kernels(in_part, compiled_kernels({&part, 1}, arch), choice);
       if (names.empty()) continue;
-      omissions.push_back({.part = part.name,
-                           .arch = arch,
-                           .reason = formatted("there is no machine code for {} of {}", arch_name(arch), names),
-                           .is_ordinary = file_has_it});
+      const std::string reason = formatted("there is no machine code for {} of {}", arch_name(arch), names);
+      omissions.push_back({.part = part.name, .arch = arch, .reason = reason, .is_ordinary = file_has_it});
     }
   }
   return omissions;

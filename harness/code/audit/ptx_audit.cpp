@@ -31,11 +31,9 @@ struct CompiledAccess {
   // Whether someone chose this very instruction. The compiler may do as it likes with a plain access in C++. It adds
   // `.nc` by itself, an __ldg's data cannot change, and the ordering of a volatile or an atomic is no cache policy.
   [[nodiscard]] bool is_deliberate() const {
-    const auto is_policy = [](const Modifier* row) {
-      return row->slot != Slot::non_coherent && row->slot != Slot::ordering;
-    };
-    return ptx.instruction->author == PtxAuthor::user || !ptx.cache_hint.empty() ||
-           std::any_of(shown.policy.modifiers.begin(), shown.policy.modifiers.end(), is_policy);
+    const auto is_policy = [](auto* row) { return row->slot != Slot::non_coherent && row->slot != Slot::ordering; };
+    return ptx.instruction->is_users || !ptx.cache_hint.empty() ||
+           std::ranges::any_of(shown.policy.modifiers, is_policy);
   }
 };
 
@@ -71,7 +69,7 @@ Sharing sharing_of(const PtxAccess& access, const CompiledAccess& other, const C
 bool keeps_modifiers(const Access& access, const MachineAccess& site, int arch) {
   if (access.policy.modifiers.empty() || site.form.opcode.empty() || arch < 50) return true;
   const std::set<std::string> wanted = sass_form(access, arch).modifiers;
-  return std::all_of(wanted.begin(), wanted.end(), [&](const std::string& word) {
+  return std::ranges::all_of(wanted, [&](const std::string& word) {
     return site.form.modifiers.contains(word) || (word == "SYS" && !wanted.contains("STRONG"));
   });
 }
@@ -94,10 +92,9 @@ bool left_its_loop(const CompiledAccess& load, const CompiledFunction& function)
     return other.ptx.loop_end == ptx.loop_end && other.deepest_loop >= ptx.loop_depth &&
            sharing_of(ptx, other, function.ptx_flow) != Sharing::none;
   };
-  if (load.deepest_loop >= ptx.loop_depth || std::any_of(function.accesses.begin(), function.accesses.end(), serves_it))
-    return false;
-  const auto end = ptx.loop_end > 0 ? function.depths.find(ptx.loop_end) : function.depths.end();
-  const bool loop_remains = end != function.depths.end() && end->second >= ptx.loop_depth;
+  if (load.deepest_loop >= ptx.loop_depth || std::ranges::any_of(function.accesses, serves_it)) return false;
+  const int* depth_of_end = ptx.loop_end > 0 ? find_mapped(function.depths, ptx.loop_end) : nullptr;
+  const bool loop_remains = depth_of_end != nullptr && *depth_of_end >= ptx.loop_depth;
   return loop_remains || (load.sites.size() == 1 && (ptx.invariant || load.widest == load.bytes()));
 }
 
@@ -214,8 +211,7 @@ void audit_against_ptx(std::vector<MachineAccess>& found, const SassFunction& fu
                                     .accesses = match_sites(ptx_function, ptx_address_bases(module, ptx_name), sites)};
     for (const CompiledAccess& access : compiled.accesses) {
       if (access.sites.empty()) {
-        if (std::optional<AccessAudit> row = judge_missing(access, compiled))
-          missing.push_back({.audit = std::move(*row)});
+        if (auto row = judge_missing(access, compiled)) missing.push_back({.audit = std::move(*row)});
         continue;
       }
       const auto [verdict, reason] = judge_instructions(access, compiled, arch);

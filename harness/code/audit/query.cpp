@@ -39,9 +39,8 @@ Term policy_term(const std::string& word) try {
   }
   if (wanted.empty() && lowercase(word) == "default") wanted.emplace_back("default");
   return {"", [wanted, op = policy.spelled_for](const AccessFacts& facts) {
-            return (!op || facts.op == name_of(*op)) &&
-                   std::all_of(wanted.begin(), wanted.end(),
-                               [&](const std::string& name) { return contains(facts.modifiers, name); });
+            const auto has = [&](const std::string& name) { return contains(facts.modifiers, name); };
+            return (!op || facts.op == name_of(*op)) && std::ranges::all_of(wanted, has);
           }};
 } catch (const InputError& error) {
   if (!std::string_view(error.what()).starts_with("unknown")) throw;
@@ -65,8 +64,7 @@ std::vector<AccessFacts> readings_of(const AccessFacts& facts) {
 
 AccessQuery::AccessQuery(std::string_view text) : text_(trimmed(text)) {
   std::string spaced = text_;
-  std::replace_if(
-      spaced.begin(), spaced.end(), [](char c) { return c == ',' || c == '\t'; }, ' ');
+  for (const char separator : {',', '\t'}) std::replace(spaced.begin(), spaced.end(), separator, ' ');
   for (const std::string& word : split(spaced, ' ')) {
     if (!word.empty()) add(word);
   }
@@ -89,8 +87,7 @@ Matches AccessQuery::matches_in(const KernelAudit& audit) const {
   Matches found{.doubt = audit.unseen};
   for (const AccessAudit& access : audit.accesses) {
     const std::vector<AccessFacts> readings = readings_of(*access.facts);
-    const auto holding =
-        std::count_if(readings.begin(), readings.end(), [this](const AccessFacts& facts) { return holds_of(facts); });
+    const auto holding = std::ranges::count_if(readings, [this](const AccessFacts& facts) { return holds_of(facts); });
     if (holding == std::ssize(readings)) {
       found.count += access.facts->count;
       if (found.first == nullptr) found.first = &access;
@@ -108,7 +105,7 @@ bool AccessQuery::holds_of(const AccessFacts& facts) const {
   const bool is_considered =
       facts.space == "local" ? kinds_.contains("space") : !facts.library || kinds_.contains("author");
   return facts.count > 0 && is_considered &&
-         std::all_of(conditions_.begin(), conditions_.end(), [&](const Condition& holds) { return holds(facts); });
+         std::ranges::all_of(conditions_, [&](const Condition& holds) { return holds(facts); });
 }
 
 }  // namespace cacheprobe::code

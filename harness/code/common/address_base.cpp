@@ -6,15 +6,6 @@
 #include "cuda/cubin.h"
 
 namespace cacheprobe::code {
-namespace {
-
-// The tables of the math library, of the device runtime and of cuRAND.
-bool is_library_symbol(const std::string& symbol) {
-  constexpr std::array prefixes{"__cudart_", "__cuda_", "__cr_", "__internal_", "precalc_xorwow_", "mrg32k3aM"};
-  return std::any_of(prefixes.begin(), prefixes.end(), [&](const char* prefix) { return symbol.starts_with(prefix); });
-}
-
-}  // namespace
 
 AddressBases::AddressBases(const std::string& function, std::size_t parameter_count)
     : parameters_(parameter_count, Certainty::perhaps) {
@@ -34,7 +25,10 @@ AddressBases::Id AddressBases::parameter(std::size_t index, std::size_t offset) 
 }
 
 AddressBases::Id AddressBases::variable(const std::string& symbol) {
-  if (is_library_symbol(symbol)) return library_data();
+  // The tables of the math library, of the device runtime and of cuRAND.
+  for (const char* prefix : {"__cudart_", "__cuda_", "__cr_", "__internal_", "precalc_xorwow_", "mrg32k3aM"}) {
+    if (symbol.starts_with(prefix)) return library_data();
+  }
   // The names that nvcc makes up, as for a string, differ from one build to the next.
   const bool is_made_up = symbol.starts_with('$') || symbol.starts_with("__");
   return id_of({.certainty = Certainty::surely,

@@ -97,8 +97,8 @@ std::vector<int> loop_depths(const Graph& graph, std::size_t root) {
     for (const std::size_t header : order) {
       if (header_of[header] != no_node) continue;
       const std::vector<std::size_t> component = claim_component(predecessors, header, header_of);
-      if (std::erase_if(predecessors[header], [&](std::size_t from) { return header_of[from] == header; }) == 0)
-        continue;
+      const auto is_within = [&](std::size_t from) { return header_of[from] == header; };
+      if (std::erase_if(predecessors[header], is_within) == 0) continue;
       for (const std::size_t node : component) ++depths[node];
       found = true;
     }

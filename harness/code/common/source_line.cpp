@@ -15,27 +15,17 @@ std::string SourceLine::text() const {
 }
 
 bool SourceLine::is_in_toolkit() const {
-  constexpr std::array in_include_folder{"c++/",
-                                         "cccl/",
-                                         "crt/",
-                                         "cub/",
-                                         "thrust/",
-                                         "cuda/std/",
-                                         "cuda/__",
-                                         "sm_",
-                                         "curand",
-                                         "cuda_fp",
-                                         "cuda_bf16",
-                                         "cuda_pipeline",
-                                         "device_atomic_functions",
-                                         "cooperative_groups"};
+  // These are how a path goes on after "/include/".
+  constexpr std::array folders{"c++/", "cccl/", "crt/", "cub/", "thrust/", "cuda/std/", "cuda/__"};
+  constexpr std::array headers{
+      "sm_", "curand", "cuda_fp", "cuda_bf16", "cuda_pipeline", "device_atomic_functions", "cooperative_groups"};
   const auto has = [this](const std::string& part) { return file.find(part) != std::string::npos; };
-  const auto is_header = [&](const std::string& start) { return has("/include/" + start); };
+  const auto is_included = [&](const std::string& start) { return has("/include/" + start); };
   return has("-linux/include/") || has("/usr/include/") ||
-         (has("/include/") && std::any_of(in_include_folder.begin(), in_include_folder.end(), is_header));
+         (has("/include/") && (std::ranges::any_of(folders, is_included) || std::ranges::any_of(headers, is_included)));
 }
 
-const SourceLine& attributed_line(const SourceLine& helper, const SourceLine& caller) {
+SourceLine attributed_line(const SourceLine& helper, const SourceLine& caller) {
   return caller.line == 0 || (helper.is_users_own() && !caller.is_users_own()) ? helper : caller;
 }
 

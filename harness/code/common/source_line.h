@@ -19,7 +19,7 @@ struct SourceLine {
 
 // The line that stands for code of `helper` which was inlined at `caller`. That is the caller's, unless only the helper
 // is the user's, as with a lambda in one of CUB's kernels.
-[[nodiscard]] const SourceLine& attributed_line(const SourceLine& helper, const SourceLine& caller);
+[[nodiscard]] SourceLine attributed_line(const SourceLine& helper, const SourceLine& caller);
 
 // PTX and a cubin's line table hold a path as C would quote it: "caf\303\251.cu" for café.cu.
 [[nodiscard]] std::string unescaped_path(std::string_view quoted);

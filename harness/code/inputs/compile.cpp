@@ -146,7 +146,7 @@ CodeUnit compile_source_file(const fs::path& file, const std::string& arch, cons
     const std::string message = without_wrapper(log, wrapper, file);
     // It relies on the host's compiler, and on programs of its own.
     constexpr std::array lacks{"host compiler", "unsupported GNU version", ": not found", ": command not found"};
-    if (std::any_of(lacks.begin(), lacks.end(), [&](const char* words) { return mentions(log, words); }))
+    if (std::ranges::any_of(lacks, [&](const char* words) { return mentions(log, words); }))
       nvcc.report_broken(message);
     throw InputError({file.string()}, "nvcc failed:\n" + message);
   }
@@ -178,23 +178,16 @@ CodeUnit compile_unit(const fs::path& file, const std::string& arch, const std::
 }
 
 void check_flags_are_used(const std::vector<fs::path>& files, const std::vector<std::string>& nvcc_flags) {
-  const auto first_of = [&](CodeKind kind) {
-    return std::find_if(files.begin(), files.end(), [&](const auto& file) { return code_kind_of(file) == kind; });
-  };
   const std::vector<std::string> for_ptxas = assembler_flags_in(nvcc_flags);
-  const auto binary = first_of(CodeKind::binary);
-  const bool has_source = first_of(CodeKind::source) != files.end();
+  const auto binary = std::ranges::find(files, CodeKind::binary, code_kind_of);
+  const bool has_source = std::ranges::find(files, CodeKind::source, code_kind_of) != files.end();
   for (const std::string& flag : nvcc_flags) {
     const bool is_for_ptxas = contains(for_ptxas, flag);
-    if (binary != files.end() && (is_for_ptxas || !has_source)) {
-      throw InputError({binary->string()},
-                       formatted("the flag {} is not used, as this is compiled already; build it with the flag", flag));
-    }
-    if (!has_source && !is_for_ptxas) {
-      throw InputError(
-          {files.front().string()},
-          formatted("the flag {} is not used, as PTX takes only the flags for ptxas, such as -Xptxas=-dlcm=cg", flag));
-    }
+    const std::string unused = formatted("the flag {} is not used, as ", flag);
+    if (binary != files.end() && (is_for_ptxas || !has_source))
+      throw InputError({*binary}, unused + "this is compiled already; build it with the flag");
+    if (!has_source && !is_for_ptxas)
+      throw InputError({files.front()}, unused + "PTX takes only the flags for ptxas, such as -Xptxas=-dlcm=cg");
   }
 }
 

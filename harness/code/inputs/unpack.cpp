@@ -143,8 +143,8 @@ class FatbinReader {
     std::string_view rest = piped.output;
     for (const std::string& name : names) {
       const fs::path cubin = folder_ / (uses[name] > 1 ? std::to_string(units.size()) : name);
-      if (const std::uint64_t bytes = uses[name] > 1 ? cuda::read_cubin(rest).value_or(cuda::CubinFacts()).bytes : 0;
-          bytes > 0 && bytes <= rest.size()) {
+      const std::uint64_t bytes = uses[name] > 1 ? cuda::read_cubin(rest).value_or(cuda::CubinFacts()).bytes : 0;
+      if (bytes > 0 && bytes <= rest.size()) {
         replace_file(cubin, rest.substr(0, static_cast<std::size_t>(bytes)));
         rest.remove_prefix(std::min(rest.find(ELFMAG, static_cast<std::size_t>(bytes)), rest.size()));
       }

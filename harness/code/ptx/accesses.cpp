@@ -9,10 +9,10 @@ namespace {
 std::optional<Op> op_of(const std::vector<std::string>& words) {
   constexpr std::array elsewhere{"shared", "local", "param", "const", "async", "bulk", "tensormap"};
   const auto has = [&](const char* start) {
-    return std::any_of(words.begin(), words.end(), [&](const std::string& word) { return word.starts_with(start); });
+    return std::ranges::any_of(words, [&](const std::string& word) { return word.starts_with(start); });
   };
   if (words.front() == "cp") return has("global") && !has("bulk") ? std::optional(Op::cp_async) : std::nullopt;
-  if (std::any_of(elsewhere.begin(), elsewhere.end(), has)) return std::nullopt;
+  if (std::ranges::any_of(elsewhere, has)) return std::nullopt;
   for (const Operation& row : operations) {
     if (row.ptx == (words.front() == "ldu" ? "ld" : words.front())) return named<Op>(row.name);
   }
@@ -54,11 +54,6 @@ Definitions definitions_in(const std::vector<PtxInstruction>& code) {
   return definitions;
 }
 
-const PtxInstruction* only_definition(const std::string& name, const PtxFunction& function,
-                                      const Definitions& definitions) {
-  return definitions.count(name) == 1 ? &function.code[definitions.find(name)->second] : nullptr;
-}
-
 // What changes in a loop comes from memory, from a clock, or from a register that is set in several places.
 bool is_invariant(const PtxAccess& access, const PtxFunction& function, const Definitions& definitions) {
   std::set<std::string> seen;
@@ -81,10 +76,9 @@ bool is_invariant(const PtxAccess& access, const PtxFunction& function, const De
 }
 
 // Value numbering: two registers get the same digest if the same arithmetic makes them of registers that are set once.
-std::map<std::string, std::string> value_numbers(const std::vector<PtxInstruction>& code,
-                                                 const Definitions& definitions) {
+std::map<std::string, std::string> value_numbers(const PtxFunction& function, const Definitions& definitions) {
   std::map<std::string, std::string> numbers;
-  for (const PtxInstruction& instruction : code) {
+  for (const PtxInstruction& instruction : function.code) {
     if (instruction.operands.size() < 2 || definitions.count(instruction.operands.front()) != 1) continue;
     std::string recipe = instruction.opcode;
     bool is_pure = true;
@@ -128,7 +122,10 @@ bool PtxAccess::has_zero_hint() const {
 
 std::vector<PtxAccess> ptx_accesses(const PtxFunction& function, const PtxBases& bases) {
   const Definitions definitions = definitions_in(function.code);
-  const std::map<std::string, std::string> numbers = value_numbers(function.code, definitions);
+  const std::map<std::string, std::string> numbers = value_numbers(function, definitions);
+  const auto only_definition = [&](const std::string& name) {
+    return definitions.count(name) == 1 ? &function.code[definitions.find(name)->second] : nullptr;
+  };
   std::vector<PtxAccess> accesses;
   for (std::size_t i = 0; i < function.code.size(); ++i) {
     const PtxInstruction& instruction = function.code[i];
@@ -140,12 +137,12 @@ std::vector<PtxAccess> ptx_accesses(const PtxFunction& function, const PtxBases&
     PtxAccess& found = accesses.emplace_back(PtxAccess{.instruction = &instruction, .index = i, .address = *address});
     found.access.op = *op;
     read_modifiers(found, words);
-    found.hint_source = only_definition(found.cache_hint, function, definitions);
+    found.hint_source = only_definition(found.cache_hint);
     if (bases.contains(instruction.id)) found.pointer = bases.at(instruction.id);
     found.loop_depth = function.flow.block_at(i).loop_depth;
     found.invariant = found.loop_depth > 0 && is_invariant(found, function, definitions);
     found.loop_end = end_of_loop(function, i);
-    fold_offset(found.address, only_definition(address->base, function, definitions));
+    fold_offset(found.address, only_definition(address->base));
     if (numbers.contains(found.address.base)) found.address.base = numbers.at(found.address.base);
   }
   return accesses;

@@ -13,15 +13,12 @@ class PtxBaseTracer {
   using Id = AddressBases::Id;
 
   PtxBaseTracer(const PtxModule& module, const std::string& name)
-      : module_(module),
-        code_(module.functions.at(name).code),
-        parameters_(module.functions.at(name).parameters),
-        bases_(name, parameters_.size()) {}
+      : module_(module), function_(module.functions.at(name)), bases_(name, function_.parameters.size()) {}
 
   PtxBases trace() {
     if (solve()) solve();
     PtxBases found;
-    for (const PtxInstruction& instruction : code_) {
+    for (const PtxInstruction& instruction : function_.code) {
       if (const std::optional<PtxAddress> address = instruction.global_address())
         found.emplace(instruction.id, bases_.at(base_of(address->base)));
     }
@@ -34,10 +31,10 @@ class PtxBaseTracer {
     held_.clear();
     bool learnt = false;
     for (bool changed = true; std::exchange(changed, false);) {
-      for (const PtxInstruction& instruction : code_) {
+      for (const PtxInstruction& instruction : function_.code) {
         if (instruction.opcode.starts_with("cvta.to.global") && instruction.operands.size() == 2)
-          learnt = bases_.note_pointer(base_of(instruction.operands[1])) || learnt;
-        changed = execute(instruction) || changed;
+          learnt |= bases_.note_pointer(base_of(instruction.operands[1]));
+        changed |= execute(instruction);
       }
     }
     return learnt;
@@ -53,7 +50,7 @@ class PtxBaseTracer {
       const Id result = result_of(instruction, lane);
       Id& held = held_[targets[lane]];
       const Id merged = bases_.either(held, result);
-      changed = std::exchange(held, merged) != merged || changed;
+      changed |= std::exchange(held, merged) != merged;
     }
     return changed;
   }
@@ -65,10 +62,10 @@ class PtxBaseTracer {
     };
     if (const std::optional<PtxAddress> address = instruction.global_address()) {
       const long long offset = address->offset + 8 * static_cast<long long>(lane);
-      const auto parameter = std::find(parameters_.begin(), parameters_.end(), address->base);
-      if (parameter == parameters_.end()) return bases_.loaded(base_of(address->base), std::to_string(offset));
-      return bases_.parameter(static_cast<std::size_t>(parameter - parameters_.begin()),
-                              static_cast<std::size_t>(offset));
+      const auto parameter = std::ranges::find(function_.parameters, address->base);
+      if (parameter == function_.parameters.end()) return bases_.loaded(base_of(address->base), std::to_string(offset));
+      const auto index = static_cast<std::size_t>(parameter - function_.parameters.begin());
+      return bases_.parameter(index, static_cast<std::size_t>(offset));
     }
     if (name == "cvta" && instruction.opcode.find("global") == std::string::npos) return AddressBases::unknown;
     if (name == "mov" && instruction.operands[1].starts_with('{')) return AddressBases::unknown;
@@ -87,8 +84,7 @@ class PtxBaseTracer {
   }
 
   const PtxModule& module_;
-  const std::vector<PtxInstruction>& code_;
-  const std::vector<std::string>& parameters_;
+  const PtxFunction& function_;
   AddressBases bases_;
   std::map<std::string, Id> held_;
 };

@@ -23,9 +23,8 @@ std::optional<PtxAddress> PtxInstruction::global_address() const {
 std::vector<std::string> names_within(const std::string& operand) {
   constexpr std::string_view marks = "{}[](),+-|!@";
   std::vector<std::string> names;
-  for (std::size_t at = 0; (at = operand.find_first_not_of(marks, at)) != std::string::npos;) {
+  for (std::size_t at = 0; (at = operand.find_first_not_of(marks, at)) != std::string::npos;)
     at += names.emplace_back(operand.substr(at, operand.find_first_of(marks, at) - at)).size();
-  }
   return names;
 }
 

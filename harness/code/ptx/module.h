@@ -16,16 +16,13 @@ struct PtxAddress {
   long long offset = 0;
 };
 
-// Who chose an instruction. Inline PTX, and PTX that no compiler has signed, is the user's or a toolkit header's.
-enum class PtxAuthor { user, toolkit, compiler };
-
 struct PtxInstruction {
   InstructionId id = 0;
   SourceLine place;    // For an inlined helper, the line that calls it.
   std::string guard;   // "@!%p1"; empty if it always executes.
   std::string opcode;  // "ld.global.cg.u32".
   std::vector<std::string> operands;
-  PtxAuthor author = PtxAuthor::user;
+  bool is_users = true;  // It is inline PTX outside the toolkit's headers, or in PTX that no compiler has signed.
   Transfer transfer = {};
 
   [[nodiscard]] std::string text() const;

@@ -14,7 +14,7 @@ bool starts_with_word(std::string_view text, std::string_view word) {
 
 bool ends_with_its_line(std::string_view text) {
   constexpr std::array words{".version", ".target", ".address_size", ".file", ".loc", "@@DWARF"};
-  return std::any_of(words.begin(), words.end(), [&](const char* word) { return starts_with_word(text, word); });
+  return std::ranges::any_of(words, [&](const char* word) { return starts_with_word(text, word); });
 }
 
 // The name that a statement declares as a function; empty if it is about something else.
@@ -196,7 +196,7 @@ class PtxReader {
     const auto has = [&](const char* word) { return text.substr(0, text.find('=')).find(word) != std::string::npos; };
     code_ = &module.functions[function].code;
     place_.reset();
-    author_of_text_ = PtxAuthor::user;
+    in_toolkit_ = false;
     module.written_at[statement.line] = {};
     if (has(".entry")) module.functions[function].parameters = parameters_of_entry(text);
     if (has(".noreturn")) without_return_.insert(function);
@@ -213,7 +213,7 @@ class PtxReader {
     };
     const Triple own = triple_at(std::string_view(".loc").size());
     Lines lines{.attributed = {files_[own[0]], own[1]}, .written = {files_[own[0]], own[1]}};
-    author_of_text_ = lines.written.is_in_toolkit() ? PtxAuthor::toolkit : PtxAuthor::user;
+    in_toolkit_ = lines.written.is_in_toolkit();
     constexpr std::string_view inlined = "inlined_at";
     if (const std::size_t at = text.find(inlined); at != std::string::npos) {
       const Triple site = triple_at(at + inlined.size());
@@ -234,23 +234,20 @@ class PtxReader {
       text = trimmed(text.substr(first.size()));
       return std::string(first);
     };
-    const std::string guard = text.starts_with('@') ? word() : "";
-    const std::string opcode = word();
-    const SourceLine in_origin{origin_, origin_.empty() ? 0 : statement.line};
-    PtxInstruction& added =
-        code_->emplace_back(PtxInstruction{.id = statement.instruction,
-                                           .place = place_.value_or(in_origin),
-                                           .guard = guard,
-                                           .opcode = opcode,
-                                           .operands = operands_in(text),
-                                           .author = statement.is_compilers ? PtxAuthor::compiler : author_of_text_});
+    PtxInstruction& added = code_->emplace_back();
+    added.id = statement.instruction;
+    added.place = place_.value_or(SourceLine{origin_, origin_.empty() ? 0 : statement.line});
+    added.is_users = !statement.is_compilers && !in_toolkit_;
+    if (text.starts_with('@')) added.guard = word();
+    added.opcode = word();
+    added.operands = operands_in(text);
+
     const auto never_returns = [&](const std::string& callee) { return without_return_.contains(callee); };
-    const std::string name = opcode.substr(0, opcode.find('.'));
+    const std::string name = added.opcode.substr(0, added.opcode.find('.'));
     const bool jumps = (name == "bra" || name == "brx") && !added.operands.empty();
-    const bool stops =
-        name == "trap" || (name == "call" && std::any_of(added.operands.begin(), added.operands.end(), never_returns));
+    const bool stops = name == "trap" || (name == "call" && std::ranges::any_of(added.operands, never_returns));
     added.transfer.ends = name == "ret" || name == "exit";
-    added.transfer.falls_through = !guard.empty() || !(jumps || stops || added.transfer.ends);
+    added.transfer.falls_through = !added.guard.empty() || !(jumps || stops || added.transfer.ends);
     if (jumps) braces_.back().branches.emplace_back(code_->size() - 1, added.operands.back());
   }
 
@@ -273,7 +270,7 @@ class PtxReader {
   std::map<Triple, Lines> places_;
   std::set<std::string> without_return_;
   std::optional<SourceLine> place_;
-  PtxAuthor author_of_text_ = PtxAuthor::user;  // Who wrote any inline PTX at `place_`.
+  bool in_toolkit_ = false;  // Any inline PTX at `place_` comes from a header of the toolkit.
   std::vector<PtxInstruction>* code_ = &module.functions[""].code;
   std::vector<Braces> braces_;
   std::string label_;
@@ -287,8 +284,8 @@ PtxModule parse_ptx(std::string text, const std::string& origin) {
   module.text = std::move(text);
   module.functions.erase("");
   for (auto& [name, function] : module.functions) {
-    std::vector<Transfer> transfers;
-    for (const PtxInstruction& instruction : function.code) transfers.push_back(instruction.transfer);
+    std::vector<Transfer> transfers(function.code.size());
+    std::ranges::transform(function.code, transfers.begin(), &PtxInstruction::transfer);
     function.flow = control_flow_of(transfers);
   }
   return module;

@@ -208,10 +208,9 @@ class BaseTracer {
   };
 
   [[nodiscard]] const PredicatedBase* written_under(Register name, const Instruction& instruction, bool negated) const {
-    const auto found = instruction.guard.empty() ? predicated_.end() : predicated_.find(name);
-    if (found == predicated_.end()) return nullptr;
-    const PredicatedBase& write = found->second;
-    return write.predicate == parse_register(instruction.guard) && write.negated == negated ? &write : nullptr;
+    const PredicatedBase* write = instruction.guard.empty() ? nullptr : find_mapped(predicated_, name);
+    if (write == nullptr) return nullptr;
+    return write->predicate == parse_register(instruction.guard) && write->negated == negated ? write : nullptr;
   }
 
   [[nodiscard]] BaseId read(const BaseSource& source, const Instruction& reader) const {

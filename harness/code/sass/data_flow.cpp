@@ -9,22 +9,21 @@ using Registers = std::array<Origins, register_count + 8>;  // A wide operand ca
 
 // The accesses that are traced are those of the policy table.
 std::optional<MemoryAccess> traced_access(const Instruction& instruction) {
-  std::optional<MemoryAccess> access = memory_access(instruction);
-  if (access && !access->op) access.reset();
-  return access;
+  const std::optional<MemoryAccess> access = memory_access(instruction);
+  return access && access->op ? access : std::nullopt;
 }
 
 // Runs one basic block over the origins of the registers.
 class BlockTracer {
  public:
   BlockTracer(const Registers& entry, std::function<Origins(std::size_t)> constant)
-      : registers_(entry), constant_(std::move(constant)) {}
+      : registers(entry), constant_(std::move(constant)) {}
 
-  [[nodiscard]] const Registers& registers() const { return registers_; }
+  Registers registers;
 
   [[nodiscard]] Origins guard(const Instruction& instruction) const {
     const std::optional<Register> predicate = parse_register(instruction.guard);
-    return predicate ? registers_.at(*predicate) : 0;
+    return predicate ? registers.at(*predicate) : 0;
   }
 
   // Short of predicate registers, ptxas sets up a predicated access's address under a copy of its predicate. So an
@@ -36,9 +35,14 @@ class BlockTracer {
       const auto write = reader.guard.empty() ? guarded_.end() : guarded_.find(source);
       const bool has_happened =
           write != guarded_.end() && (is_address || write->second.is_under(reader.guard, reader.guard_negated));
-      origins |= has_happened ? write->second.origins : registers_.at(source);
+      origins |= has_happened ? write->second.origins : registers.at(source);
     }
     return origins;
+  }
+
+  // What a block's last instruction branches on. One whose target nvdisasm notes depends on its guard alone.
+  [[nodiscard]] Origins decision(const Instruction& last) const {
+    return guard(last) | (last.goes_to.empty() ? read(last, inputs_of(last)) : 0);
   }
 
   void execute(const Instruction& instruction, const std::vector<Write>& writes) {
@@ -72,15 +76,14 @@ class BlockTracer {
     const bool completes =
         recent != guarded_.end() && recent->second.is_under(instruction.guard, !instruction.guard_negated);
     if (instruction.guard.empty() || completes) {
-      registers_.at(target) = origins | (completes ? recent->second.origins : 0);
+      registers.at(target) = origins | (completes ? recent->second.origins : 0);
       guarded_.erase(target);
     } else {
-      registers_.at(target) |= origins;
+      registers.at(target) |= origins;
       guarded_[target] = {instruction.guard, instruction.guard_negated, origins};
     }
   }
 
-  Registers registers_;
   std::function<Origins(std::size_t)> constant_;
   std::map<Register, GuardedWrite> guarded_;
 };
@@ -132,11 +135,6 @@ void trace_subroutine(const SassFunction& function, const Instruction& call, Blo
   throw Unauditable("the audit cannot follow a subroutine that branches or accesses memory");
 }
 
-// What a block's last instruction branches on. One whose target nvdisasm notes depends on its guard alone.
-Origins decision_of(const Instruction& last, BlockTracer& tracer) {
-  return tracer.guard(last) | (last.goes_to.empty() ? tracer.read(last, inputs_of(last)) : 0);
-}
-
 // Gives each block the origins of every branch that it is control-dependent on, directly or through other branches.
 std::vector<Origins> branch_conditions(const ControlFlow& flow, const std::vector<Origins>& decisions) {
   // A branch decides the blocks that lie between it and the place where its paths are sure to meet again.
@@ -182,11 +180,11 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t
                     .address = tracer.read(instruction, access->address, /*is_address=*/true),
                     .conditions = tracer.guard(instruction)};
       }
-      if (i + 1 == flow.blocks[b].end) decisions[b] = decision_of(instruction, tracer);
+      if (i + 1 == flow.blocks[b].end) decisions[b] = tracer.decision(instruction);
       tracer.execute(instruction, writes[i]);
       if (instruction.opcode == "CALL" && is_call(instruction)) trace_subroutine(function, instruction, tracer);
     }
-    pass_on(flow.successors[b], tracer.registers());
+    pass_on(flow.successors[b], tracer.registers);
   });
 
   const std::vector<Origins> conditions = branch_conditions(flow, decisions);

@@ -103,7 +103,7 @@ std::map<std::string_view, MemoryAccess> memory_opcodes() {
   for (const Operation& row : operations) {
     const int bytes = row.moves_data() ? 4 : 0;
     all.insert({row.sass_global, {row.name, "global", row.ptx, bytes, named<Op>(row.name)}});
-    if (*row.sass_generic != '\0')
+    if (row.takes_generic_address())
       all.insert({row.sass_generic, {row.name, "generic", row.ptx, bytes, named<Op>(row.name)}});
   }
   return all;
@@ -115,8 +115,8 @@ bool may_reach_memory(const Instruction& instruction) {
                               "REDAS",    "ARRIVES",  "QSPC",           "LDTM",  "STTM",  "LDT",   "STT",
                               "UMEMSETS", "UTMACCTL", "UGETNEXTWORKID", "LDSLK", "STSCUL"};
   const auto is_address = [](const std::string& text) { return text.starts_with('[') || text.starts_with("desc["); };
-  return std::any_of(instruction.operands.begin(), instruction.operands.end(), is_address) &&
-         !others.contains(instruction.opcode) && !instruction.opcode.starts_with("UTC");
+  return std::ranges::any_of(instruction.operands, is_address) && !others.contains(instruction.opcode) &&
+         !instruction.opcode.starts_with("UTC");
 }
 
 }  // namespace
@@ -162,14 +162,13 @@ std::vector<Write> writes_of(const Instruction& instruction) {
     return writes;
   }
   const std::size_t count = std::min(destination_count(instruction), instruction.operands.size());
+  const bool is_copy = copy_words.contains(instruction.opcode);
   for (std::size_t i = 0; i < count; ++i) {
     const std::optional<Register> target = parse_register(bare_operand(instruction.operands[i]));
     if (!target) continue;
     const std::size_t words = *target < first_predicate ? result_words(instruction) : 1;
-    for (std::size_t word = 0; word < words; ++word) {
-      writes.push_back(
-          {*target + word, inputs_of(instruction, count, copy_words.contains(instruction.opcode) ? word : 0)});
-    }
+    for (std::size_t word = 0; word < words; ++word)
+      writes.push_back({*target + word, inputs_of(instruction, count, is_copy ? word : 0)});
   }
   if (!writes.empty() && (instruction.opcode == "P2R" || instruction.opcode == "UP2UR")) {
     for (const Register predicate : masked_predicates(instruction))

@@ -115,13 +115,13 @@ void execute(const Instruction& instruction, Words& words) {
 // NVIDIA does not document a policy, but libcu++ builds one for cuda::access_property. Its upper word has the kind in
 // bits 27 and 28: 2 for a fraction, 3 for a range, and 0 for none. A fraction has its priority in bits 25 and 26, and
 // the sixteenths, less one, in bits 20 to 23; a test holds that to every priority and to many fractions.
-Descriptor decoded_constant(std::uint32_t upper, const std::optional<Word>& lower) {
+Descriptor decoded_constant(std::uint32_t upper, const Word* lower) {
   constexpr std::array priorities{"L2::evict_unchanged", "L2::evict_first", "L2::evict_last", "L2::evict_normal"};
   if ((upper & ~0x06f00000U) == 0x10000000U) {
     return {.kind = Descriptor::Kind::hint,
             .hint = {priorities.at(upper >> 25U & 3U), static_cast<int>(upper >> 20U & 15U) + 1}};
   }
-  if (!lower || lower->source != Word::Source::number) return {.kind = Descriptor::Kind::unknown};
+  if (lower == nullptr || lower->source != Word::Source::number) return {.kind = Descriptor::Kind::unknown};
   const std::uint64_t value = std::uint64_t{upper} << 32U | lower->number;
   if (value == 0) return {.kind = Descriptor::Kind::zero};
   const bool has_kind = (upper >> 28U & 1U) != 0;
@@ -134,24 +134,23 @@ Descriptor decoded_constant(std::uint32_t upper, const std::optional<Word>& lowe
 }
 
 Descriptor descriptor_in(Register name, const Words& words, Guard of_access) {
-  const auto word = [&](Register part) { return words.contains(part) ? std::optional(words.at(part)) : std::nullopt; };
-  const std::optional<Word> upper = word(name + 1);
-  const auto is_unwritten = [](const std::optional<Word>& part) {
-    return part && part->source == Word::Source::unwritten && part->guard == no_guard;
+  const Word* lower = find_mapped(words, name);
+  const Word* upper = find_mapped(words, name + 1);
+  const auto is_unwritten = [](const Word* part) {
+    return part != nullptr && part->source == Word::Source::unwritten && part->guard == no_guard;
   };
-  const bool is_half_a_copy = upper && upper->source == Word::Source::bank && is_unwritten(word(name));
+  const bool is_half_a_copy = upper != nullptr && upper->source == Word::Source::bank && is_unwritten(lower);
   // A pair of registers starts at an even one, so nothing can write a descriptor to any other.
   if (name % 2 != 0 || is_unwritten(upper) || is_half_a_copy) {
-    return {
-        .kind = Descriptor::Kind::invalid,
-        .fault = formatted("it reads its cache policy from desc[UR{}], which nothing writes, and such code can stop "
-                           "with an illegal instruction. If the source sets the policy, ptxas has dropped it; take "
-                           "out the hint, or try another version of ptxas",
-                           name % 256)};
+    return {.kind = Descriptor::Kind::invalid,
+            .fault = formatted("it reads its cache policy from desc[UR{}], which nothing writes, and such code can "
+                               "stop with an illegal instruction. If the source sets the policy, ptxas has dropped "
+                               "it; take out the hint, or try another version of ptxas",
+                               name % 256)};
   }
-  if (!upper || upper->source == Word::Source::unwritten) return {.kind = Descriptor::Kind::unknown};
+  if (upper == nullptr || upper->source == Word::Source::unwritten) return {.kind = Descriptor::Kind::unknown};
   Descriptor descriptor = upper->source == Word::Source::bank ? Descriptor{.bank_offset = upper->number}
-                                                              : decoded_constant(upper->number, word(name));
+                                                              : decoded_constant(upper->number, lower);
   descriptor.conditional = upper->guard != no_guard && (upper->guard != of_access || of_access == several_guards);
   return descriptor;
 }
@@ -183,10 +182,11 @@ Words words_at_entry(const SassFunction& function) {
 
 // Keeps what all the paths into a block agree on. Returns whether that has changed.
 bool keep_common_words(Words& entry, const Words& incoming) {
-  bool changed = std::erase_if(entry, [&](const auto& known) {
-                   const auto other = incoming.find(known.first);
-                   return other == incoming.end() || !other->second.is_like(known.second);
-                 }) > 0;
+  const auto differs = [&](const auto& known) {
+    const Word* other = find_mapped(incoming, known.first);
+    return other == nullptr || !other->is_like(known.second);
+  };
+  bool changed = std::erase_if(entry, differs) > 0;
   for (auto& [name, word] : entry) {
     const Guard guard = both_guards(word.guard, incoming.at(name).guard);
     changed = std::exchange(word.guard, guard) != guard || changed;
@@ -205,7 +205,7 @@ std::optional<std::multimap<Register, std::size_t>> descriptor_loads(const SassF
   for (std::size_t i = 0; i < function.code.size(); ++i) {
     const Instruction& instruction = function.code[i];
     const auto is_uniform = [](const std::string& operand) { return operand.starts_with("UR"); };
-    if (std::none_of(instruction.operands.begin(), instruction.operands.end(), is_uniform)) continue;
+    if (std::ranges::none_of(instruction.operands, is_uniform)) continue;
     for (const Write& write : writes_of(instruction)) {
       const Register lower = write.target - 1;
       if (!named.contains(lower)) continue;

@@ -16,10 +16,8 @@ using Spellings = std::map<std::pair<std::string, std::set<std::string>>, std::v
 Spellings spellings_for(int arch) {
   std::vector<Policy> policies = all_combinations();
   std::erase_if(policies, [](const Policy& policy) { return !clash_in(policy).empty(); });
-  std::stable_partition(policies.begin(), policies.end(),
-                        [](const Policy& p) { return p.in(Slot::ordering) == nullptr; });
-  std::stable_sort(policies.begin(), policies.end(),
-                   [](const Policy& a, const Policy& b) { return a.modifiers.size() < b.modifiers.size(); });
+  const auto rank = [](const Policy& p) { return std::pair(p.modifiers.size(), p.in(Slot::ordering) != nullptr); };
+  std::ranges::stable_sort(policies, {}, rank);
   Spellings spellings;
   for (const Policy& policy : policies) {
     for (const Operation& does : operations) {
@@ -27,7 +25,7 @@ Spellings spellings_for(int arch) {
       for (const Addressing addressing : {Addressing::global, Addressing::generic}) {
         const Access access{.op = op, .addressing = addressing, .policy = policy, .type = {"v4.u32", 4, 4}};
         const auto fits = [&](const Modifier* row) { return contains(row->ops, op) && arch >= row->least_arch; };
-        if (!std::all_of(policy.modifiers.begin(), policy.modifiers.end(), fits) || hint_of(access)) continue;
+        if (!std::ranges::all_of(policy.modifiers, fits) || hint_of(access)) continue;
         if (!broken_rule(access).empty() || (!does.moves_data() && addressing == Addressing::generic)) continue;
         const SassForm form = sass_form(access, arch);
         spellings[{form.opcode, form.modifiers}].push_back(policy);
@@ -40,10 +38,9 @@ Spellings spellings_for(int arch) {
 const std::vector<Policy>* policies_of(const SassForm& form, int arch) {
   static std::mutex mutex;
   static std::map<int, Spellings> by_arch;
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   const Spellings& spellings = remembered(by_arch, arch, [&] { return spellings_for(arch); });
-  const auto found = spellings.find({form.opcode, form.modifiers});
-  return found != spellings.end() ? &found->second : nullptr;
+  return find_mapped(spellings, {form.opcode, form.modifiers});
 }
 
 void name_policy(MachineAccess& access, const std::vector<Policy>& policies) {
@@ -75,7 +72,7 @@ void add_scope(AccessFacts& facts, const Instruction& instruction, int arch) {
 bool moves_global_data(const Instruction& instruction) {
   const auto is_about_a_line = [](const std::string& word) { return word.starts_with("PF") || word.ends_with("ML2"); };
   if (instruction.opcode == "CCTL" || instruction.opcode == "CCTLL")
-    return std::any_of(instruction.modifiers.begin(), instruction.modifiers.end(), is_about_a_line);
+    return std::ranges::any_of(instruction.modifiers, is_about_a_line);
   return !instruction.mnemonic.starts_with("UBLKCP.S.S") && !instruction.mnemonic.starts_with("UBLKRED.S.S");
 }
 
@@ -151,7 +148,7 @@ void add_descriptor(MachineAccess& access, const Descriptor& descriptor) {
 
 bool has_a_pointer_with_two_policies(const std::vector<MachineAccess>& accesses) {
   std::map<std::pair<std::string, std::string>, std::set<std::string>> policies;
-  return std::any_of(accesses.begin(), accesses.end(), [&](const MachineAccess& access) {
+  return std::ranges::any_of(accesses, [&](const MachineAccess& access) {
     const AccessFacts& facts = *access.audit.facts;
     if (facts.space == "local" || facts.library) return false;
     std::set<std::string>& seen = policies[{facts.op, facts.argument}];
