@@ -3,7 +3,7 @@
 #include <bit>
 #include <numeric>
 
-#include "code/sass/data_flow.h"
+#include "code/audit/load_order.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {
@@ -78,50 +78,6 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
                       found.hint ? " with " + found.hint->text() : "", wanted.text())};
   }
   return {Verdict::ok, ""};
-}
-
-bool reads_any(const Instruction& instruction, const std::set<Register>& registers) {
-  const std::vector<Write> writes = writes_of(instruction);
-  // Without a destination, as in a store, every operand is read.
-  const Inputs inputs = writes.empty() ? inputs_of(instruction) : writes.front().inputs;
-  return std::ranges::any_of(inputs.registers, [&](Register r) { return registers.contains(r); });
-}
-
-bool awaits_copies(const Instruction& instruction) { return instruction.opcode == "LDGDEPBAR"; }
-
-// How many of the loads in the innermost loop of `sites` are issued before the first of them is waited for.
-int loads_in_flight(const SassFunction& function, Sites sites) {
-  int depth = 0;
-  for (const AccessSite* site : sites) depth = std::max(depth, site->loop_depth);
-  std::erase_if(sites, [&](const AccessSite* site) { return site->loop_depth != depth || !site->does().loads(); });
-  std::set<Register> awaited;
-  std::size_t issued = 0;
-  for (std::size_t i = sites.empty() ? 0 : sites.front()->index; issued < sites.size(); ++i) {
-    if (reads_any(function.code[i], awaited) || awaits_copies(function.code[i])) break;
-    if (i != sites[issued]->index) continue;
-    ++issued;
-    for (const Write& write : writes_of(function.code[i])) awaited.insert(write.target);
-  }
-  return static_cast<int>(issued);
-}
-
-// Whether the load comes after a starting reading of the clock, and is waited for before the ending one. Readings in an
-// outer loop only watch for interruptions. The others come in pairs.
-bool is_timed(const SassFunction& function, const AccessSite& load) {
-  std::vector<std::size_t> readings;
-  for (const BasicBlock& block : function.flow.blocks) {
-    for (std::size_t i = block.begin; i < block.end && block.loop_depth >= load.loop_depth; ++i) {
-      if (contains(function.code[i].operands, "SR_CLOCKLO")) readings.push_back(i);
-    }
-  }
-  const auto ending = std::upper_bound(readings.begin(), readings.end(), load.index);
-  if (ending == readings.end() || (ending - readings.begin()) % 2 == 0) return false;
-  std::set<Register> loaded;
-  for (const Write& write : writes_of(function.code[load.index])) loaded.insert(write.target);
-  for (std::size_t i = load.index + 1; i < *ending; ++i) {
-    if (load.does().fills_shared() ? awaits_copies(function.code[i]) : reads_any(function.code[i], loaded)) return true;
-  }
-  return false;
 }
 
 AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& expected, const Sites& sites, int arch) {

@@ -1,5 +1,6 @@
 #include "code/audit/calls.h"
 
+#include "code/sass/branches.h"
 #include "cuda/cubin.h"
 
 namespace cacheprobe::code {

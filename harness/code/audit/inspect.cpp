@@ -6,7 +6,7 @@
 #include "code/audit/function_point.h"
 #include "code/audit/omissions.h"
 #include "code/audit/ptx_audit.h"
-#include "code/inputs/compile.h"
+#include "code/inputs/nvcc_flags.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
 #include "core/support/memo.h"

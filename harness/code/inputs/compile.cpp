@@ -1,10 +1,10 @@
 #include "code/inputs/compile.h"
 
+#include "code/inputs/nvcc_flags.h"
 #include "core/support/decimal.h"
 #include "core/support/encoding.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
-#include "core/support/names.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "cuda/assemble.h"
@@ -16,32 +16,6 @@ namespace {
 namespace fs = std::filesystem;
 
 bool mentions(const std::string& log, const std::string& words) { return log.find(words) != std::string::npos; }
-
-std::string option_name(const std::string& flag) { return flag.substr(0, flag.find_first_of("= ")); }
-
-// Refuses a flag that names an architecture, or that nvcc's shell would expand.
-void check_nvcc_flags(const std::vector<std::string>& flags) {
-  constexpr std::array name_archs{"-arch", "--gpu-architecture", "-gencode", "--generate-code", "-code", "--gpu-code"};
-  for (const std::string& flag : flags) {
-    if (flag.find_first_of("$`;|&\n") != std::string::npos)
-      throw InputError(formatted("nvcc would hand `{}` to a shell; take out its $, `, ;, | or &", flag));
-    if (contains(name_archs, option_name(flag)))
-      throw InputError(formatted("--nvcc={}: name the architectures with --arch, as in --arch sm_80,sm_90", flag));
-  }
-}
-
-// Those of nvcc's flags that act on ptxas, each with its value.
-std::vector<std::string> assembler_flags_in(const std::vector<std::string>& nvcc_flags) {
-  constexpr std::array with_value{"-Xptxas", "--ptxas-options",          "-maxrregcount", "--maxrregcount",
-                                  "-rdc",    "--relocatable-device-code"};
-  std::vector<std::string> flags;
-  for (std::size_t i = 0; i < nvcc_flags.size(); ++i) {
-    const std::string& flag = nvcc_flags[i];
-    if (flag == "-G" || flag == "--device-debug" || contains(with_value, option_name(flag))) flags.push_back(flag);
-    if (contains(with_value, flag) && i + 1 < nvcc_flags.size()) flags.push_back(nvcc_flags[++i]);
-  }
-  return flags;
-}
 
 std::string local_arch() {
   const std::optional<cuda::Gpu> gpu = cuda::look_for_gpu(0).gpu;
@@ -175,20 +149,6 @@ CodeUnit compile_unit(const fs::path& file, const std::string& arch, const std::
   const std::vector<std::string> flags = assembler_flags_in(nvcc_flags);
   const auto assembler = flags.empty() ? cuda::ToolkitProgram::ptxas() : cuda::ToolkitProgram::nvcc();
   return assemble_unit(std::move(ptx), assembler, flags, arch, stem);
-}
-
-void check_flags_are_used(const std::vector<fs::path>& files, const std::vector<std::string>& nvcc_flags) {
-  const std::vector<std::string> for_ptxas = assembler_flags_in(nvcc_flags);
-  const auto binary = std::ranges::find(files, CodeKind::binary, code_kind_of);
-  const bool has_source = std::ranges::find(files, CodeKind::source, code_kind_of) != files.end();
-  for (const std::string& flag : nvcc_flags) {
-    const bool is_for_ptxas = contains(for_ptxas, flag);
-    const std::string unused = formatted("the flag {} is not used, as ", flag);
-    if (binary != files.end() && (is_for_ptxas || !has_source))
-      throw InputError({*binary}, unused + "this is compiled already; build it with the flag");
-    if (!has_source && !is_for_ptxas)
-      throw InputError({files.front()}, unused + "PTX takes only the flags for ptxas, such as -Xptxas=-dlcm=cg");
-  }
 }
 
 }  // namespace cacheprobe::code

@@ -11,7 +11,4 @@ namespace cacheprobe::code {
 [[nodiscard]] CodeUnit compile_unit(const std::filesystem::path& file, const std::string& arch,
                                     const std::vector<std::string>& nvcc_flags, const std::filesystem::path& stem);
 
-// Throws InputError for a flag that these files would leave unused, since the audit would then be of another build.
-void check_flags_are_used(const std::vector<std::filesystem::path>& files, const std::vector<std::string>& nvcc_flags);
-
 }  // namespace cacheprobe::code

@@ -1,7 +1,9 @@
+#include "code/sass/address_bases.h"
+
 #include <utility>
 
+#include "code/sass/branches.h"
 #include "code/sass/decoder.h"
-#include "code/sass/machine_access.h"
 #include "core/support/decimal.h"
 #include "core/support/memo.h"
 #include "core/support/text.h"

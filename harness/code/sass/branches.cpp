@@ -1,5 +1,5 @@
-// Where control goes after each instruction of a listing.
-#include "code/sass/listing.h"
+#include "code/sass/branches.h"
+
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

@@ -1,5 +1,6 @@
 #include "code/sass/data_flow.h"
 
+#include "code/sass/branches.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::code {

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "code/sass/branches.h"
 #include "core/support/decimal.h"
 #include "core/support/text.h"
 

@@ -1,5 +1,6 @@
 #include "code/sass/listing.h"
 
+#include "code/sass/branches.h"
 #include "core/support/decimal.h"
 #include "core/support/digest.h"
 #include "core/support/text.h"

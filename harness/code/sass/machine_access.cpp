@@ -2,6 +2,8 @@
 
 #include <mutex>
 
+#include "code/sass/address_bases.h"
+#include "code/sass/branches.h"
 #include "code/sass/data_flow.h"
 #include "core/support/memo.h"
 #include "core/support/text.h"

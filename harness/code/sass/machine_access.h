@@ -24,12 +24,6 @@ struct MachineAccess {
   void set_base(const AddressBase& base);
 };
 
-// Follows pointers from the constant banks through the registers and the stack. The result goes by the index of each
-// instruction that has a 64-bit address. `name` is the function's in the cubin.
-[[nodiscard]] std::map<std::size_t, AddressBase> sass_address_bases(const SassFunction& function,
-                                                                    const cuda::CubinFacts& cubin,
-                                                                    const std::string& name);
-
 // The reachable accesses, in address order. One that is not understood has the op "unknown" or is `unchecked`. `name`
 // is the function's in the cubin.
 [[nodiscard]] std::vector<MachineAccess> machine_accesses(const SassFunction& function, const cuda::CubinFacts& cubin,

@@ -1,0 +1,51 @@
+#include "code/audit/load_order.h"
+
+namespace cacheprobe::code {
+namespace {
+
+bool reads_any(const Instruction& instruction, const std::set<Register>& registers) {
+  const std::vector<Write> writes = writes_of(instruction);
+  // Without a destination, as in a store, every operand is read.
+  const Inputs inputs = writes.empty() ? inputs_of(instruction) : writes.front().inputs;
+  return std::any_of(inputs.registers.begin(), inputs.registers.end(),
+                     [&](Register r) { return registers.contains(r); });
+}
+
+bool awaits_copies(const Instruction& instruction) { return instruction.opcode == "LDGDEPBAR"; }
+
+}  // namespace
+
+int loads_in_flight(const SassFunction& function, std::vector<const AccessSite*> sites) {
+  int depth = 0;
+  for (const AccessSite* site : sites) depth = std::max(depth, site->loop_depth);
+  std::erase_if(sites, [&](const AccessSite* site) { return site->loop_depth != depth || !site->does().loads(); });
+  std::set<Register> awaited;
+  std::size_t issued = 0;
+  for (std::size_t i = sites.empty() ? 0 : sites.front()->index; issued < sites.size(); ++i) {
+    if (reads_any(function.code[i], awaited) || awaits_copies(function.code[i])) break;
+    if (i != sites[issued]->index) continue;
+    ++issued;
+    for (const Write& write : writes_of(function.code[i])) awaited.insert(write.target);
+  }
+  return static_cast<int>(issued);
+}
+
+// Readings of the clock in an outer loop only watch for interruptions. The others come in pairs.
+bool is_timed(const SassFunction& function, const AccessSite& load) {
+  std::vector<std::size_t> readings;
+  for (const BasicBlock& block : function.flow.blocks) {
+    for (std::size_t i = block.begin; i < block.end && block.loop_depth >= load.loop_depth; ++i) {
+      if (contains(function.code[i].operands, "SR_CLOCKLO")) readings.push_back(i);
+    }
+  }
+  const auto ending = std::upper_bound(readings.begin(), readings.end(), load.index);
+  if (ending == readings.end() || (ending - readings.begin()) % 2 == 0) return false;
+  std::set<Register> loaded;
+  for (const Write& write : writes_of(function.code[load.index])) loaded.insert(write.target);
+  for (std::size_t i = load.index + 1; i < *ending; ++i) {
+    if (load.does().fills_shared() ? awaits_copies(function.code[i]) : reads_any(function.code[i], loaded)) return true;
+  }
+  return false;
+}
+
+}  // namespace cacheprobe::code

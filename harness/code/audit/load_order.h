@@ -1,0 +1,13 @@
+#pragma once
+
+#include "code/sass/data_flow.h"
+
+namespace cacheprobe::code {
+
+// How many of the loads in the innermost loop of `sites` are issued before the first of them is waited for.
+[[nodiscard]] int loads_in_flight(const SassFunction& function, std::vector<const AccessSite*> sites);
+
+// Whether the load comes after a starting reading of the clock, and is waited for before the ending one.
+[[nodiscard]] bool is_timed(const SassFunction& function, const AccessSite& load);
+
+}  // namespace cacheprobe::code
