@@ -7,9 +7,8 @@ namespace {
 
 std::string broken_copy_rule(const Access& access) {
   const int bytes = access.type.bytes();
-  if (bytes != 4 && bytes != 8 && bytes != 16) {
+  if (bytes != 4 && bytes != 8 && bytes != 16)
     return formatted("cp.async copies 4, 8 or 16 bytes, and a {} has {}; pick another type", access.type.name, bytes);
-  }
   if (access.policy.has("cg") && bytes != 16) return "PTX has cp.async.cg for 16 bytes alone; set type = \"uint4\"";
   return "";
 }
@@ -37,9 +36,8 @@ std::string broken_rule(const Access& access) {
       return formatted("PTX forbids `.{}` on a {}; set op = \"{}\" or pick another policy", row->name,
                        name_of(access.op), name_of(row->ops.front()));
     }
-    if (row->slot == Slot::non_coherent && access.addressing == Addressing::generic) {
+    if (row->slot == Slot::non_coherent && access.addressing == Addressing::generic)
       return "PTX has `.nc` only as ld.global.nc; set addressing = \"global\" or pick another policy";
-    }
   }
   if (policy.spelled_for.value_or(access.op) != access.op) {
     return formatted("the policy is spelled as a {0} but the stream is a {1}; set op = \"{0}\" or pick another policy",
@@ -60,9 +58,8 @@ std::string unsupported_reason(const Access& access, int arch) {
   for (const Modifier* row : access.policy.modifiers) {
     if (arch < row->least_arch) return needs(row->name, row->least_arch);
   }
-  if (does.moves_data() && arch < access.type.least_arch()) {
+  if (does.moves_data() && arch < access.type.least_arch())
     return needs(formatted("a {}-byte access ({})", access.type.bytes(), access.type.name), access.type.least_arch());
-  }
   return "";
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/support/error.h"
+#include "core/support/names.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
 
@@ -84,16 +85,14 @@ const TypeSpelling& spelling_of(std::string_view text) {
   std::string name = lowercase(trimmed(text));
   if (name.starts_with('.')) name.erase(0, 1);
   if (name.starts_with("std::")) name.erase(0, name.rfind(':') + 1);
-  if (const auto found = types.find(name); found != types.end()) return found->second;
+  if (const TypeSpelling* found = find_mapped(types, name)) return *found;
   if (name.ends_with('3') && types.contains(name.substr(0, name.size() - 1) + "4")) {
     throw InputError(
         formatted("no one instruction moves a `{}`; give each of its three parts a stream, with the stride "
                   "of the whole",
                   text));
   }
-  std::vector<std::string> known;
-  known.reserve(types.size());
-  for (const auto& entry : types) known.push_back(entry.first);
+  const std::vector<std::string> known = transformed(types, &TypeSpellings::value_type::first);
   throw InputError(
       formatted("unknown type `{}`: {} (types are PTX's, such as u8, b32, f64 and v4.f32, and CUDA's, such as half and "
                 "float4)",

@@ -40,9 +40,8 @@ std::string clash_between(const Modifier& a, const Modifier& b) {
     return formatted("PTX allows one {}, and `{}` and `{}` are two; to compare them, write a list", slot_text(a.slot),
                      a.name, b.name);
   }
-  if (contains(a.excludes, b.name) || (contains(a.excludes_slots, b.slot) && b.slot == Slot::non_coherent)) {
+  if (contains(a.excludes, b.name) || (contains(a.excludes_slots, b.slot) && b.slot == Slot::non_coherent))
     return formatted("PTX forbids `.{}` together with `.{}`; keep one of them", b.name, a.name);
-  }
   if (!contains(a.excludes_slots, b.slot)) return "";
   return formatted("PTX forbids a {} (`{}`) together with {} {} (`{}`); keep one of them", slot_text(a.slot), a.name,
                    slot_text(b.slot).starts_with('`') ? "an" : "a", slot_text(b.slot), b.name);
@@ -56,18 +55,14 @@ void check_companions(const std::vector<std::string>& words, const Policy& polic
     throw InputError(
         "PTX wants `relaxed` and a scope together: relaxed.cta, relaxed.cluster, relaxed.gpu or relaxed.sys");
   }
-  if (contains(words, "l2::cache_hint") && policy.in(Slot::l2_priority) == nullptr) {
+  if (contains(words, "l2::cache_hint") && policy.in(Slot::l2_priority) == nullptr)
     throw InputError("name the hint's priority, as in L2::evict_last; its createpolicy is made for you");
-  }
 }
 
 }  // namespace
 
 std::string Policy::name() const {
-  std::vector<std::string> names;
-  names.reserve(modifiers.size());
-  for (const Modifier* modifier : modifiers) names.push_back(modifier->name);
-  return names.empty() ? "default" : joined(names, ".");
+  return modifiers.empty() ? "default" : joined(transformed(modifiers, &Modifier::name), ".");
 }
 
 bool Policy::has(std::string_view modifier) const {
@@ -75,15 +70,13 @@ bool Policy::has(std::string_view modifier) const {
 }
 
 const Modifier* Policy::in(Slot slot) const {
-  const auto found =
-      std::find_if(modifiers.begin(), modifiers.end(), [&](const Modifier* row) { return row->slot == slot; });
+  const auto found = std::ranges::find(modifiers, slot, &Modifier::slot);
   return found != modifiers.end() ? *found : nullptr;
 }
 
 Policy parse_policy(std::string_view text) {
-  if (text.find_first_not_of(". \t") == std::string_view::npos) {
+  if (text.find_first_not_of(". \t") == std::string_view::npos)
     throw InputError("the policy is empty; write \"default\" for a plain access");
-  }
   constexpr std::array no_modifiers{"", "default", "global", "weak", "relaxed", "l2::cache_hint"};
   const std::vector<std::string> words = split(lowercase(text), '.');
   Policy policy;
@@ -124,8 +117,7 @@ std::vector<Policy> all_combinations() {
       policies.push_back(std::move(longer));
     }
   }
-  std::stable_sort(policies.begin(), policies.end(),
-                   [](const Policy& a, const Policy& b) { return a.modifiers.size() < b.modifiers.size(); });
+  std::ranges::stable_sort(policies, {}, [](const Policy& policy) { return policy.modifiers.size(); });
   return policies;
 }
 

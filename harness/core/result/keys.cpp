@@ -9,7 +9,7 @@ namespace {
 using Kind = Key::Kind;
 
 constexpr std::uint64_t most_int = 0x7fffffff;
-constexpr std::uint64_t most_bytes = std::uint64_t{1} << 40U;
+constexpr std::uint64_t most_size = std::uint64_t{1} << 40U;
 
 template <class Enum>
 Key word_key(const char* name) {
@@ -41,17 +41,17 @@ const std::vector<Key>& stream_keys() {
       {"policy", Kind::policy},
       word_key<Addressing>("addressing"),
       {"type", Kind::type},
-      {"size", Kind::bytes, 1, most_bytes},
-      {"stride", Kind::bytes, 1, most_bytes},
-      {"offset", Kind::bytes, 0, most_bytes},
-      {"accesses", Kind::count, 1, most_bytes},
+      {"size", Kind::bytes, 1, most_size},
+      {"stride", Kind::bytes, 1, most_size},
+      {"offset", Kind::bytes, 0, most_size},
+      {"accesses", Kind::count, 1, most_size},
       word_key<Pattern>("pattern"),
-      {"record", Kind::bytes, 1, most_bytes, {}, {Pattern::random, Pattern::chase}},
-      {"window", Kind::bytes, 1, most_bytes, {}, {Pattern::random, Pattern::chase}},
+      {"record", Kind::bytes, 1, most_size, {}, {Pattern::random, Pattern::chase}},
+      {"window", Kind::bytes, 1, most_size, {}, {Pattern::random, Pattern::chase}},
       {"seed", Kind::count, 0, 0xffffffff},
       {"skew", Kind::real, 0, 4, {}, {Pattern::zipf}},
-      {"block_stride", Kind::bytes, 0, most_bytes, {}, {Pattern::tiled}},
-      {"step_stride", Kind::bytes, 0, most_bytes, {}, {Pattern::tiled}},
+      {"block_stride", Kind::bytes, 0, most_size, {}, {Pattern::tiled}},
+      {"step_stride", Kind::bytes, 0, most_size, {}, {Pattern::tiled}},
       {"file", Kind::text, 0, 0, {}, {Pattern::indices}},
       {"fraction", Kind::share, 0, 1},
       {"persist", Kind::share, 0, 1},

@@ -32,9 +32,7 @@ double spread(const Samples& samples) {
 // The background is an estimate, and cannot have been more than all that was counted.
 Samples less_background(const Series& series) {
   const double background = series.baseline.empty() ? 0 : median(series.baseline);
-  Samples samples = series.whole;
-  for (double& sample : samples) sample = std::max(0.0, sample - background);
-  return samples;
+  return transformed(series.whole, [&](double sample) { return std::max(0.0, sample - background); });
 }
 
 // Quartiles, because background traffic comes in bursts that hit a launch now and then and say nothing of the others.
@@ -58,10 +56,9 @@ Series l2_hits(const Group& hits) {
   return hits.contains(counters::l2_far_hits) ? combined(near, hits.at(counters::l2_far_hits), std::plus<>()) : near;
 }
 
-// Null where the chip does not count DRAM's reads.
-const Series* dram_reads_in(const Group& hits) {
-  const auto found = hits.find(hits.contains(counters::dram_reads) ? counters::dram_reads : counters::dram_op_reads);
-  return found != hits.end() ? &found->second : nullptr;
+// A counter of DRAM has two names. Null where the chip has neither.
+const Series* dram_series(const Group& hits, const char* name, const char* other_name) {
+  return find_mapped(hits, hits.contains(name) ? name : other_name);
 }
 
 // A count that had to be worked out, and how far off that can be.
@@ -96,7 +93,7 @@ DerivedSeries l2_sectors(const Readings& readings) {
 // a stride of 128 would get two hits for each load. So far hits count by the share of all fetched sectors that were
 // asked for. Below a half a prefetch is at work, and then a far hit was seen to count from one to four times.
 DerivedSeries requested_l2_hits(const Group& hits, const Series& sectors, const Circumstances& circumstances) {
-  const Series* dram = dram_reads_in(hits);
+  const Series* dram = dram_series(hits, counters::dram_reads, counters::dram_op_reads);
   DerivedSeries result{l2_hits(hits)};
   if (!hits.contains(counters::l2_far_hits) || dram == nullptr) return result;
   const Samples near = less_background(hits.at(counters::l2_near_hits));
@@ -125,7 +122,7 @@ DerivedSeries requested_l2_hits(const Group& hits, const Series& sectors, const 
 // Each miss reads a sector from DRAM at least, so this much follows from the counters of one launch alone.
 std::optional<double> least_l2_rate(const Group& hits, const DerivedSeries& l2_hits,
                                     const Circumstances& circumstances) {
-  const Series* dram = dram_reads_in(hits);
+  const Series* dram = dram_series(hits, counters::dram_reads, counters::dram_op_reads);
   const double found = median(less_background(l2_hits.series));
   if (dram == nullptr || circumstances.pinned || found == 0) return std::nullopt;
   return found / (found + median(less_background(*dram)));
@@ -187,12 +184,11 @@ void allow_for_too_many_sectors(Metrics& metrics, std::optional<double> least) {
   if (shortfall > dram_noise && shortfall < launches_differ_by) widen_to_cover(l2->second, l2->second.value, *least);
 }
 
-void add_dram(Metrics& metrics, const Group& hits, const char* name, const char* counter, const char* other_spelling) {
-  const auto found = hits.find(hits.contains(counter) ? counter : other_spelling);
-  if (found == hits.end()) {
+void add_dram(Metrics& metrics, const char* name, const Series* sectors) {
+  if (sectors == nullptr) {
     metrics.absent[name] = "this chip has no DRAM counters";
   } else {
-    metrics.values[name] = count_metric(found->second, sector_bytes);
+    metrics.values[name] = count_metric(*sectors, sector_bytes);
   }
 }
 
@@ -244,11 +240,10 @@ Metrics counter_metrics(const Readings& readings, Circumstances circumstances) {
     metrics.absent["l2_hit_rate"] =
         formatted("{}; give the prefetch a phase of its own, or use --counters latency", prefetch_hits_reason);
   }
-  add_dram(metrics, hits, "dram_read_bytes", counters::dram_reads, counters::dram_op_reads);
-  add_dram(metrics, hits, "dram_write_bytes", counters::dram_writes, counters::dram_op_writes);
-  if (!readings.stores.empty()) {
+  add_dram(metrics, "dram_read_bytes", dram_series(hits, counters::dram_reads, counters::dram_op_reads));
+  add_dram(metrics, "dram_write_bytes", dram_series(hits, counters::dram_writes, counters::dram_op_writes));
+  if (!readings.stores.empty())
     metrics.values["store_instructions"] = count_metric(readings.stores.at(counters::store_requests));
-  }
   for (const auto& [name, series] : readings.further)
     add_further(metrics, name, series, circumstances.after_other_passes);
   return metrics;

@@ -137,11 +137,10 @@ struct RunResult {
   std::size_t kept_points = 0;  // How many were taken over from an earlier run.
   std::string tool_version = CACHEPROBE_VERSION;
 
-  template <class Predicate>
-  [[nodiscard]] std::size_t count_points(const Predicate& holds) const {
+  [[nodiscard]] std::size_t count_points(const auto& holds) const {
     std::size_t count = 0;
     for (const ExperimentResult& experiment : experiments)
-      count += static_cast<std::size_t>(std::count_if(experiment.points.begin(), experiment.points.end(), holds));
+      count += static_cast<std::size_t>(std::ranges::count_if(experiment.points, holds));
     return count;
   }
 };

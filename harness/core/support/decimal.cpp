@@ -25,7 +25,7 @@ std::optional<LeadingDecimal> leading_decimal(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);  // from_chars takes no plus sign.
   double value = text.starts_with('-') ? -0.0 : 0.0;                            // An underflow leaves it so.
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  const std::string_view number(text.data(), static_cast<std::size_t>(end - text.data()));
+  const std::string_view number = text.substr(0, static_cast<std::size_t>(end - text.data()));
   const bool is_too_large = error == std::errc::result_out_of_range && !is_underflow(number);
   if (number.empty() || is_too_large || !std::isfinite(value)) return std::nullopt;
   return LeadingDecimal{.value = value, .rest = text.substr(number.size())};

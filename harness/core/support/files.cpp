@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "core/support/number_text.h"
+#include "core/support/paths.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {
@@ -41,7 +42,7 @@ std::string read_start(const fs::path& path, std::size_t bytes) {
 }
 
 std::string read_file(const fs::path& path, std::size_t most_bytes) {
-  if (std::error_code ignored; !fs::is_regular_file(path, ignored) || fs::file_size(path) <= most_bytes) {
+  if (!fs::is_regular_file(status_of(path)) || fs::file_size(path) <= most_bytes) {
     // One more byte shows that a pipe or a device is past the limit.
     std::string content = read_start(path, most_bytes == std::string::npos ? most_bytes : most_bytes + 1);
     if (content.size() <= most_bytes) return content;

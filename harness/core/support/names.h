@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -31,18 +32,24 @@ template <class Enum>
   return {list.begin(), list.end()};
 }
 
+// What a function or a member pointer gives for each of the items, in their order.
+template <class Items, class Function>
+[[nodiscard]] auto transformed(const Items& items, const Function& function) {
+  std::vector<std::decay_t<decltype(std::invoke(function, *items.begin()))>> results;
+  results.reserve(items.size());
+  for (const auto& item : items) results.push_back(std::invoke(function, item));
+  return results;
+}
+
 // The `name` members of a table's rows.
 template <class Rows>
 [[nodiscard]] std::vector<std::string> names_in(const Rows& rows) {
-  std::vector<std::string> names;
-  names.reserve(rows.size());
-  for (const auto& row : rows) names.emplace_back(row.name);
-  return names;
+  return transformed(rows, [](const auto& row) { return std::string(row.name); });
 }
 
 // The value that a map holds for a key; null if it has none.
 template <class Map>
-[[nodiscard]] const typename Map::mapped_type* find_mapped(const Map& map, const typename Map::key_type& key) {
+[[nodiscard]] const auto* find_mapped(const Map& map, const typename Map::key_type& key) {
   const auto found = map.find(key);
   return found != map.end() ? &found->second : nullptr;
 }

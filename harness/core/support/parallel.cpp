@@ -43,7 +43,7 @@ void parallel_ranges(std::uint64_t count, const std::function<void(std::uint64_t
     const std::uint64_t begin = i * piece;
     const std::uint64_t end = std::min(count, begin + piece);
     work(begin, end);
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     done += end - begin;
     if (heartbeat && done < count) heartbeat(done, count);
   });

@@ -26,6 +26,11 @@ std::vector<fs::path> chain_of_links(const fs::path& path) {
 
 }  // namespace
 
+fs::file_status status_of(const fs::path& path) {
+  std::error_code ignored;
+  return fs::status(path, ignored);
+}
+
 fs::path resolved_path(const fs::path& path) {
   const fs::path last = chain_of_links(path).back();
   std::error_code error;
@@ -42,10 +47,7 @@ std::optional<int> descriptor_named(const fs::path& path) {
   return std::nullopt;
 }
 
-bool is_stream(const fs::path& path) {
-  std::error_code ignored;
-  return descriptor_named(path) || fs::is_other(fs::status(path, ignored));
-}
+bool is_stream(const fs::path& path) { return descriptor_named(path) || fs::is_other(status_of(path)); }
 
 // fs::equivalent() gives no answer for pipes.
 bool is_same_file(const fs::path& one, const fs::path& other) {

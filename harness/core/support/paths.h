@@ -5,6 +5,9 @@
 
 namespace cacheprobe::inline core {
 
+// What kind of file it is. It is of none if it does not exist or cannot be reached.
+[[nodiscard]] std::filesystem::file_status status_of(const std::filesystem::path& path);
+
 // None of these needs the file to exist. They throw std::system_error for a loop of links.
 
 // The absolute path with every link followed, even a last one that dangles.

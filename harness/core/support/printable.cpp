@@ -46,9 +46,9 @@ std::string printable(std::string text) {
       rest.remove_prefix(1);
       continue;
     }
-    const char* end = rest.data();
+    std::string_view::const_iterator end = rest.begin();
     const std::uint32_t code = utf8::unchecked::next(end);
-    const std::string character(rest.data(), end);
+    const std::string character(rest.begin(), end);
     shown += needs_escape(code) ? formatted("\\u{:04x}", code) : character;
     rest.remove_prefix(character.size());
   }

@@ -22,9 +22,11 @@ namespace fs = std::filesystem;
 constexpr mode_t owner_alone = S_IRUSR | S_IWUSR;
 constexpr mode_t as_umask_allows = 0666;
 
-void throw_unless(bool succeeded) {
-  if (!succeeded) throw std::system_error(errno, std::generic_category());
+void refuse_if(bool holds, int cause) {
+  if (holds) throw std::system_error(cause, std::generic_category());
 }
+
+void throw_unless(bool succeeded) { refuse_if(!succeeded, errno); }
 
 std::system_error write_error(const fs::path& path, const std::system_error& cause) {
   return {cause.code(), "cannot write " + path.string()};
@@ -100,7 +102,7 @@ bool replace_by_renaming(const fs::path& path, std::string_view content, bool ex
   const fs::path partial = path.parent_path() / formatted(".cacheprobe-{}-{:x}.part", getpid(), std::random_device{}());
   try {
     WritableFile file(partial, O_CREAT | O_EXCL, exists ? owner_alone : as_umask_allows);
-    if (exists && !take_permissions(file.descriptor(), path)) throw std::system_error(EPERM, std::generic_category());
+    refuse_if(exists && !take_permissions(file.descriptor(), path), EPERM);
     write_all(file.descriptor(), content);
     file.finish();
     fs::rename(partial, path);
@@ -114,9 +116,6 @@ bool replace_by_renaming(const fs::path& path, std::string_view content, bool ex
 }
 
 void check_access(const fs::path& path) try {
-  const auto refuse_if = [](bool holds, int cause) {
-    if (holds) throw std::system_error(cause, std::generic_category());
-  };
   if (const std::optional<int> descriptor = descriptor_named(path)) {
     const int flags = fcntl(*descriptor, F_GETFL);
     return refuse_if(flags < 0 || (flags & O_ACCMODE) == O_RDONLY, EBADF);
@@ -135,8 +134,7 @@ void check_access(const fs::path& path) try {
 void check_writable(const fs::path& path) {
   // Root could write a read-only file, but the user made it read-only in order to keep it.
   constexpr fs::perms any_write = fs::perms::owner_write | fs::perms::group_write | fs::perms::others_write;
-  std::error_code ignored;
-  const fs::file_status status = fs::status(path, ignored);
+  const fs::file_status status = status_of(path);
   if (fs::is_regular_file(status) && (status.permissions() & any_write) == fs::perms::none)
     throw std::system_error(EACCES, std::generic_category(),
                             formatted("cannot write {}, as it is read-only", path.string()));

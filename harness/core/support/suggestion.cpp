@@ -19,9 +19,8 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
       }
       const std::size_t substituted = cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
       cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, substituted});
-      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
         cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
-      }
     }
   }
   return cost[a.size()][b.size()];
@@ -39,9 +38,8 @@ std::string suggestion(std::string_view typed, const std::vector<std::string>& c
     const std::string lower = lowercase(candidate);
     std::size_t distance = edit_distance(wanted, lower);
     // A name with a part left off, such as `no_allocate` or `l1_hit`, counts as one typing mistake.
-    if (wanted.size() >= 4 && (lower.starts_with(wanted) || lower.ends_with(wanted))) {
+    if (wanted.size() >= 4 && (lower.starts_with(wanted) || lower.ends_with(wanted)))
       distance = std::min<std::size_t>(distance, 1);
-    }
     if (distance < best_distance) {
       best = &candidate;
       best_distance = distance;

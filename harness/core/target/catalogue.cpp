@@ -7,6 +7,7 @@
 #include "core/support/embedded.h"
 #include "core/support/error.h"
 #include "core/support/files.h"
+#include "core/support/names.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/target_file.h"
@@ -39,18 +40,14 @@ const std::map<std::string, Target>& known_targets() {
   return targets;
 }
 
-Target load_target(const std::string& name_or_path) {
-  if (const auto known = known_targets().find(lowercase(name_or_path)); known != known_targets().end())
-    return known->second;
-  try {
-    constexpr std::size_t most_bytes = 65536;
-    return parse_target(read_file(name_or_path, most_bytes), name_or_path);
-  } catch (const std::system_error& error) {
-    if (name_or_path.find_first_of("/.") != std::string::npos) throw InputError(error.what());
-    std::vector<std::string> names;
-    for (const auto& [name, target] : known_targets()) names.push_back(name);
-    throw InputError(formatted("unknown target `{}`: {}", name_or_path, suggestion(name_or_path, names)));
-  }
+Target load_target(const std::string& name_or_path) try {
+  if (const Target* known = find_mapped(known_targets(), lowercase(name_or_path))) return *known;
+  constexpr std::size_t most_bytes = 65536;
+  return parse_target(read_file(name_or_path, most_bytes), name_or_path);
+} catch (const std::system_error& error) {
+  if (name_or_path.find_first_of("/.") != std::string::npos) throw InputError(error.what());
+  const auto names = transformed(known_targets(), [](const auto& known) { return known.first; });
+  throw InputError(formatted("unknown target `{}`: {}", name_or_path, suggestion(name_or_path, names)));
 }
 
 Target reference_target(int arch) {

@@ -71,9 +71,8 @@ double parse_rate(std::string_view text) {
   refuse_comma(text);
   const std::optional<LeadingDecimal> number = leading_decimal(trimmed(text));
   const bool percent = number && trimmed(number->rest) == "%";
-  if (!number || number->value < 0 || (!number->rest.empty() && !percent)) {
+  if (!number || number->value < 0 || (!number->rest.empty() && !percent))
     throw InputError(formatted("cannot read `{}` as a rate; write it like 0.93 or \"93%\"", text));
-  }
   if (percent) return number->value / 100;
   if (number->value > 1) {
     throw InputError(

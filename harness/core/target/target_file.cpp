@@ -52,15 +52,13 @@ constexpr auto real_figures = std::to_array<RealFigure>({
 });
 constexpr const char* usable_l1 = "usable_l1_bytes";
 
-double read_number(const std::string& key, const Literal& literal, double least, double most) {
-  try {
-    const double value = parse_quantity(literal.text, {}).value;
-    if (value >= least && value <= most) return value;
-    throw InputError(
-        formatted("`{}` is out of range: it must be from {} to {}", literal.text, count_text(least), count_text(most)));
-  } catch (const InputError& error) {
-    throw InputError(literal.where, formatted("{}: {}", key, error.what()));
-  }
+double read_number(const std::string& key, const Literal& literal, double least, double most) try {
+  const double value = parse_quantity(literal.text, {}).value;
+  if (value >= least && value <= most) return value;
+  throw InputError(
+      formatted("`{}` is out of range: it must be from {} to {}", literal.text, count_text(least), count_text(most)));
+} catch (const InputError& error) {
+  throw InputError(literal.where, formatted("{}: {}", key, error.what()));
 }
 
 std::uint64_t read_whole(const std::string& key, const Literal& literal, std::uint64_t least, std::uint64_t most) {
@@ -89,8 +87,8 @@ void read_figure(const TomlReader& reader, const TomlEntry& entry, Target& targe
 
 void read_board(const TomlReader& reader, const toml::table& root, Target& target) {
   if (const toml::node* node = root.get("newest_ptx")) {
-    target.newest_ptx =
-        static_cast<int>(std::lround(10 * read_number("newest_ptx", reader.literal("newest_ptx", *node), 3, 99)));
+    const double version = read_number("newest_ptx", reader.literal("newest_ptx", *node), 3, 99);
+    target.newest_ptx = static_cast<int>(std::lround(10 * version));
   }
   if (const toml::node* node = root.get("address_bits")) {
     const Literal bits = reader.literal("address_bits", *node);
@@ -131,9 +129,8 @@ std::string figures_text(const Target& target, bool measured) {
     const std::uint64_t value = target.*figure.member;
     add(figure.name, std::string_view(figure.name).ends_with("_bytes") ? size_literal(value) : std::to_string(value));
   }
-  std::vector<std::string> sizes;
-  for (const auto& [percent, bytes] : target.usable_l1_bytes)
-    sizes.push_back(formatted("{} = {}", percent, size_literal(bytes)));
+  const auto size_text = [](const auto& size) { return formatted("{} = {}", size.first, size_literal(size.second)); };
+  const std::vector<std::string> sizes = transformed(target.usable_l1_bytes, size_text);
   if (!sizes.empty()) add(usable_l1, "{ " + joined(sizes, ", ") + " }");
   for (const RealFigure& figure : real_figures) {
     if (const std::optional<double>& value = target.*figure.member) add(figure.name, formatted("{:.1f}", *value));
@@ -168,9 +165,8 @@ Target parse_target(const std::string& text, const std::string& origin) {
     if (section.key != "measured" && section.key != "documented") continue;
     reader.check_keys(reader.table(section), formatted("in [{}]", section.key), known);
     for (const TomlEntry& entry : entries_of(reader.table(section))) {
-      if (!places.emplace(entry.key, reader.at(*entry.node)).second) {
+      if (!places.emplace(entry.key, reader.at(*entry.node)).second)
         throw InputError(reader.at(*entry.node), formatted("{} is both measured and documented; keep one", entry.key));
-      }
       read_figure(reader, entry, target);
       if (section.key == "measured") target.measured.insert(entry.key);
     }

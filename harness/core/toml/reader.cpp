@@ -1,6 +1,7 @@
 #include "core/toml/reader.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/result/keys.h"
 #include "core/support/names.h"
@@ -9,11 +10,54 @@
 #include "core/support/text.h"
 
 namespace cacheprobe::inline core {
+namespace {
+
+// The limit for the parts of one dotted key, and for the nesting of brackets.
+constexpr int most_toml_depth = 16;
+
+// The offset past the string that starts at `start`.
+std::size_t end_of_toml_string(std::string_view toml, std::size_t start) {
+  const char quote = toml[start];
+  const std::string_view triple = quote == '"' ? R"(""")" : "'''";
+  const bool multiline = toml.substr(start).starts_with(triple);
+  for (std::size_t at = start + (multiline ? triple.size() : 1); at < toml.size(); ++at) {
+    if (toml[at] == '\\' && quote == '"') {
+      ++at;
+    } else if (!multiline && (toml[at] == quote || toml[at] == '\n')) {
+      return at + 1;
+    } else if (multiline && toml.substr(at).starts_with(triple)) {
+      // Its last characters may be quotes themselves.
+      return std::min(toml.find_first_not_of(quote, at), toml.size());
+    }
+  }
+  return toml.size();
+}
+
+// toml++ walks its tables by recursion and sets no limit on a dotted key, so the text is checked before it is parsed.
+// Gives the offset at which it is first too deep.
+std::optional<std::size_t> too_deep_at(std::string_view toml) {
+  int brackets = 0;
+  int parts = 1;
+  for (std::size_t at = 0; at < toml.size();) {
+    const char c = toml[at];
+    if (c == '.') ++parts;
+    if (c == '=' || c == ',' || c == '\n') parts = 1;
+    if (c == '[' || c == '{') ++brackets;
+    if (c == ']' || c == '}') brackets = std::max(0, brackets - 1);
+    if (parts > most_toml_depth || brackets > most_toml_depth) return at;
+    if (c == '"' || c == '\'') {
+      at = end_of_toml_string(toml, at);
+    } else {
+      at = c == '#' ? toml.find('\n', at) : at + 1;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 void sort_by_position(std::vector<TomlEntry>& entries) {
-  std::stable_sort(entries.begin(), entries.end(), [](const TomlEntry& a, const TomlEntry& b) {
-    return a.node->source().begin < b.node->source().begin;
-  });
+  std::ranges::stable_sort(entries, std::less<>(), [](const TomlEntry& entry) { return entry.node->source().begin; });
 }
 
 std::vector<TomlEntry> entries_of(const toml::table& table) {
@@ -73,14 +117,11 @@ const toml::table& TomlReader::table(const TomlEntry& entry) const {
 }
 
 std::vector<const toml::table*> TomlReader::tables(const toml::table& root, const char* key) const {
-  std::vector<const toml::table*> found;
   const toml::node* node = root.get(key);
-  if (node == nullptr) return found;
-  if (!node->is_array_of_tables()) {
+  if (node == nullptr) return {};
+  if (!node->is_array_of_tables())
     throw InputError(at(*node), formatted("`{0}` can be given many times, so write its header as [[{0}]]", key));
-  }
-  for (const toml::node& element : *node->as_array()) found.push_back(element.as_table());
-  return found;
+  return transformed(*node->as_array(), [](const toml::node& element) { return element.as_table(); });
 }
 
 std::string TomlReader::text(const toml::table& table, const char* key, const std::string& otherwise) const {
@@ -102,9 +143,7 @@ std::vector<const toml::node*> TomlReader::one_or_list(const TomlEntry& entry) c
   const toml::array* list = entry.node->as_array();
   if (list == nullptr) return {entry.node};
   if (list->empty()) throw InputError(at(*list), formatted("{}: the list is empty; give it a value", entry.key));
-  std::vector<const toml::node*> nodes;
-  for (const toml::node& node : *list) nodes.push_back(&node);
-  return nodes;
+  return transformed(*list, [](const toml::node& node) { return &node; });
 }
 
 Literal checked_literal(std::string_view text, const Location& where) {
