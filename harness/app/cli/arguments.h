@@ -1,10 +1,7 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
-
-#include "core/target/target.h"
 
 namespace cacheprobe::app {
 
@@ -43,10 +40,6 @@ struct Arguments {
   std::string html;
   std::string junit;
   std::string output = "-";
-
-  [[nodiscard]] std::optional<int> parsed_arch() const {
-    return arch.empty() ? std::nullopt : std::optional(parse_arch(arch));
-  }
 };
 
 // Carries out the command, and returns the exit code. Throws InputError and Unavailable.

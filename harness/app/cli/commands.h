@@ -4,10 +4,12 @@
 #include <string>
 
 #include "app/cli/arguments.h"
-#include "core/support/progress.h"
 #include "experiment/config/config.h"
+#include "run/pipeline/run.h"
 
 namespace cacheprobe::app {
+
+using experiment::Config;
 
 // Each returns the exit code, and throws InputError and Unavailable.
 [[nodiscard]] int run_command(const Arguments& given);
@@ -20,21 +22,29 @@ namespace cacheprobe::app {
 [[nodiscard]] int import_command(const Arguments& given);
 [[nodiscard]] int report_command(const Arguments& given);
 [[nodiscard]] int compare_command(const Arguments& given);
+[[nodiscard]] int doctor_command(const Arguments& given);
+[[nodiscard]] int targets_command(const Arguments& given);
+[[nodiscard]] int policies_command(const Arguments& given);
 
 // What `dump` prints.
 enum class Stage { plan, source, ptx, sass };
 constexpr auto spellings(Stage /*unused*/) { return std::array{"plan", "source", "ptx", "sass"}; }
 
-[[nodiscard]] std::string doctor_text(int device, bool colour);
-[[nodiscard]] std::string targets_text(bool colour);
-[[nodiscard]] std::string characterize_text(int device, const Progress& progress);
-[[nodiscard]] std::string policies_text(int arch, bool colour);
+// Runs the configs, delivers the result and returns the exit code. The run keeps what it has when it is cut short, and
+// takes up what an earlier one left.
+//
+// A process cannot recover from a kernel that has faulted or that will not end. So the program
+// replaces itself with a new one, which is handed the results so far and goes on from there.
+[[nodiscard]] int run_with_recovery(const std::vector<Config>& configs, run::RunOptions options,
+                                    const Arguments& given);
+
+// The GPU that `dump` and `export` plan for: one like that of --arch, or else the local one.
+[[nodiscard]] Target planned_target(const Arguments& given);
 
 // The commands read their configs with these. Each applies --set, --target and --arch, and ends with
 // check_outputs_replaceable(). They throw InputError.
-[[nodiscard]] std::vector<experiment::Config> with_overrides(std::vector<experiment::Config> configs,
-                                                             const Arguments& given);
-[[nodiscard]] std::vector<experiment::Config> load_configs(const Arguments& given);
-[[nodiscard]] experiment::Config only_config(const Arguments& given);
+[[nodiscard]] std::vector<Config> with_overrides(std::vector<Config> configs, const Arguments& given);
+[[nodiscard]] std::vector<Config> load_configs(const Arguments& given);
+[[nodiscard]] Config only_config(const Arguments& given);
 
 }  // namespace cacheprobe::app

@@ -10,11 +10,9 @@
 #include "core/support/printable.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
-#include "core/target/catalogue.h"
 #include "experiment/streams/export/export.h"
 #include "run/bundle/make.h"
 #include "run/pipeline/planning.h"
-#include "run/pipeline/run.h"
 
 namespace cacheprobe::app {
 namespace {
@@ -48,8 +46,7 @@ int verify_command(const Arguments& given) {
                                     !request.forbidden.empty() || !request.allowed.empty() ||
                                     !request.nvcc_flags.empty();
   if (!has_options_for_code && std::ranges::none_of(given.inputs, code::is_code)) {
-    std::vector<int> archs;
-    for (const std::string& arch : given.archs) archs.push_back(parse_arch(arch));
+    const std::vector<int> archs = transformed(given.archs, parse_arch);
     return deliver(run::verify_configs(load_configs(given), archs, cuda::DiskCache::standard()), given);
   }
   check_outputs_replaceable(given, {});
@@ -76,13 +73,12 @@ int bundle_command(const Arguments& given) {
 }
 
 int export_command(const Arguments& given) {
-  const std::optional<int> arch = given.parsed_arch();
   const bool prints = given.output == "-";
   const std::string name =
       prints || is_stream(given.output) ? "probe.cu" : std::filesystem::path(given.output).filename();
-  const experiment::Plan plan =
-      run::compiled_plan(only_config(given), arch ? reference_target(*arch) : run::local_target(),
-                         run::LocalToolchain(cuda::DiskCache::standard()));
+  const run::LocalToolchain toolchain(cuda::DiskCache::standard());
+  const Target target = planned_target(given);
+  const experiment::Plan plan = run::compiled_plan(only_config(given), target, toolchain);
   const std::optional<std::size_t> point = given.point > 0 ? std::optional(given.point) : std::nullopt;
   const std::string text = with_digest(experiment::export_point(plan, point, name), OutputKind::program);
   if (prints) std::cout << text;

@@ -1,9 +1,10 @@
-#include <iostream>
+// From the command line to a command, and to the configs that it reads.
 #include <map>
 
 #include "app/cli/commands.h"
 #include "app/cli/outputs.h"
 #include "core/support/files.h"
+#include "core/support/paths.h"
 #include "core/support/process.h"
 #include "core/target/catalogue.h"
 #include "run/profilers/relaunch.h"
@@ -14,49 +15,66 @@ namespace {
 // `policies` and `configs/policies.toml` stand for the config that came with the program, where there is no such file.
 std::string shipped_or_own(const std::string& input) {
   namespace fs = std::filesystem;
-  std::error_code ignored;
   const bool has_folder = input.starts_with("configs/");
-  if (fs::exists(input, ignored) || input.starts_with('/') || (!has_folder && fs::path(input).has_extension()))
+  if (fs::exists(status_of(input)) || input.starts_with('/') || (!has_folder && fs::path(input).has_extension()))
     return input;
   const fs::path name = fs::path(has_folder ? input.substr(input.find('/') + 1) : input).replace_extension(".toml");
   for (const char* from_program : {CACHEPROBE_INSTALLED_CONFIGS, "../configs"}) {
     const fs::path file = (own_program().parent_path() / from_program / name).lexically_normal();
-    if (!fs::is_regular_file(file, ignored)) continue;
+    if (!fs::is_regular_file(status_of(file))) continue;
     print_message("using " + file.string());
     return file;
   }
   return input;
 }
 
-int other_command(const Arguments& given) {
-  check_outputs_replaceable(given, {});
-  if (given.command == "import") return import_command(given);
-  if (given.command == "report") return report_command(given);
-  if (given.command == "compare") return compare_command(given);
-  if (given.command == "characterize") return characterize_command(given);
-  if (given.command == "doctor") std::cout << doctor_text(std::max(0, given.device), use_colour());
-  if (given.command == "targets") std::cout << targets_text(use_colour());
-  if (given.command == "policies")
-    std::cout << policies_text(given.parsed_arch().value_or(load_target(default_target).arch), use_colour());
-  return 0;
-}
-
 }  // namespace
 
-int carry_out_command(Arguments given) {
-  // These check that their outputs may be replaced once they have read their configs.
-  static const std::map<std::string, int (*)(const Arguments&)> config_commands{
-      {"run", run_command},       {"verify", verify_command}, {"tune", tune_command},
-      {"bundle", bundle_command}, {"export", export_command}, {"dump", dump_command}};
-  const auto* config_command = find_mapped(config_commands, given.command);
-  if (config_command != nullptr) {
-    for (std::string& input : given.inputs) input = shipped_or_own(input);
+std::vector<Config> with_overrides(std::vector<Config> configs, const Arguments& given) {
+  for (Config& config : configs) {
+    for (const std::string& argument : given.overrides) experiment::add_override(config, argument);
+    // --arch describes the local GPU, so it takes the place of the targets that a config names.
+    const bool names_arch = !given.arch.empty() || !given.archs.empty();
+    const std::string target = names_arch ? local_target_name : given.target;
+    const Location where{names_arch ? "--arch" : "--target"};
+    if (!target.empty()) config.overrides.push_back({"target", {Literal{target, where}}, where});
   }
+  check_outputs_replaceable(given, configs);
+  return configs;
+}
+
+std::vector<Config> load_configs(const Arguments& given) {
+  return with_overrides(transformed(given.inputs, experiment::load_config), given);
+}
+
+Config only_config(const Arguments& given) {
+  if (given.inputs.size() > 1) throw InputError(given.command + " takes one config");
+  return load_configs(given).front();
+}
+
+Target planned_target(const Arguments& given) {
+  return given.arch.empty() ? run::local_target() : reference_target(parse_arch(given.arch));
+}
+
+int carry_out_command(Arguments given) {
+  using Commands = std::map<std::string, int (*)(const Arguments&)>;
+  // These check that their outputs may be replaced once they have read their configs.
+  static const Commands of_configs{{"run", run_command},       {"verify", verify_command}, {"tune", tune_command},
+                                   {"bundle", bundle_command}, {"export", export_command}, {"dump", dump_command}};
+  static const Commands others{{"import", import_command},
+                               {"report", report_command},
+                               {"compare", compare_command},
+                               {"doctor", doctor_command},
+                               {"targets", targets_command},
+                               {"policies", policies_command},
+                               {"characterize", characterize_command}};
+  const bool reads_configs = of_configs.contains(given.command);
+  if (reads_configs) given.inputs = transformed(given.inputs, shipped_or_own);
   // The copy of the program that a profiler starts writes no output.
   if (!environment_variable(run::launches_variable).empty()) given.json = given.csv = given.html = given.junit = "";
-  route_outputs(given);
-  check_output_paths(given);
-  return config_command != nullptr ? (*config_command)(given) : other_command(given);
+  route_and_check_outputs(given);
+  if (!reads_configs) check_outputs_replaceable(given, {});
+  return (reads_configs ? of_configs : others).at(given.command)(given);
 }
 
 }  // namespace cacheprobe::app

@@ -1,6 +1,8 @@
 #include <functional>
+#include <iostream>
 
 #include "app/cli/commands.h"
+#include "app/cli/outputs.h"
 #include "core/support/files.h"
 #include "core/support/number_text.h"
 #include "core/support/text.h"
@@ -12,8 +14,10 @@
 
 namespace cacheprobe::app {
 
+using results::Colour;
+
 // Each part is tried for real, with nothing taken from the cache.
-std::string doctor_text(int device, bool colour) {
+int doctor_command(const Arguments& given) {
   const cuda::DiskCache no_cache({});
   std::string text = formatted("cacheprobe {}\n\n", CACHEPROBE_VERSION);
   const auto examine = [&](const char* part, const std::function<std::string()>& check) {
@@ -26,9 +30,8 @@ std::string doctor_text(int device, bool colour) {
       detail = error.what();
     }
     constexpr std::size_t margin = 19;
-    text += formatted("{:<10}{}", part,
-                      results::coloured(works ? "ok       " : "missing  ",
-                                        works ? results::Colour::green : results::Colour::red, colour));
+    const Colour colour = works ? Colour::green : Colour::red;
+    text += formatted("{:<10}{}", part, results::coloured(works ? "ok       " : "missing  ", colour, use_colour()));
     text += wrapped(std::string(margin, ' ') + detail, margin).substr(margin);
     return works;
   };
@@ -49,7 +52,7 @@ std::string doctor_text(int device, bool colour) {
   const run::LocalToolchain toolchain(no_cache);
   std::optional<run::GpuSession> session;
   const bool runs = examine("GPU", [&] {
-    const cuda::Gpu gpu = cuda::query_gpu(device);
+    const cuda::Gpu gpu = cuda::query_gpu(std::max(0, given.device));
     if (compiles) static_cast<void>(session.emplace(gpu, true, toolchain).streams());
     return formatted("{} ({}), {} SMs, {} of L2, a driver for CUDA {}", gpu.target.name, arch_name(gpu.target.arch),
                      gpu.target.sms, bytes_text(static_cast<double>(gpu.target.l2_bytes)), gpu.driver_version);
@@ -67,13 +70,14 @@ std::string doctor_text(int device, bool colour) {
     return folder.string();
   });
 
-  std::vector<std::string> given{"planned counts", "predictions"};
-  if (compiles && audits) given.emplace_back("the SASS audit");
-  if (runs && !compiles) given.emplace_back("measurements of bundles");
-  if (runs && compiles) given.emplace_back("checksums and times");
-  if (runs && compiles && audits) given.emplace_back("hit rates by latency");
-  if (has_cupti && counts) given.emplace_back("hit rates by counters");
-  return text + "\n" + wrapped(formatted("On this machine `cacheprobe run` gives: {}.", joined(given, ", ")));
+  std::vector<std::string> offered{"planned counts", "predictions"};
+  if (compiles && audits) offered.emplace_back("the SASS audit");
+  if (runs && !compiles) offered.emplace_back("measurements of bundles");
+  if (runs && compiles) offered.emplace_back("checksums and times");
+  if (runs && compiles && audits) offered.emplace_back("hit rates by latency");
+  if (has_cupti && counts) offered.emplace_back("hit rates by counters");
+  std::cout << text + "\n" + wrapped(formatted("On this machine `cacheprobe run` gives: {}.", joined(offered, ", ")));
+  return 0;
 }
 
 }  // namespace cacheprobe::app

@@ -7,14 +7,15 @@
 #include "core/support/printable.h"
 #include "core/support/text.h"
 #include "core/support/wrapping.h"
-#include "core/target/catalogue.h"
 #include "experiment/streams/traffic.h"
 #include "run/pipeline/planning.h"
-#include "run/pipeline/run.h"
 #include "run/pipeline/watchdog.h"
 
 namespace cacheprobe::app {
 namespace {
+
+using experiment::Kernel;
+using experiment::Plan;
 
 // Lists a stream's parameters, or the launch's if `stream` is null.
 std::string params_text(const experiment::Point& point, const experiment::Stream* stream) {
@@ -30,14 +31,14 @@ std::string params_text(const experiment::Point& point, const experiment::Stream
   return wrapped(formatted("  {}: {}", owner, joined(parts, ", ")), 6);
 }
 
-std::string planned_label(const experiment::Plan& plan, std::size_t index) {
+std::string planned_label(const Plan& plan, std::size_t index) {
   std::string label = formatted("#{}", index + 1);
   for (const std::string& axis : plan.axes)
     label += formatted(" {}={}", axis, value_text(axis, *plan.points[index].point.param(axis)));
   return label;
 }
 
-std::string plan_text(const experiment::Plan& plan, const run::KernelSet& kernels) {
+std::string plan_text(const Plan& plan, const run::KernelSet& kernels) {
   std::vector<std::string> targets;
   for (const experiment::PlannedPoint& planned : plan.points) {
     const std::string name = formatted("{} ({})", planned.point.target->name, arch_name(planned.point.target->arch));
@@ -69,19 +70,18 @@ std::string plan_text(const experiment::Plan& plan, const run::KernelSet& kernel
   return text;
 }
 
-std::string legend(const experiment::Plan& plan, const run::KernelSet& kernels, const experiment::Kernel& kernel) {
+std::string legend(const Plan& plan, const run::KernelSet& kernels, const Kernel& kernel) {
   std::size_t first = 0;
   while (&kernels.of(plan.points[first].point).kernel != &kernel) ++first;
   return formatted("// {}, first used by {}\n", kernel.name,
                    trimmed(wrapped(planned_label(plan, first))).substr(0, page_width));
 }
 
-std::string dump_text(const experiment::Config& config, Stage stage, std::optional<int> arch) {
+std::string dump_text(const Config& config, Stage stage, const Arguments& given) {
   const run::LocalToolchain toolchain(cuda::DiskCache::standard());
   run::KernelSet kernels;
-  const std::vector<experiment::Plan> plans =
-      run::plan_and_compile({config}, arch ? reference_target(*arch) : run::local_target(), toolchain, kernels);
-  const experiment::Plan& plan = plans.front();
+  const std::vector<Plan> plans = run::plan_and_compile({config}, planned_target(given), toolchain, kernels);
+  const Plan& plan = plans.front();
   if (stage == Stage::plan) return plan_text(plan, kernels);
 
   std::string text;
@@ -90,9 +90,9 @@ std::string dump_text(const experiment::Config& config, Stage stage, std::option
     if (!entry.is_supported) text += formatted("// #{} has no kernel: {}\n", i + 1, entry.audit.reason);
   }
   if (stage != Stage::sass) {
-    for (const experiment::Kernel* kernel : kernels.kernels()) text += legend(plan, kernels, *kernel);
-    std::map<int, std::vector<const experiment::Kernel*>> by_arch;
-    for (const experiment::Kernel* kernel : kernels.kernels()) by_arch[kernels.of(*kernel).arch].push_back(kernel);
+    for (const Kernel* kernel : kernels.kernels()) text += legend(plan, kernels, *kernel);
+    std::map<int, std::vector<const Kernel*>> by_arch;
+    for (const Kernel* kernel : kernels.kernels()) by_arch[kernels.of(*kernel).arch].push_back(kernel);
     for (const auto& [own_arch, own] : by_arch) {
       const std::string source = experiment::program_source(own);
       text += stage == Stage::source ? source
@@ -102,7 +102,7 @@ std::string dump_text(const experiment::Config& config, Stage stage, std::option
   }
   kernels.compile(toolchain);
   kernels.audit(toolchain);
-  for (const experiment::Kernel* kernel : kernels.kernels()) {
+  for (const Kernel* kernel : kernels.kernels()) {
     const run::KernelSet::Entry& entry = kernels.of(*kernel);
     if (entry.program != nullptr && !entry.program->error.empty()) throw cuda::CompileError(entry.program->error);
     if (entry.sass.empty()) throw Unavailable(entry.audit.reason);
@@ -114,8 +114,8 @@ std::string dump_text(const experiment::Config& config, Stage stage, std::option
 }  // namespace
 
 int dump_command(const Arguments& given) {
-  for (const experiment::Config& config : load_configs(given))
-    std::cout << printable(dump_text(config, named<Stage>(given.stage).value(), given.parsed_arch()));
+  for (const Config& config : load_configs(given))
+    std::cout << printable(dump_text(config, named<Stage>(given.stage).value(), given));
   return 0;
 }
 

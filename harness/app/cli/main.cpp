@@ -10,7 +10,6 @@
 #include "core/support/printable.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
-#include "run/pipeline/run.h"
 
 namespace cacheprobe::app {
 namespace {
@@ -145,8 +144,7 @@ int run_program(int argc, char** argv) {
   CLI::App app("Measures what load and store modifiers do in an NVIDIA GPU's caches.", "cacheprobe");
   Arguments given;
   define_commands(app, given);
-  std::vector<std::string> commands;
-  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+  const std::vector<std::string> commands = transformed(app.get_subcommands({}), &CLI::App::get_name);
   if (const std::string first = argc > 1 ? argv[1] : "-"; !first.starts_with('-') && !contains(commands, first)) {
     throw InputError(formatted("unknown command `{}`: {}", first,
                                first.ends_with(".toml") ? "did you mean `cacheprobe run " + shell_quoted(first) + "`?"

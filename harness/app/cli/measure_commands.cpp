@@ -4,9 +4,13 @@
 #include "app/cli/commands.h"
 #include "app/cli/output_kinds.h"
 #include "app/cli/outputs.h"
-#include "app/cli/recovery.h"
 #include "core/support/files.h"
+#include "core/support/number_text.h"
+#include "core/support/text.h"
+#include "core/target/target_file.h"
 #include "run/bundle/jit_toolchain.h"
+#include "run/characterize/characterize.h"
+#include "run/pipeline/session.h"
 #include "run/profilers/relaunch.h"
 #include "run/tune/tune.h"
 
@@ -23,11 +27,26 @@ run::RunOptions run_options(const Arguments& given) {
   return options;
 }
 
+std::string characterize_text(const cuda::Gpu& gpu) {
+  const Progress progress = progress_on_standard_error();
+  const run::LocalToolchain toolchain(cuda::DiskCache::standard());
+  run::GpuSession session(gpu, false, toolchain);
+  run::Experiments experiments(session.streams(), gpu.target, toolchain);
+  const run::Characterization found = run::characterize(experiments, gpu.target, progress);
+  return formatted(
+             "# Written by `cacheprobe characterize` with CUDA {}. The counts, the clock and l2_bytes are the "
+             "driver's.\n"
+             "# By timing, one SM finds {} in its own part of L2, and part of a buffer of up to {} in L2 as a whole.\n",
+             cuda::nvrtc_info().version, bytes_text(static_cast<double>(found.near_l2_bytes)),
+             bytes_text(static_cast<double>(found.any_l2_bytes))) +
+         target_file_text(found.target);
+}
+
 }  // namespace
 
 int run_command(const Arguments& given) {
   run::RunOptions options = run_options(given);
-  std::vector<experiment::Config> configs;
+  std::vector<Config> configs;
   if (std::ranges::any_of(given.inputs, [](const std::string& path) { return std::filesystem::is_directory(path); })) {
     if (given.inputs.size() > 1) throw InputError("a bundle runs by itself; put the other configs in it");
     const std::filesystem::path folder = given.inputs.front();
@@ -53,8 +72,8 @@ int tune_command(const Arguments& given) {
 }
 
 int characterize_command(const Arguments& given) {
-  const std::string text =
-      with_digest(characterize_text(std::max(0, given.device), progress_on_standard_error()), OutputKind::target);
+  const cuda::Gpu gpu = cuda::query_gpu(std::max(0, given.device));
+  const std::string text = with_digest(characterize_text(gpu), OutputKind::target);
   if (given.output != "-") deliver_source(text, given);
   std::cout << text;
   return 0;

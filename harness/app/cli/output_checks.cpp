@@ -27,7 +27,7 @@ fs::path path_of_output(const std::string& output) { return output == "-" ? "/de
 
 void check_not_an_output(const fs::path& input, const Arguments& given) {
   for (const auto& [flag, path] : outputs_of(given)) {
-    if (std::error_code ignored; fs::is_regular_file(input, ignored) && is_same_file(input, path_of_output(path)))
+    if (fs::is_regular_file(status_of(input)) && is_same_file(input, path_of_output(path)))
       throw InputError(formatted("{} would overwrite the {} {}", flag, given.command == "import" ? "profile" : "input",
                                  input.string()));
   }
@@ -35,8 +35,7 @@ void check_not_an_output(const fs::path& input, const Arguments& given) {
 
 void check_outside_bundles(const std::string& flag, const std::string& path, const Arguments& given) {
   std::vector<std::string> bundles = given.inputs;
-  std::error_code ignored;
-  std::erase_if(bundles, [&](const std::string& input) { return !fs::is_directory(input, ignored); });
+  std::erase_if(bundles, [](const std::string& input) { return !fs::is_directory(status_of(input)); });
   if (given.command == "bundle") bundles.push_back(given.output);
   for (const std::string& folder : bundles) {
     if (run::is_part_of_bundle(path, folder))
@@ -53,28 +52,20 @@ void check_replaceable(const std::string& flag, const std::string& path, OutputK
     throw InputError(formatted("{} needs a file for the results, and {} looks like code", flag, path));
 
   const Content content = content_of(path, kind);
-  if (content == Content::edited) {
-    throw InputError(formatted(
-        "{} would replace {}, which has been edited since cacheprobe wrote it; name another file, or add --force", flag,
-        path));
-  }
-  if (content == Content::foreign) {
-    throw InputError(formatted("{} would replace {}, which is not {}; name another file, or add --force", flag, path,
-                               description_of(kind)));
-  }
+  if (content != Content::edited && content != Content::foreign) return;
+  const std::string why =
+      content == Content::edited ? "has been edited since cacheprobe wrote it" : "is not " + description_of(kind);
+  throw InputError(formatted("{} would replace {}, which {}; name another file, or add --force", flag, path, why));
 }
 
 // A terminal and /dev/null take any number of outputs.
 bool outputs_collide(const std::string& one, const std::string& other) {
   if (one == "-" && other == "-") return true;
-  std::error_code ignored;
-  return is_same_file(path_of_output(one), path_of_output(other)) &&
-         !fs::is_character_file(path_of_output(one), ignored);
+  const fs::path file = path_of_output(one);
+  return is_same_file(file, path_of_output(other)) && !fs::is_character_file(status_of(file));
 }
 
-}  // namespace
-
-void route_outputs(Arguments& given) try {
+void route_outputs(Arguments& given) {
   std::vector<std::string*> paths{&given.json, &given.csv, &given.html, &given.junit};
   if (given.command != "bundle") paths.push_back(&given.output);
   for (std::string* path : paths) {
@@ -87,11 +78,12 @@ void route_outputs(Arguments& given) try {
       *path = "/dev/stderr";
     }
   }
-} catch (const std::system_error& error) {
-  throw InputError(error.what());
 }
 
-void check_output_paths(const Arguments& given) try {
+}  // namespace
+
+void route_and_check_outputs(Arguments& given) try {
+  route_outputs(given);
   const std::map<std::string, std::string> outputs = outputs_of(given);
   if (outputs.empty()) return;
   for (const auto& [flag, path] : outputs) {
@@ -105,7 +97,7 @@ void check_output_paths(const Arguments& given) try {
   if (given.target.find_first_of("/.") != std::string::npos) check_not_an_output(given.target, given);
   for (const std::string& input : given.inputs) {
     check_not_an_output(input, given);
-    if (std::error_code ignored; !fs::is_directory(input, ignored)) continue;
+    if (!fs::is_directory(status_of(input))) continue;
     for (const fs::directory_entry& entry : run::entries_of_bundle(input)) check_not_an_output(entry, given);
   }
 } catch (const std::system_error& error) {

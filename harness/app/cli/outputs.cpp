@@ -6,6 +6,7 @@
 
 #include "app/cli/output_kinds.h"
 #include "core/support/files.h"
+#include "core/support/paths.h"
 #include "core/support/printable.h"
 #include "core/support/text.h"
 #include "results/report/formats.h"
@@ -15,8 +16,6 @@
 
 namespace cacheprobe::app {
 namespace {
-
-namespace fs = std::filesystem;
 
 bool is_terminal(int descriptor) { return isatty(descriptor) != 0 && environment_variable("TERM") != "dumb"; }
 
@@ -43,10 +42,8 @@ int deliver(const RunResult& run, const Arguments& given, const TextMaker& for_p
                                  {given.junit, [&] { return results::junit_report(run, given.strict); }}}};
   TextMaker printed = for_people ? for_people : [&] { return results::terminal_report(run, use_colour()); };
   // Files are written before pipes, whose reader may stop reading. An output that fails does not stop the others.
-  std::stable_partition(formats.begin(), formats.end(), [](const Format& format) {
-    std::error_code ignored;
-    return !fs::is_other(fs::status(format.first, ignored));
-  });
+  const auto is_file = [](const Format& format) { return !std::filesystem::is_other(status_of(format.first)); };
+  std::stable_partition(formats.begin(), formats.end(), is_file);
   erase_progress();
   std::vector<std::string> failures;
   for (const auto& [path, text] : formats) {

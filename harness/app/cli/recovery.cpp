@@ -1,4 +1,4 @@
-#include "app/cli/recovery.h"
+#include "app/cli/commands.h"
 
 #include <unistd.h>
 
@@ -20,15 +20,15 @@
 namespace cacheprobe::app {
 namespace {
 
+namespace fs = std::filesystem;
+
 // The number of an open file that has no name.
 constexpr const char* handover_variable = "CACHEPROBE_HANDOVER";
 
 // A config that came through a pipe cannot be read a second time.
 bool can_start_again(const Arguments& given) {
-  return std::all_of(given.inputs.begin(), given.inputs.end(), [](const std::string& input) {
-    std::error_code ignored;
-    return std::filesystem::is_regular_file(input, ignored) || std::filesystem::is_directory(input, ignored);
-  });
+  const auto is_on_disk = [](fs::file_status input) { return fs::is_regular_file(input) || fs::is_directory(input); };
+  return std::ranges::all_of(given.inputs, is_on_disk, status_of);
 }
 
 // Returns only if it cannot be done.
@@ -41,14 +41,13 @@ void hand_over(const RunResult& run, const std::vector<std::string>& command) {
 }
 
 // A report that is there already has finished points, which one with unfinished rows must not replace.
-void deliver_unfinished(const RunResult& run, Arguments given, const std::filesystem::path& saved, std::size_t left) {
+void deliver_unfinished(const RunResult& run, Arguments given, const fs::path& saved, std::size_t left) {
   std::vector<std::string> untouched;
   if (!saved.empty() && saved != given.json) untouched.push_back(given.json);
   if (!saved.empty()) given.json.clear();
   for (std::string* report : {&given.csv, &given.html, &given.junit}) {
     std::error_code ignored;
-    if (std::filesystem::is_regular_file(*report, ignored) && !is_stream(*report) &&
-        !std::filesystem::is_empty(*report, ignored))
+    if (fs::is_regular_file(*report, ignored) && !is_stream(*report) && !fs::is_empty(*report, ignored))
       untouched.push_back(std::exchange(*report, ""));
   }
   deliver(run, given);
@@ -68,7 +67,7 @@ void deliver_unfinished(const RunResult& run, Arguments given, const std::filesy
       deliver(run, given);
       progress.discard(run);
     } else {
-      const std::filesystem::path saved = progress.save(run);
+      const fs::path saved = progress.save(run);
       if (run.cut != Cut::interrupt && !command.empty()) hand_over(run, command);
       deliver_unfinished(run, given, saved, left);
     }
@@ -81,7 +80,7 @@ void deliver_unfinished(const RunResult& run, Arguments given, const std::filesy
 
 }  // namespace
 
-int run_with_recovery(const std::vector<experiment::Config>& configs, run::RunOptions options, const Arguments& given) {
+int run_with_recovery(const std::vector<Config>& configs, run::RunOptions options, const Arguments& given) {
   SavedProgress progress(given.json);
   if (given.resume && !progress.has_a_file())
     throw InputError("--resume goes on from the file that --json names, so it needs --json FILE");

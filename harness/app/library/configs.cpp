@@ -77,7 +77,7 @@ std::vector<ConfigPoint> config_points(const std::string& path) {
 PointReport run_point(const ConfigPoint& point) try {
   static std::mutex mutex;
   static std::map<std::string, std::vector<PointReport>> by_file;
-  const std::lock_guard lock(mutex);
+  const std::scoped_lock lock(mutex);
   const std::vector<PointReport>& reports = remembered(by_file, point.file, [&] { return reports_of(point.file); });
   if (point.number - 1 >= reports.size()) throw InputError({point.file}, formatted("it has no point {}", point.number));
   return reports[point.number - 1];

@@ -116,11 +116,10 @@ Measurement measure(const Callable& work, Cache cache, const Callable& restore,
       .cache = state, .further_counters = counters, .keeps_lines = gpu.target.arch >= 80};
   const Metrics metrics = count_undisturbed(gpu, CallersWork(facts, work, restore));
 
-  Measurement measured{
-      "",
-      {},
-      metrics.absent,
-      formatted("on {}, from a {} L2:\n{}", gpu.target.name, name_of(state), results::metrics_text(metrics))};
+  Measurement measured;
+  measured.absent = metrics.absent;
+  measured.text =
+      formatted("on {}, from a {} L2:\n{}", gpu.target.name, name_of(state), results::metrics_text(metrics));
   for (const auto& [name, metric] : metrics.values) measured.values[name] = metric.value;
   for (const auto& [name, reason] : metrics.absent) measured.text += formatted("  no {}: {}\n", name, reason);
   return measured;

@@ -4,7 +4,7 @@
 #include "core/support/error.h"
 #include "core/support/process.h"
 #include "core/support/text.h"
-#include "results/report/code.h"
+#include "results/report/terminal.h"
 
 namespace cacheprobe {
 

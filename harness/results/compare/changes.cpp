@@ -3,12 +3,12 @@
 #include "core/result/keys.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
-#include "results/compare/checks.h"
-#include "results/compare/near_matches.h"
 #include "results/report/columns.h"
 
 namespace cacheprobe::results {
 namespace {
+
+bool has_no_figures(Status status) { return status == Status::error || status == Status::unsupported; }
 
 struct Band {
   double low;
@@ -215,6 +215,30 @@ void add_parameter_changes(const PointPair& pair, std::vector<Change>& changes) 
                      .amount = "by \"fill\""});
 }
 
+// For a point that only one of the results has.
+Change unpaired_change(const PointPair& pair) {
+  if (pair.after == nullptr) {
+    const Status old = pair.before->status;
+    const Drift drift = has_no_figures(old) ? Drift::unchecked : Drift::worse;
+    return {.subject = "point", .before = name_of(old), .after = "-", .drift = drift, .amount = "missing"};
+  }
+  const Status now = pair.after->status;
+  const Drift drift = now >= Status::fail ? Drift::worse : Drift::changed;
+  return {.subject = "point", .before = "-", .after = name_of(now), .drift = drift, .amount = "new"};
+}
+
+Drift status_drift(const PointResult& before, const PointResult& after) {
+  const Status old = before.status;
+  const Status now = after.status;
+  if (old == Status::error) return now == Status::fail ? Drift::worse : Drift::unchecked;
+  if (now >= Status::unsupported) return Drift::worse;
+  // A measurement, a prediction and an audit are held to different things.
+  const bool is_alike = on_gpu(before.method) ? on_gpu(after.method) : before.method == after.method;
+  if (!is_alike) return Drift::unchecked;
+  if (now == Status::skipped) return old < Status::skipped ? Drift::worse : Drift::unchecked;
+  return old >= Status::unsupported ? Drift::better : Drift::changed;
+}
+
 }  // namespace
 
 std::vector<Change> changes_in(const PointPair& pair, const ComparedKinds& kinds, double tolerance) {
@@ -225,8 +249,7 @@ std::vector<Change> changes_in(const PointPair& pair, const ComparedKinds& kinds
   add_parameter_changes(pair, changes);
   if (old != now || now == Status::error)
     changes.push_back({"status", name_of(old), name_of(now), status_drift(*pair.before, *pair.after)});
-  const auto has_nothing = [](Status status) { return status == Status::error || status == Status::unsupported; };
-  if (has_nothing(old) || has_nothing(now)) return changes;
+  if (has_no_figures(old) || has_no_figures(now)) return changes;
   add_check_changes(*pair.before, *pair.after, changes);
   add_code_changes(*pair.before, *pair.after, kinds, changes);
   add_metric_changes(pair, tolerance, changes);

@@ -1,4 +1,4 @@
-#include "results/compare/checks.h"
+#include "results/compare/compare.h"
 
 #include <set>
 
@@ -116,29 +116,6 @@ void add_audit_changes(const KernelAudit& before, const KernelAudit& after, std:
 }
 
 }  // namespace
-
-Change unpaired_change(const PointPair& pair) {
-  if (pair.after == nullptr) {
-    const Status old = pair.before->status;
-    const Drift drift = old != Status::error && old != Status::unsupported ? Drift::worse : Drift::unchecked;
-    return {.subject = "point", .before = name_of(old), .after = "-", .drift = drift, .amount = "missing"};
-  }
-  const Status now = pair.after->status;
-  const Drift drift = now >= Status::fail ? Drift::worse : Drift::changed;
-  return {.subject = "point", .before = "-", .after = name_of(now), .drift = drift, .amount = "new"};
-}
-
-Drift status_drift(const PointResult& before, const PointResult& after) {
-  const Status old = before.status;
-  const Status now = after.status;
-  if (old == Status::error) return now == Status::fail ? Drift::worse : Drift::unchecked;
-  if (now >= Status::unsupported) return Drift::worse;
-  // A measurement, a prediction and an audit are held to different things.
-  const bool is_alike = on_gpu(before.method) ? on_gpu(after.method) : before.method == after.method;
-  if (!is_alike) return Drift::unchecked;
-  if (now == Status::skipped) return old < Status::skipped ? Drift::worse : Drift::unchecked;
-  return old >= Status::unsupported ? Drift::better : Drift::changed;
-}
 
 void add_check_changes(const PointResult& before, const PointResult& after, std::vector<Change>& changes) {
   add_audit_changes(before.audit, after.audit, changes);

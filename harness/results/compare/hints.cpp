@@ -1,4 +1,4 @@
-#include "results/compare/checks.h"
+#include "results/compare/compare.h"
 
 #include <map>
 #include <set>
@@ -44,8 +44,9 @@ std::string hint_label(const AccessAudit& access) {
   return lines.empty() && access.facts->op == "prefetch" ? "prefetch" : joined(lines, "\n");
 }
 
-template <class Predicate>
-Accesses accesses_that(Accesses accesses, const Predicate& holds) {
+bool in_loop(const AccessAudit& access) { return access.facts->in_loop; }
+
+Accesses accesses_that(Accesses accesses, const auto& holds) {
   std::erase_if(accesses, [&](const AccessAudit* access) { return !holds(*access); });
   return accesses;
 }
@@ -58,10 +59,7 @@ std::vector<std::string> source_lines(const Accesses& accesses) {
     if (source.empty()) return {};
     places.emplace(source.substr(0, source.rfind(':')), source.size(), source);
   }
-  std::vector<std::string> lines;
-  lines.reserve(places.size());
-  for (const auto& place : places) lines.push_back(std::get<2>(place));
-  return lines;
+  return transformed(places, [](const auto& place) { return std::get<2>(place); });
 }
 
 // How much of some accesses has a hint, and how much lacks it.
@@ -102,7 +100,6 @@ bool share_fell(const ArgumentPair& pair, const AccessAudit& hinted) {
   const HintShare old = share_of_bytes(pair.before, hinted);
   const HintShare now = share_of_bytes(pair.after, hinted);
   if (now.without == old.without || !has_smaller_share(old, now)) return false;
-  const auto in_loop = [](const AccessAudit& access) { return access.facts->in_loop; };
   const Accesses looped = accesses_that(pair.before, in_loop);
   const Accesses looped_now = accesses_that(pair.after, in_loop);
   return (looped.empty() && looped_now.empty()) ||
@@ -177,7 +174,6 @@ std::map<std::uint32_t, Accesses> by_inputs(const Accesses& accesses) {
 
 // The accesses are all of one operation. What an address is computed from names an access better than its line does.
 HintLoss loss_of(const ArgumentPair& pair, const AccessAudit& hinted) {
-  const auto in_loop = [](const AccessAudit& access) { return access.facts->in_loop; };
   const auto has_it = [&](const AccessAudit* access) { return keeps_hint(*access, hinted); };
   const Accesses looped = accesses_that(pair.before, in_loop);
   const Accesses looped_now = accesses_that(pair.after, in_loop);

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/support/text.h"
-#include "results/compare/near_matches.h"
 #include "results/report/columns.h"
 
 namespace cacheprobe::results {
@@ -12,7 +11,7 @@ namespace {
 
 // A profile's own numbering says nothing about a kernel, and a GPU may be what is being compared. A number of blocks is
 // the same launch whether or not "fill" gave it.
-ParamMap shared_params(const PointResult& point, const ExperimentResult& own, const ExperimentResult& other) {
+MatchedPoint to_match(const PointResult& point, const ExperimentResult& own, const ExperimentResult& other) {
   ParamMap shared;
   for (const auto& [key, value] : point.params) {
     const bool incidental =
@@ -20,7 +19,7 @@ ParamMap shared_params(const PointResult& point, const ExperimentResult& own, co
         ((key == "target" || key == "device") && !contains(own.axes, key) && !contains(other.axes, key));
     if (!incidental && find_param(other.points.front().params, key) != nullptr) shared[key] = value;
   }
-  return shared;
+  return {.point = &point, .params = std::move(shared)};
 }
 
 // Whether each parameter is the same, or differs as the two GPUs do, which "0.5*L2" and "fill" make it.
@@ -44,16 +43,9 @@ std::string numbered_label(const ExperimentResult& experiment, const PointResult
   return std::string(trimmed(formatted("#{} {}", experiment.number_of(point), point_label(experiment, point))));
 }
 
-std::vector<MatchedPoint> points_to_match(const ExperimentResult& own, const ExperimentResult& other) {
-  std::vector<MatchedPoint> points;
-  points.reserve(own.points.size());
-  for (const PointResult& point : own.points) points.push_back({&point, shared_params(point, own, other)});
-  return points;
-}
-
 // In their order, where several have the same parameters. With `fills`, only the points that are known to fill the GPU
 // or only the others.
-void pair_equal_params(std::vector<MatchedPoint>& before, std::vector<MatchedPoint>& after, std::optional<bool> fills) {
+void pair_equal_params(MatchedPoints& before, MatchedPoints& after, std::optional<bool> fills) {
   const auto takes_part = [&](const MatchedPoint& each) {
     return each.partner == nullptr && (!fills || fills_gpu(*each.point).value_or(false) == *fills);
   };
@@ -72,8 +64,8 @@ void pair_equal_params(std::vector<MatchedPoint>& before, std::vector<MatchedPoi
 }
 
 std::vector<PointPair> pairs_within(const ExperimentResult& before, const ExperimentResult& after) {
-  std::vector<MatchedPoint> old = points_to_match(before, after);
-  std::vector<MatchedPoint> now = points_to_match(after, before);
+  auto old = transformed(before.points, [&](const PointResult& point) { return to_match(point, before, after); });
+  auto now = transformed(after.points, [&](const PointResult& point) { return to_match(point, after, before); });
   const bool may_scale = before.target.name != after.target.name && before.config_text == after.config_text;
   for (std::size_t i = 0; may_scale && i < std::min(old.size(), now.size()); ++i) {
     if (scales_with_gpu(old[i].params, before.target, now[i].params, after.target)) now[i].params = old[i].params;
@@ -109,8 +101,7 @@ ExperimentPair unpaired_experiment(const ExperimentResult& experiment, const Poi
 }  // namespace
 
 std::vector<ExperimentPair> pair_points(const RunResult& before, const RunResult& after) {
-  std::vector<const ExperimentResult*> waiting;
-  for (const ExperimentResult& experiment : before.experiments) waiting.push_back(&experiment);
+  auto waiting = transformed(before.experiments, [](const ExperimentResult& experiment) { return &experiment; });
   const auto count_named = [](const RunResult& run, const std::string& name) {
     return std::ranges::count(run.experiments, name, &ExperimentResult::name);
   };

@@ -1,4 +1,4 @@
-#include "results/compare/near_matches.h"
+#include "results/compare/matching.h"
 
 #include <set>
 
@@ -8,9 +8,7 @@ namespace cacheprobe::results {
 namespace {
 
 // Gives each old point the most similar new one that has its key. Two whose similarity is 0 are never paired.
-template <class KeyOf, class Similarity>
-void pair_most_similar(std::vector<MatchedPoint>& before, std::vector<MatchedPoint>& after, const KeyOf& key_of,
-                       const Similarity& similarity) {
+void pair_most_similar(MatchedPoints& before, MatchedPoints& after, const auto& key_of, const auto& similarity) {
   std::map<ParamMap, std::vector<MatchedPoint*>> candidates;
   for (MatchedPoint& now : after) {
     if (now.partner == nullptr) candidates[key_of(now)].push_back(&now);
@@ -38,7 +36,7 @@ std::uint64_t count_in(const ParamMap& params, const std::string& key) {
 }
 
 // The keys that can follow from the blocks: by default, or as "=launch.blocks".
-std::set<std::string> keys_that_follow_blocks(const std::vector<MatchedPoint>& points) {
+std::set<std::string> keys_that_follow_blocks(const MatchedPoints& points) {
   std::set<std::string> keys{"launch.carveout"};
   for (const MatchedPoint& each : points) {
     if (each.partner != nullptr || fills_gpu(*each.point) != true) continue;
@@ -69,7 +67,7 @@ std::optional<bool> fills_gpu(const PointResult& point) {
   return fills != nullptr ? std::optional(*fills == Value("true")) : std::nullopt;
 }
 
-void pair_across_fills(std::vector<MatchedPoint>& before, std::uint64_t old_sms, std::vector<MatchedPoint>& after) {
+void pair_across_fills(MatchedPoints& before, std::uint64_t old_sms, MatchedPoints& after) {
   std::set<std::string> following = keys_that_follow_blocks(after);
   following.merge(keys_that_follow_blocks(before));
   const auto key_of = [&](const MatchedPoint& each) {
@@ -99,7 +97,7 @@ void pair_across_fills(std::vector<MatchedPoint>& before, std::uint64_t old_sms,
   });
 }
 
-void pair_across_signatures(std::vector<MatchedPoint>& before, std::vector<MatchedPoint>& after) {
+void pair_across_signatures(MatchedPoints& before, MatchedPoints& after) {
   const auto similarity = [](const MatchedPoint& old, const MatchedPoint& now) -> std::size_t {
     if (!old.params.contains("kernel") || !now.params.contains("kernel")) return 0;
     return 1 + shared_ends(literal_text(old.params.at("kernel")), literal_text(now.params.at("kernel")));

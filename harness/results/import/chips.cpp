@@ -1,4 +1,4 @@
-#include "results/import/chips.h"
+#include "results/import/profile.h"
 
 #include <cmath>
 

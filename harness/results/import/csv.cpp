@@ -77,9 +77,8 @@ std::optional<CsvRow> CsvTable::row(std::string_view line, const Location& where
   const bool ours =
       fields.size() > 1 && (previous_.empty() || trimmed(line).starts_with('"') || repeats(0) || repeats(1));
   if (fields.size() < required_ && (!ours || filled_width(fields) == 0)) return std::nullopt;
-  if (fields.size() < required_) {
+  if (fields.size() < required_)
     throw InputError(where, formatted("the row is cut short: it has {} of {} fields", fields.size(), required_));
-  }
   if (filled_width(fields) > headings_.size()) {
     throw InputError(where, formatted("the row has {} fields and the header {}; a value with a `{}` in it needs quotes",
                                       filled_width(fields), headings_.size(), separator_));

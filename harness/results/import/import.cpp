@@ -4,13 +4,11 @@
 
 #include "core/support/error.h"
 #include "core/support/files.h"
-#include "results/import/chips.h"
+#include "core/support/sizes.h"
 #include "results/import/mapping.h"
 
 namespace cacheprobe::results {
 namespace {
-
-constexpr std::size_t most_profile_bytes = std::size_t{1} << 28U;
 
 Target profiled_target(const KernelIdentity& identity) { return {identity.device, profiled_arch(identity)}; }
 
@@ -69,6 +67,7 @@ ImportResult import_profile(Profile profile, const std::string& name) {
 }
 
 ImportResult import_file(const std::filesystem::path& path) try {
+  constexpr std::size_t most_profile_bytes = 256 * mib;
   return import_profile(parse_profile(read_file(path, most_profile_bytes), path.string()), path.stem().string());
 } catch (const std::system_error& error) {
   throw InputError(error.what());

@@ -6,7 +6,6 @@
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
-#include "results/import/chips.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -191,10 +190,8 @@ void map_ncu(Mapper& map) {
   }
   map_ncu_l1_rate(map);
   map_ncu_l2_rate(map);
-  const std::string l1_needs = formatted("{} and {}", counters::l1_sectors, counters::l1_hits);
-  const std::string l2_needs = formatted("{} and {}", counters::l2_sectors, counters::l2_near_hits);
-  map.mark_absent("l1_hit_rate", "it needs " + l1_needs);
-  map.mark_absent("l2_hit_rate", "it needs " + l2_needs);
+  map.mark_absent("l1_hit_rate", formatted("it needs {} and {}", counters::l1_sectors, counters::l1_hits));
+  map.mark_absent("l2_hit_rate", formatted("it needs {} and {}", counters::l2_sectors, counters::l2_near_hits));
   for (const char* name : {"gpu__time_duration.sum", "Duration"})
     map.mark_unlike("time_us", name,
                     "is taken under the profiler, which by default fixes the clocks and flushes caches");

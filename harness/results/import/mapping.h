@@ -23,10 +23,7 @@ struct MappedMetrics {
 // Findings on how not to misread a profiler's figures. `mapped` is what they were mapped to.
 [[nodiscard]] std::vector<Finding> profile_findings(const ProfiledKernel& kernel, const MappedMetrics& mapped);
 
-// Whether the profiler's figure of that name is a hit rate, in percent.
-[[nodiscard]] bool is_profiled_hit_rate(const std::string& name, const ProfiledValue& figure);
-
-// Whether it was above 100%, in the mean or in any launch.
+// Whether a profiler's hit rate was above 100%, in the mean or in any launch.
 [[nodiscard]] bool exceeds_100_percent(const ProfiledValue& rate);
 
 // A summary's rate is the mean of its launches' rates, however little some of them read. That is the share of all

@@ -2,7 +2,6 @@
 
 #include "core/support/numerals.h"
 #include "core/support/text.h"
-#include "results/import/chips.h"
 #include "results/import/csv.h"
 #include "results/import/transcript.h"
 

@@ -1,11 +1,10 @@
-#include "results/import/ncu_text.h"
+#include "results/import/transcript.h"
 
 #include <utility>
 
 #include "core/support/decimal.h"
 #include "core/support/numerals.h"
 #include "core/support/text.h"
-#include "results/import/chips.h"
 
 namespace cacheprobe::results {
 namespace {

@@ -3,7 +3,6 @@
 #include "core/support/encoding.h"
 #include "core/support/lines.h"
 #include "core/support/text.h"
-#include "results/import/ncu_text.h"
 #include "results/import/transcript.h"
 
 namespace cacheprobe::results {
@@ -60,15 +59,6 @@ bool has_title_of_a_launch(std::string_view text) {
     if (line.find(", Context ") != std::string_view::npos && parse_ncu_title(line)) return true;
   }
   return false;
-}
-
-// Whether it found any figure.
-bool read_ncu_text(std::string_view text, const std::string& origin, Transcript& transcript) {
-  const std::size_t kernels_before = transcript.kernels.size();
-  NcuTextReader reader;
-  for (Location where{origin, 1}; !text.empty(); ++where.line) reader.read(take_line(text), where, transcript);
-  reader.finish(transcript);
-  return transcript.kernels.size() > kernels_before;
 }
 
 [[noreturn]] void explain_no_figures(std::string_view text, const std::string& origin) {

@@ -57,6 +57,20 @@ using RowReader = std::function<void(std::string_view line, const Location& wher
 [[nodiscard]] RowReader nvprof_reader(std::string_view header, const Location& where);
 [[nodiscard]] RowReader ncu_reader(std::string_view header, const Location& where);
 
+// A line of Nsight Compute's text that says whose tables follow:
+//   scale(float *) (4096, 1, 1)x(256, 1, 1), Context 1, Stream 7, Device 0, CC 8.6
+// A summary for each GPU has a line with the device alone, and then the name is empty.
+struct NcuTitle {
+  KernelIdentity identity;  // With no process or launch.
+  bool is_summary = false;
+};
+
+// Empty for any other line.
+[[nodiscard]] std::optional<NcuTitle> parse_ncu_title(std::string_view line);
+
+// Reads what Nsight Compute prints without --csv, and returns whether it found any figure. Throws InputError.
+[[nodiscard]] bool read_ncu_text(std::string_view text, const std::string& origin, Transcript& transcript);
+
 // Turns printed figures into numbers. Throws InputError for one that is damaged or can be read in two ways.
 [[nodiscard]] std::vector<ProfiledKernel> read_values(const Transcript& transcript, ProfilerTool tool);
 

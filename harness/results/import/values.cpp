@@ -24,9 +24,8 @@ ScaledUnit unprefixed(const std::string& unit) {
   for (const std::string_view base : {"byte", "second", "s", "hz", "cycle", "sector", "request", "inst"}) {
     if (!lower.ends_with(base)) continue;
     const bool is_time = base == "s" || base == "second";
-    const Prefixes& prefixes = is_time ? of_time : of_counts;
-    const auto prefix = prefixes.find(lower.substr(0, lower.size() - base.size()));
-    if (prefix != prefixes.end()) return {is_time ? "second" : std::string(base), prefix->second};
+    const int* exponent = find_mapped(is_time ? of_time : of_counts, lower.substr(0, lower.size() - base.size()));
+    if (exponent != nullptr) return {is_time ? "second" : std::string(base), *exponent};
   }
   return {unit};
 }

@@ -1,4 +1,4 @@
-#include "results/report/code.h"
+#include "results/report/terminal.h"
 
 #include "core/support/text.h"
 #include "results/report/columns.h"

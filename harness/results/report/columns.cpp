@@ -10,6 +10,10 @@
 namespace cacheprobe::results {
 namespace {
 
+bool any_point_has(const ExperimentResult& experiment, const std::string& name) {
+  return std::ranges::any_of(experiment.points, [&](const auto& point) { return point.metrics.values.contains(name); });
+}
+
 Column axis_head(const ExperimentResult& experiment, const std::string& axis) {
   const Key* key = find_key(axis);
   if (key == nullptr) return {.heading = axis};
@@ -31,9 +35,8 @@ Cell sass_cell(const ExperimentResult& experiment, const PointResult& point) {
 
 // A rate that is uncertain by about a percentage point or more is shown with its range.
 std::string rate_text(const Metric& rate) {
-  if (rate.source == Source::latency && *rate.max - *rate.min > 0.02) {
+  if (rate.source == Source::latency && *rate.max - *rate.min > 0.02)
     return formatted("{:.0f}-{:.0f}%", std::floor(100 * *rate.min), std::ceil(100 * *rate.max));
-  }
   const double error = 100 * rate.uncertainty;
   if (error < 0.5) return formatted("{:.2f}%", 100 * rate.value);
   return formatted("{:.0f}±{:.0f}%", 100 * rate.value, std::ceil(error));
@@ -48,7 +51,7 @@ int dispensability(const ExperimentResult& experiment, const std::string& name) 
     });
   };
   const auto positive = [](double value) { return value > 0; };
-  if (!any_value(name, [](double) { return true; })) return -1;
+  if (!any_point_has(experiment, name)) return -1;
   const bool has_predictions =
       std::ranges::any_of(experiment.points, [](const PointResult& point) { return !point.prediction.values.empty(); });
   if (name == "bandwidth_gbs" && has_predictions) return 1;
@@ -59,9 +62,8 @@ int dispensability(const ExperimentResult& experiment, const std::string& name) 
                                [&](const CheckedExpectation& checked) { return checked.expectation.metric == name; });
   });
   if (expected && (unit_of(name) == Unit::rate || name.starts_with("dram_"))) return 0;
-  if (name.ends_with("_efficiency") && any_value(name, [](double value) { return value < 1; })) {
+  if (name.ends_with("_efficiency") && any_value(name, [](double value) { return value < 1; }))
     return any_value("latency_cycles", positive) ? 5 : 1;
-  }
   if (name == "dram_read_bytes" || name == "dram_bytes_estimate") return 2;
   if (name == "dram_write_bytes" && any_value("store_instructions", positive)) return 2;
   if (name == "time_us") return 3;
@@ -89,10 +91,7 @@ std::vector<std::string> phases_in(const ExperimentResult& experiment) {
   std::vector<std::string> phases;
   for (std::size_t number = 1; number <= most_streams; ++number) {
     const std::string phase = formatted("phase{}", number);
-    const std::string metric = phase + ".requested_bytes";
-    if (std::ranges::any_of(experiment.points,
-                            [&](const PointResult& point) { return point.metrics.find(metric) != nullptr; }))
-      phases.push_back(phase);
+    if (any_point_has(experiment, phase + ".requested_bytes")) phases.push_back(phase);
   }
   return phases;
 }
@@ -177,8 +176,7 @@ Colour status_colour(Status status) {
 std::vector<Column> result_columns(const ExperimentResult& experiment) {
   std::vector<Column> columns;
   const auto add = [&](const Column& head, const auto& cell_of) {
-    columns.push_back(head);
-    for (const PointResult& point : experiment.points) columns.back().cells.push_back(cell_of(point));
+    columns.emplace_back(head).cells = transformed(experiment.points, cell_of);
   };
   add({"#", {}, true}, [&](const PointResult& point) {
     return Cell{std::to_string(experiment.number_of(point)), Colour::faint};
@@ -203,23 +201,19 @@ std::vector<Column> result_columns(const ExperimentResult& experiment) {
     };
     add({kind.heading, {}, true, dispensable}, [&](const PointResult& point) { return cell_of(point.metrics); });
     if (!name.ends_with("_hit_rate")) continue;
-    if (std::ranges::any_of(experiment.points,
-                            [&](const PointResult& point) { return point.prediction.find(name) != nullptr; })) {
+    const auto is_predicted = [&](const PointResult& point) { return point.prediction.find(name) != nullptr; };
+    if (std::ranges::any_of(experiment.points, is_predicted))
       add({"model", {}, true}, [&](const PointResult& point) { return cell_of(point.prediction); });
-    }
     if (streams_differ(experiment, phases, name)) {
       add({"by stream", {}, true},
           [&](const PointResult& point) { return parts_cell(experiment.streams, name, point.metrics); });
     }
   }
-  if (std::ranges::any_of(experiment.points, [](const PointResult& point) { return !point.expectations.empty(); })) {
+  if (std::ranges::any_of(experiment.points, [](const PointResult& point) { return !point.expectations.empty(); }))
     add({"met", {}, true}, expectations_cell);
-  }
   add({"status"}, [](const PointResult& point) { return Cell{name_of(point.status), status_colour(point.status)}; });
   for (const std::string& counter : experiment.counters) {
-    if (!std::ranges::any_of(experiment.points,
-                             [&](const PointResult& point) { return point.metrics.find(counter) != nullptr; }))
-      continue;
+    if (!any_point_has(experiment, counter)) continue;
     add({counter, {}, true}, [&](const PointResult& point) { return metric_cell(counter, point.metrics); });
   }
   return columns;

@@ -10,6 +10,9 @@ namespace cacheprobe::results {
 // A row for each point: the axes that vary, the SASS and its verdict, the metrics worth showing, and the outcome.
 [[nodiscard]] std::vector<Column> result_columns(const ExperimentResult& experiment);
 
+// A row for each kind of access in a function of the user's code.
+[[nodiscard]] std::vector<Column> access_columns(const KernelAudit& audit);
+
 // "a.policy=cg a.size=16 KiB"; empty if nothing is swept.
 [[nodiscard]] std::string point_label(const ExperimentResult& experiment, const PointResult& point);
 

@@ -76,15 +76,11 @@ std::string csv_report(const RunResult& run) {
       sheet.put(Group::identity, "arch", target.arch != 0 ? arch_name(target.arch) : "");
       for (const auto& [key, value] : point.params) sheet.put(Group::parameter, key, csv_text(literal_text(value)));
 
-      std::vector<std::string> mnemonics;
-      for (const AccessAudit& access : point.audit.accesses) mnemonics.push_back(access.sass);
-      std::vector<std::string> findings;
-      for (const Finding& finding : point.findings) findings.push_back(finding.id);
       sheet.put(Group::outcome, "status", name_of(point.status));
       sheet.put(Group::outcome, "verdict", name_of(point.audit.verdict));
-      sheet.put(Group::outcome, "sass", csv_text(joined(mnemonics, " ")));
+      sheet.put(Group::outcome, "sass", csv_text(joined(transformed(point.audit.accesses, &AccessAudit::sass), " ")));
       put_metrics(sheet, point);
-      sheet.put(Group::remark, "findings", csv_text(joined(findings, " ")));
+      sheet.put(Group::remark, "findings", csv_text(joined(transformed(point.findings, &Finding::id), " ")));
       sheet.put(Group::remark, "reason", csv_text(joined(point.reasons, "; ")));
     }
   }

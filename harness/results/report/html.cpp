@@ -5,7 +5,6 @@
 #include "core/support/embedded.h"
 #include "core/support/printable.h"
 #include "core/support/text.h"
-#include "results/report/code.h"
 #include "results/report/columns.h"
 #include "results/report/remarks.h"
 #include "results/report/result_keys.h"
@@ -54,14 +53,12 @@ std::string html_section(const ExperimentResult& experiment, ResultKind kind, st
   std::string text = formatted("<section id=\"e{}\">\n<h2>{} <small>{}</small></h2>\n<p>{}</p>\n", number,
                                as_markup(experiment.name), archs_text(experiment), as_markup(experiment.description));
   if (kind == ResultKind::tuning)
-    text +=
-        formatted("<pre>{}\n{}</pre>\n", as_markup(search_text(experiment, false)), as_markup(advice_text(experiment)));
+    text += "<pre>" + as_markup(search_text(experiment, false) + "\n" + advice_text(experiment)) + "</pre>\n";
   if (kind != ResultKind::code) {
     text += "<div class=\"plots\"></div>\n<div class=\"points\">" + html_table(result_columns(experiment)) +
             "</div><div class=\"detail\"></div>\n";
     if (kind != ResultKind::profile)
-      text +=
-          formatted("<details><summary>Config</summary><pre>{}</pre></details>\n", as_markup(experiment.config_text));
+      text += "<details><summary>Config</summary><pre>" + as_markup(experiment.config_text) + "</pre></details>\n";
     return text + "</section>\n";
   }
   for (const PointResult& point : experiment.points) {

@@ -20,26 +20,24 @@ std::string printed_number(double value) {
   return value == std::floor(value) || std::abs(value) >= 1e6 ? count_text(value) : formatted("{:.8g}", value);
 }
 
-std::string imported_table(const char* heading, const std::vector<std::vector<std::string>>& rows, bool colour) {
-  if (rows.empty()) return "";
-  std::vector<Column> columns{{heading}, {"value", {}, true}, {"min", {}, true}, {"max", {}, true}, {"unit"}};
-  for (const std::vector<std::string>& row : rows) add_row(columns, row);
-  return render_table(without_empty_columns(columns), colour) + "\n";
-}
-
 std::string imported_tables(const ProfiledKernel& kernel, const Metrics& metrics, bool colour) {
-  std::vector<std::vector<std::string>> ours;
+  std::vector<Column> ours{{"metric"}, {"value", {}, true}, {"min", {}, true}, {"max", {}, true}, {"unit"}};
+  std::vector<Column> theirs = ours;
+  theirs.front().heading = "further counter";
   for (const MetricKind& kind : metric_kinds) {
     const Metric* metric = metrics.find(kind.name);
     if (metric == nullptr) continue;
     const auto bound = [&](std::optional<double> value) { return value ? metric_text(kind.name, *value) : ""; };
-    ours.push_back({kind.name, metric_cell(kind.name, metrics).text, bound(metric->min), bound(metric->max), ""});
+    add_row(ours, {kind.name, metric_cell(kind.name, metrics).text, bound(metric->min), bound(metric->max), ""});
   }
-  std::vector<std::vector<std::string>> theirs;
   const auto bound = [](std::optional<double> value) { return value ? printed_number(*value) : ""; };
   for (const auto& [name, figure] : kernel.values)
-    theirs.push_back({name, printed_number(figure.value), bound(figure.min), bound(figure.max), figure.unit});
-  return imported_table("metric", ours, colour) + imported_table("further counter", theirs, colour);
+    add_row(theirs, {name, printed_number(figure.value), bound(figure.min), bound(figure.max), figure.unit});
+  std::string text;
+  for (const std::vector<Column>& columns : {without_empty_columns(ours), without_empty_columns(theirs)}) {
+    if (!columns.empty()) text += render_table(columns, colour) + "\n";
+  }
+  return text;
 }
 
 std::string imported_remarks(const ProfiledKernel& kernel, const PointResult& point) {

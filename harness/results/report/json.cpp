@@ -98,18 +98,17 @@ std::string json_report(const RunResult& run) {
   KeyWriter{root}.optional("kernels", run.listings);
 
   std::string text = open_array_text(root, "experiments", 0);
-  for (std::size_t e = 0; e < run.experiments.size(); ++e) {
-    const ExperimentResult& experiment = run.experiments[e];
+  for (const ExperimentResult& experiment : run.experiments) {
     Json head{{"name", experiment.name},
               {"description", experiment.description},
               {"arch", stored_arch_name(experiment.target)},
               {"config", experiment.config_text},
               {"axes", experiment.axes}};
     if (experiment.tuning) head["tuning"] = *experiment.tuning;
-    text += (e > 0 ? ",\n  " : "\n  ") + open_array_text(head, "points", 2);
-    for (std::size_t i = 0; i < experiment.points.size(); ++i) {
-      const Json point = point_json(experiment.points[i], experiment.streams, run.conditions.profiler);
-      text += (i > 0 ? ",\n    " : "\n    ") + indented_text(point, 4);
+    text += (text.ends_with('[') ? "\n  " : ",\n  ") + open_array_text(head, "points", 2);
+    for (const PointResult& point : experiment.points) {
+      const Json entry = point_json(point, experiment.streams, run.conditions.profiler);
+      text += (text.ends_with('[') ? "\n    " : ",\n    ") + indented_text(entry, 4);
     }
     text += "\n   ]\n  }";
   }

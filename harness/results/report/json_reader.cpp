@@ -33,10 +33,9 @@ Conditions stored_conditions(const Stored& device) {
   const std::string counters = device.value("counters", "none");
   const std::string backend = device.at("backend");
   require(backend == "gpu" || backend == "model" || backend == "none", "its backend is unknown");
-  Conditions conditions{.method = Method::counters,
-                        .cause = device.value("reason", ""),
-                        .cuda_version = "",
-                        .profiler = counters == "ncu" || counters == "nvprof" ? counters : ""};
+  Conditions conditions;
+  conditions.cause = device.value("reason", "");
+  if (counters == "ncu" || counters == "nvprof") conditions.profiler = counters;
   // A run through nvprof falls back on latency probes. An imported profile, whose device has no sizes, cannot.
   if (counters == "latency" || (counters == "nvprof" && device.contains("sms"))) conditions.method = Method::latency;
   if (counters == "none") conditions.method = Method::timing_only;

@@ -34,8 +34,7 @@ std::string junit_report(const RunResult& run, bool strict) {
                                                                    : joined(point.reasons, "; ");
       if (!element.empty())
         cases += formatted("      <{} message=\"{}: {}\"/>\n", element, name_of(point.status), as_markup(reason));
-      cases +=
-          formatted("      <system-out>{}</system-out>\n    </testcase>\n", as_markup(metrics_text(point.metrics)));
+      cases += "      <system-out>" + as_markup(metrics_text(point.metrics)) + "</system-out>\n    </testcase>\n";
     }
     text += formatted(
         "  <testsuite name=\"{}\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n{}  </testsuite>\n",

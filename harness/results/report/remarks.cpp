@@ -23,15 +23,13 @@ class Remarks {
   }
 
   [[nodiscard]] std::vector<RemarkLine> lines() const {
-    std::vector<RemarkLine> result;
-    for (const Remark& remark : remarks_) {
+    return transformed(remarks_, [](const Remark& remark) {
       const bool names_its_rows = remark.text.find('#') != std::string::npos;
       const std::string example = names_its_rows ? ", for example" : formatted(", for example #{}", remark.example);
-      result.push_back({remark.label,
-                        formatted("#{}{}: {}", rows_text(remark.rows), remark.varies ? example : "", remark.text),
-                        remark.example});
-    }
-    return result;
+      const std::string text =
+          formatted("#{}{}: {}", rows_text(remark.rows), remark.varies ? example : "", remark.text);
+      return RemarkLine{.label = remark.label, .text = text, .example = remark.example};
+    });
   }
 
  private:
@@ -64,9 +62,8 @@ void add_absences(Remarks& remarks, std::size_t row, const PointResult& point, s
 
 std::vector<RemarkLine> remarks_on(const ExperimentResult& experiment) {
   Remarks remarks;
-  std::size_t row = 0;
   for (const PointResult& point : experiment.points) {
-    ++row;
+    const auto row = static_cast<std::size_t>(experiment.number_of(point));
     for (const std::string& reason : point.reasons) remarks.add(row, name_of(point.status), reason);
     for (const CheckedExpectation& checked : point.expectations) {
       if (checked.outcome == Outcome::not_applicable && point.status != Status::unsupported)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/support/names.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::results {
@@ -11,9 +12,7 @@ namespace {
 constexpr std::size_t gap = 2;
 
 std::vector<std::string> printable_lines(std::string_view text) {
-  std::vector<std::string> lines = split(text, '\n');
-  for (std::string& line : lines) line = printable_line(line);
-  return lines;
+  return transformed(split(text, '\n'), printable_line);
 }
 
 struct SizedColumn {
@@ -21,16 +20,12 @@ struct SizedColumn {
   std::size_t width;
 };
 
-std::vector<SizedColumn> sized(const std::vector<Column>& columns) {
-  std::vector<SizedColumn> result;
-  for (const Column& column : columns) {
-    std::size_t width = text_width(printable_line(column.heading));
-    for (const Cell& cell : column.cells) {
-      for (const std::string& line : printable_lines(cell.text)) width = std::max(width, text_width(line));
-    }
-    result.push_back({&column, width});
+SizedColumn sized(const Column& column) {
+  std::size_t width = text_width(printable_line(column.heading));
+  for (const Cell& cell : column.cells) {
+    for (const std::string& line : printable_lines(cell.text)) width = std::max(width, text_width(line));
   }
-  return result;
+  return {&column, width};
 }
 
 std::size_t total_width(const std::vector<SizedColumn>& columns) {
@@ -59,12 +54,11 @@ std::string render_row(const std::vector<SizedColumn>& columns, const std::vecto
 }
 
 std::string render_panel(const std::vector<SizedColumn>& columns, bool colour) {
-  std::vector<Cell> cells(columns.size());
-  for (std::size_t x = 0; x < columns.size(); ++x) cells[x] = {columns[x].column->heading, Colour::bold};
-  std::string text = render_row(columns, cells, colour);
+  const auto heading = [](const SizedColumn& each) { return Cell{each.column->heading, Colour::bold}; };
+  std::string text = render_row(columns, transformed(columns, heading), colour);
   for (std::size_t row = 0; row < columns.front().column->cells.size(); ++row) {
-    for (std::size_t x = 0; x < columns.size(); ++x) cells[x] = columns[x].column->cells[row];
-    text += render_row(columns, cells, colour);
+    const auto cell = [&](const SizedColumn& each) { return each.column->cells[row]; };
+    text += render_row(columns, transformed(columns, cell), colour);
   }
   return text;
 }
@@ -88,10 +82,10 @@ std::vector<Column> without_empty_columns(std::vector<Column> columns) {
   return columns;
 }
 
-bool fits_page(const std::vector<Column>& columns) { return total_width(sized(columns)) <= page_width; }
+bool fits_page(const std::vector<Column>& columns) { return total_width(transformed(columns, sized)) <= page_width; }
 
 std::string render_table(const std::vector<Column>& columns, bool colour) {
-  std::vector<SizedColumn> shown = sized(columns);
+  std::vector<SizedColumn> shown = transformed(columns, sized);
   while (total_width(shown) > page_width) {
     const auto least_needed =
         std::ranges::max_element(shown, {}, [](const SizedColumn& each) { return each.column->dispensable; });

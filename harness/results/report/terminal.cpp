@@ -1,11 +1,9 @@
 #include "results/report/terminal.h"
 
-#include <functional>
 #include <map>
 
 #include "core/support/number_text.h"
 #include "core/support/text.h"
-#include "results/report/code.h"
 #include "results/report/columns.h"
 #include "results/report/remarks.h"
 
@@ -58,12 +56,10 @@ std::string summary_text(const RunResult& run, bool colour) {
     points += experiment.points.size();
     for (const PointResult& point : experiment.points) ++counts[point.status];
   }
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [status, count] : counts) {
-    parts.push_back(coloured(formatted("{} {}", count, name_of(status)), status_colour(status), colour));
-  }
-  if (const std::size_t unchecked = run.count_points(std::mem_fn(&PointResult::lacks_a_check)); unchecked > 0)
+  std::vector<std::string> parts = transformed(counts, [&](const auto& count) {
+    return coloured(formatted("{} {}", count.second, name_of(count.first)), status_colour(count.first), colour);
+  });
+  if (const std::size_t unchecked = run.count_points(&PointResult::lacks_a_check); unchecked > 0)
     parts.back() += formatted("; for {} a check that was asked for could not be made", unchecked);
   return formatted("{}: {}\n", counted(points, run.kind == ResultKind::code ? "function" : "point"),
                    joined(parts, ", "));
@@ -75,9 +71,8 @@ std::string opening_text(const RunResult& run) {
   std::string text = wrapped(headline(run));
   if (!conditions.cause.empty())
     text += wrapped(formatted("{}: {}.", measured ? "No counters" : "Cannot measure here", conditions.cause));
-  if (const std::string named = gpus_text(run, false); measured && !named.empty()) {
+  if (const std::string named = gpus_text(run, false); measured && !named.empty())
     text += wrapped(formatted("The rows for {} are the model's predictions.", named));
-  }
   return text;
 }
 

@@ -15,6 +15,9 @@ namespace cacheprobe::results {
 // For a person, at 100 columns. It starts with the opening.
 [[nodiscard]] std::string terminal_report(const RunResult& run, bool colour);
 
+// For the user's code: each function's name, its table and what is wrong with it.
+[[nodiscard]] std::string code_report(const ExperimentResult& experiment, bool colour);
+
 // How the search went, with a table of the finalists. Both of these need an experiment that has a tuning.
 [[nodiscard]] std::string search_text(const ExperimentResult& experiment, bool colour);
 

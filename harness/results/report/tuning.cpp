@@ -25,8 +25,7 @@ Access access_of(const PointResult& point, const std::string& stream) {
 }
 
 // A line for each text, with the streams that have it, in the order in which they first do.
-template <class TextOf>
-std::vector<std::string> grouped_by_text(const std::vector<std::string>& streams, const TextOf& text_of) {
+std::vector<std::string> grouped_by_text(const std::vector<std::string>& streams, const auto& text_of) {
   std::vector<std::string> texts;
   std::map<std::string, std::vector<std::string>> users;
   for (const std::string& stream : streams) {
