@@ -4,8 +4,8 @@
 #include "core/support/files.h"
 #include "core/support/text.h"
 #include "experiment/streams/checksum.h"
-#include "experiment/streams/footprint.h"
-#include "experiment/streams/transactions.h"
+#include "experiment/streams/traffic.h"
+#include "experiment/streams/walk.h"
 #include "helpers.h"
 
 namespace cacheprobe::test {

@@ -1,7 +1,6 @@
 // What the description of a point tells the model.
 #include "experiment/streams/predict.h"
 
-#include "experiment/streams/model_requests.h"
 #include "helpers.h"
 
 namespace cacheprobe::test {

@@ -5,8 +5,8 @@
 
 #include "core/support/text.h"
 #include "experiment/streams/checksum.h"
-#include "experiment/streams/footprint.h"
 #include "experiment/streams/traffic.h"
+#include "experiment/streams/walk.h"
 #include "helpers.h"
 
 namespace cacheprobe::test {

@@ -9,7 +9,7 @@
 #include "experiment/streams/compile.h"
 #include "gpu.h"
 #include "results/report/terminal.h"
-#include "run/tune/stream_accesses.h"
+#include "run/tune/gpu_timer.h"
 #include "run/tune/tune.h"
 
 namespace cacheprobe::test {

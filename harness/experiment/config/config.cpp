@@ -10,7 +10,6 @@
 #include "core/support/text.h"
 #include "core/toml/reader.h"
 #include "experiment/config/keys.h"
-#include "experiment/config/set_values.h"
 
 namespace cacheprobe::experiment {
 namespace {

@@ -1,5 +1,4 @@
-#include "experiment/config/index_cells.h"
-
+// Takes one line of an index file apart.
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -10,6 +9,7 @@
 #include "core/support/names.h"
 #include "core/support/numerals.h"
 #include "core/support/text.h"
+#include "experiment/config/index_text.h"
 
 namespace cacheprobe::experiment {
 namespace {

@@ -1,4 +1,4 @@
-#include "experiment/config/index_separators.h"
+// Finds the commas, blanks and points of an index file that can be read in two ways.
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "core/support/lines.h"
 #include "core/support/numerals.h"
 #include "core/support/text.h"
-#include "experiment/config/index_cells.h"
+#include "experiment/config/index_text.h"
 
 namespace cacheprobe::experiment {
 namespace {

@@ -8,8 +8,6 @@
 #include "core/support/lines.h"
 #include "core/support/names.h"
 #include "core/support/text.h"
-#include "experiment/config/index_cells.h"
-#include "experiment/config/index_separators.h"
 
 namespace cacheprobe::experiment {
 namespace {

@@ -16,4 +16,8 @@ namespace cacheprobe::experiment {
 void check_key(const Config& config, const std::string& dotted, const Location& where);
 [[nodiscard]] Value parse_value(const std::string& dotted, const Literal& literal, const Target& target);
 
+// The values of `--set KEY=1,2,3`. `key` is null for a list of names. Throws InputError, with no place, where the
+// commas may be inside a number, or one unit may be meant for several values.
+[[nodiscard]] std::vector<std::string> split_set_values(std::string_view list, const Key* key);
+
 }  // namespace cacheprobe::experiment

@@ -1,11 +1,11 @@
-#include "experiment/config/set_values.h"
-
+// Splits the list of a --set, and refuses one that can be read in two ways.
 #include <algorithm>
 #include <cmath>
 
 #include "core/support/decimal.h"
 #include "core/support/number_text.h"
 #include "core/support/text.h"
+#include "experiment/config/keys.h"
 
 namespace cacheprobe::experiment {
 namespace {

@@ -5,7 +5,7 @@
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
-#include "experiment/streams/footprint.h"
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment::findings {
 namespace {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/result/result.h"
+#include "experiment/judge/evidence.h"
 #include "experiment/sweep/plan.h"
 
 namespace cacheprobe::experiment {
@@ -14,5 +15,8 @@ namespace cacheprobe::experiment {
 [[nodiscard]] CheckedExpectation check_expectation(const Expectation& expectation, const Plan& plan,
                                                    const std::vector<PointResult>& results, std::size_t index,
                                                    const Conditions& conditions);
+
+// Compares a point that ran on a GPU with its plan: by its counters or its latency probe, and by its checksum.
+[[nodiscard]] std::vector<CrossCheck> cross_checks_of(const Point& point, const Evidence& evidence, Method method);
 
 }  // namespace cacheprobe::experiment

@@ -1,7 +1,7 @@
-#include "experiment/judge/cross_checks.h"
-
+// Whether the GPU did what the plan says.
 #include "core/support/number_text.h"
 #include "core/support/text.h"
+#include "experiment/judge/checks.h"
 #include "experiment/judge/gather.h"
 #include "experiment/streams/checksum.h"
 

@@ -3,7 +3,6 @@
 #include "core/support/text.h"
 #include "experiment/findings/findings.h"
 #include "experiment/judge/checks.h"
-#include "experiment/judge/cross_checks.h"
 #include "experiment/judge/gather.h"
 
 namespace cacheprobe::experiment {

@@ -2,7 +2,6 @@
 
 #include "core/support/number_text.h"
 #include "core/support/text.h"
-#include "experiment/streams/window.h"
 #include "measuring/l2_state.h"
 
 namespace cacheprobe::experiment {

@@ -1,7 +1,8 @@
-#include "experiment/streams/footprint.h"
-
+// How much of its buffer a stream touches.
 #include <cmath>
 #include <vector>
+
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
 

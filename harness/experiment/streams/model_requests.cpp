@@ -1,13 +1,13 @@
-#include "experiment/streams/model_requests.h"
-
+// Answers the model's calls for a warp's next requests, from the streams' patterns.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <limits>
 
 #include "core/support/sizes.h"
-#include "experiment/streams/footprint.h"
 #include "experiment/streams/occupancy.h"
+#include "experiment/streams/predict.h"
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
 namespace {

@@ -1,9 +1,7 @@
 #include "experiment/streams/predict.h"
 
 #include "core/support/error.h"
-#include "experiment/streams/model_requests.h"
 #include "experiment/streams/occupancy.h"
-#include "experiment/streams/window.h"
 #include "model/machine.h"
 
 namespace cacheprobe::experiment {

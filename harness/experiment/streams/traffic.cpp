@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/support/memo.h"
-#include "experiment/streams/transactions.h"
 
 namespace cacheprobe::experiment {
 namespace {

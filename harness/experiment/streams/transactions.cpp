@@ -1,7 +1,8 @@
-#include "experiment/streams/transactions.h"
-
+// How one warp's accesses become sectors and transactions.
 #include <algorithm>
 #include <array>
+
+#include "experiment/streams/traffic.h"
 
 namespace cacheprobe::experiment {
 

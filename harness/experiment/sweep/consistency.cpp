@@ -1,11 +1,11 @@
-#include "experiment/sweep/consistency.h"
-
+// Refuses a point whose values do not make sense together.
 #include <tuple>
 
 #include "core/support/number_text.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "experiment/streams/walk.h"
+#include "experiment/sweep/resolve.h"
 
 namespace cacheprobe::experiment {
 namespace {

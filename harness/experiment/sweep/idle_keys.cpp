@@ -1,6 +1,6 @@
-#include "experiment/sweep/idle_keys.h"
-
+// Finds keys that have no effect on any point of a sweep.
 #include "core/support/text.h"
+#include "experiment/sweep/sweep.h"
 
 namespace cacheprobe::experiment {
 namespace {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 
@@ -19,5 +20,11 @@ using Choices = std::map<std::string, const Literal*>;
 
 // The block count that "fill" or "cover" stands for at this point.
 [[nodiscard]] std::uint64_t named_block_count(const std::string& word, const Point& point);
+
+// Where a dotted key was set.
+using Locate = std::function<Location(const std::string& key)>;
+
+// Throws InputError, at the key that is likeliest to be wrong, unless the point's values make sense together.
+void check_point(const Point& point, const Locate& where);
 
 }  // namespace cacheprobe::experiment

@@ -5,7 +5,6 @@
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
-#include "experiment/sweep/idle_keys.h"
 #include "experiment/sweep/resolve.h"
 
 namespace cacheprobe::experiment {

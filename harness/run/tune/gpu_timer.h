@@ -11,6 +11,11 @@
 
 namespace cacheprobe::run {
 
+// The point as the search sees it: one access for each stream.
+[[nodiscard]] std::vector<TunableAccess> tunable_accesses(const experiment::Point& point);
+
+[[nodiscard]] experiment::Point with_policies(experiment::Point point, const Assignment& policies);
+
 // Compiles, audits and times one point under other policies.
 class GpuCandidateTimer final : public CandidateTimer {
  public:

@@ -8,7 +8,6 @@
 #include "run/pipeline/planning.h"
 #include "run/pipeline/session.h"
 #include "run/tune/gpu_timer.h"
-#include "run/tune/stream_accesses.h"
 
 namespace cacheprobe::run {
 namespace {

@@ -8,7 +8,6 @@
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/support/wrapping.h"
-#include "experiment/streams/export/host_code.h"
 #include "experiment/streams/traffic.h"
 
 namespace cacheprobe::experiment {

@@ -1,11 +1,11 @@
-#include "experiment/streams/export/host_code.h"
-
+// Writes the main() of an exported program.
 #include <cstring>
 #include <span>
 
 #include "core/support/text.h"
 #include "experiment/streams/arguments.h"
 #include "experiment/streams/checksum.h"
+#include "experiment/streams/export/export.h"
 #include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {

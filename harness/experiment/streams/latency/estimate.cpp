@@ -5,9 +5,9 @@
 
 #include "core/support/statistics.h"
 #include "core/support/text.h"
-#include "experiment/streams/footprint.h"
 #include "experiment/streams/latency/shape.h"
 #include "experiment/streams/traffic.h"
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
 namespace {
