@@ -2,6 +2,7 @@
 
 #include <system_error>
 
+#include "core/support/clock.h"
 #include "core/support/decimal.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
@@ -39,7 +40,7 @@ Metric ActivityMonitor::bytes_of_a_launch(Executor& executor, const Trial& trial
     ++launches;
     if (Clock::now() - started >= window_ / 2) rates.push_back(bytes_a_second(file_));
   }
-  const double seconds = std::chrono::duration<double>(Clock::now() - started).count();
+  const double seconds = seconds_since(started);
   for (double& rate : rates) rate *= seconds / launches;
   return summarise(rates, Source::estimate);
 }

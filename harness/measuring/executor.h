@@ -33,10 +33,7 @@ class CounterSource {
  public:
   using Launched = std::function<void(const Trial&)>;
 
-  CounterSource() = default;
   virtual ~CounterSource() = default;
-  CounterSource(const CounterSource&) = delete;
-  CounterSource& operator=(const CounterSource&) = delete;
 
   // Why a counter cannot be read; empty if it can.
   [[nodiscard]] virtual std::string missing_counter(const std::string& counter) = 0;

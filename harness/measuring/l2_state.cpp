@@ -3,12 +3,9 @@
 #include "ptx/integers.h"
 
 namespace cacheprobe::measuring {
-namespace {
 
 // Replacement is not strict LRU, so reading L2's own size leaves some older lines behind.
 constexpr std::uint64_t times_l2 = 3;
-
-}  // namespace
 
 void release_persisting_lines() {
   if (cuda::driver().cuCtxResetPersistingL2Cache == nullptr) return;

@@ -59,8 +59,7 @@ class Launchable {
   // Makes its memory ready. This is called before every launch, outside what is timed or counted.
   virtual void prepare() const = 0;
 
-  // Queues the work. In a timed launch, a chase writes the cycles that it took to `cycles_address`; in others that is
-  // 0.
+  // Queues the work. A chase writes the cycles that it took to `cycles_address`, which is 0 unless the launch is timed.
   virtual void launch(Extent extent, std::uint64_t cycles_address) const = 0;
 
   [[nodiscard]] const LaunchFacts& facts() const { return facts_; }

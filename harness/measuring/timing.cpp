@@ -61,9 +61,8 @@ std::vector<TimeSample> Timer::sample(const Trial& trial) {
 std::vector<TimeSample> Timer::baseline(const Launchable& work) {
   const LaunchFacts& facts = work.facts();
   if (facts.warms_up || facts.phases.size() > 1) return sample({&work, Extent::warmup});
-  return remembered(idle_, {facts.kernel, facts.threads, facts.cache}, [&] {
-    return sample({&work, Extent::nothing});
-  });
+  const Trial idle{&work, Extent::nothing};
+  return remembered(idle_, {facts.kernel, facts.threads, facts.cache}, [&] { return sample(idle); });
 }
 
 Metrics Timer::measure(const Launchable& work) {

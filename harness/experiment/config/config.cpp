@@ -51,10 +51,7 @@ Range read_range(const TomlReader& reader, const std::string& key, const toml::t
     throw InputError(reader.at(table), formatted("{}: a range needs `from`, `to`, and either `factor` or `step`", key));
   }
   const auto literal = [&](const char* name) { return reader.literal(key, *table.get(name)); };
-  return {.from = literal("from"),
-          .to = literal("to"),
-          .increment = literal(multiplies ? "factor" : "step"),
-          .multiplies = multiplies};
+  return {literal("from"), literal("to"), literal(multiplies ? "factor" : "step"), multiplies};
 }
 
 Setting read_setting(const TomlReader& reader, const TomlEntry& entry) {

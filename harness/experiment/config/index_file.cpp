@@ -59,12 +59,8 @@ std::string index_file_text(std::string bytes, const Location& file) {
 }  // namespace
 
 IndexTable parse_index_table(std::string bytes, const std::string& origin) {
-  IndexTable table;
-  if (is_npy(bytes)) {
-    table = indices_of_array(parse_npy(std::move(bytes), origin), {origin});
-  } else {
-    table = parse_index_text(index_file_text(std::move(bytes), {origin}), origin);
-  }
+  IndexTable table = is_npy(bytes) ? indices_of_array(parse_npy(std::move(bytes), origin), {origin})
+                                   : parse_index_text(index_file_text(std::move(bytes), {origin}), origin);
   if (table.entries.empty()) throw InputError({origin}, "the file holds no index");
   table.largest = *std::max_element(table.entries.begin(), table.entries.end());
   return table;

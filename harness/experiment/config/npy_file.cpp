@@ -59,13 +59,8 @@ std::string_view npy_field(std::string_view header, std::string_view key) {
   return header.substr(at + label.size());
 }
 
-struct NpyElement {
-  NpyArray::Kind kind;
-  std::size_t bytes;
-  bool big_endian;
-};
-
-NpyElement npy_element(std::string_view header) {
+// An array with no elements yet, of the type that the header names.
+NpyArray array_of_npy_type(std::string_view header) {
   struct Code {
     char letter;
     NpyArray::Kind kind;
@@ -83,7 +78,7 @@ NpyElement npy_element(std::string_view header) {
   const std::string_view type = descr.substr(has_order ? 1 : 0);
   for (const Code& code : codes) {
     if (type.size() != 2 || type[0] != code.letter || code.widths.find(type[1]) == std::string_view::npos) continue;
-    return {.kind = code.kind, .bytes = static_cast<std::size_t>(type[1] - '0'), .big_endian = descr.starts_with('>')};
+    return {.kind = code.kind, .element_bytes = static_cast<std::size_t>(type[1] - '0')};
   }
   throw InputError(
       formatted("the array's dtype is `{}`, which is no integer or float of up to 64 bits; convert it "
@@ -170,12 +165,13 @@ bool is_npy(std::string_view bytes) { return bytes.starts_with(npy_magic); }
 NpyArray parse_npy(std::string bytes, const std::string& origin) try {
   if (!is_npy(bytes)) throw InputError("this is no .npy file; write it with numpy.save");
   const std::string header = take_npy_header(bytes);
-  const NpyElement element = npy_element(header);
-  NpyArray array{
-      .kind = element.kind, .element_bytes = element.bytes, .shape = npy_shape(header), .data = std::move(bytes)};
+  NpyArray array = array_of_npy_type(header);
+  array.shape = npy_shape(header);
+  array.data = std::move(bytes);
   check_npy_size(array);
-  for (std::size_t at = 0; element.big_endian && at < array.data.size(); at += element.bytes)
-    std::reverse(array.data.data() + at, array.data.data() + at + element.bytes);
+  const bool big_endian = npy_field(header, "descr").starts_with("'>");
+  for (std::size_t at = 0; big_endian && at < array.data.size(); at += array.element_bytes)
+    std::reverse(array.data.data() + at, array.data.data() + at + array.element_bytes);
   const std::string_view order = npy_field(header, "fortran_order");
   if (order.starts_with("True")) {
     array.data = in_c_order(array);

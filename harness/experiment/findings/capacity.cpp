@@ -1,5 +1,5 @@
 // How a working set compares with a cache's capacity.
-#include <map>
+#include <numeric>
 #include <set>
 
 #include "core/support/number_text.h"
@@ -46,7 +46,7 @@ double working_set_bytes(const Point& point, Level level, double running) {
   const auto blocks = static_cast<double>(point.launch.blocks);
   double share = point.launch.cache == CacheState::warm && level == Level::l2 ? 1 : running / blocks;
   if (level == Level::l1) share /= std::min(blocks, static_cast<double>(point.target->sms));
-  std::map<std::size_t, double> by_buffer;
+  std::vector<double> by_buffer(point.streams.size());
   for (const Stream& stream : point.streams) {
     const Addresses& at = stream.addresses;
     const double repeats = static_cast<double>(schedule.accesses * schedule.copies) /
@@ -54,9 +54,7 @@ double working_set_bytes(const Point& point, Level level, double running) {
     const double lines = pieces_touched(at, schedule, ptx::line_bytes) * std::min(1.0, share * repeats);
     by_buffer[stream.buffer] = std::max(by_buffer[stream.buffer], lines);
   }
-  double lines = 0;
-  for (const auto& [buffer, own] : by_buffer) lines += own;
-  return lines * ptx::line_bytes;
+  return std::accumulate(by_buffer.begin(), by_buffer.end(), 0.0) * ptx::line_bytes;
 }
 
 double nominal_bytes(const Point& point, Level level) {

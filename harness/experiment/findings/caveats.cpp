@@ -62,8 +62,8 @@ void add_rate_caveats(const Observation& seen, const std::string& name, const Me
 void add_short_time(const Observation& seen) {
   constexpr double wanted_ticks = 10;  // A time of this many timer ticks is good to a tenth.
   const Metric* time = seen.metrics.find("time_us");
-  const auto reason = seen.metrics.absent.find("time_us");
-  if (reason != seen.metrics.absent.end() && reason->second == measuring::too_short_reason) {
+  const std::string* reason = find_mapped(seen.metrics.absent, "time_us");
+  if (reason != nullptr && *reason == measuring::too_short_reason) {
     seen.add({.id = "too_short_to_time", .text = measuring::too_short_reason});
   } else if (time != nullptr && time->value < wanted_ticks * timer_resolution_us) {
     seen.add({.id = "too_short_to_time",

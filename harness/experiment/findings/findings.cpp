@@ -11,12 +11,10 @@ std::vector<Family> families_along(const std::string& axis, const std::vector<Ob
                                    const std::vector<std::string>& axes) {
   std::vector<Family> families;
   std::map<std::vector<Value>, std::size_t> places;
+  std::vector<std::string> others = axes;
+  std::erase(others, axis);
   for (const Observation& seen : observations) {
-    std::vector<Value> others;
-    for (const std::string& other : axes) {
-      if (other != axis) others.push_back(seen.point.value_on(other));
-    }
-    const auto [place, is_new] = places.emplace(std::move(others), families.size());
+    const auto [place, is_new] = places.emplace(seen.point.values_on(others), families.size());
     (is_new ? families.emplace_back() : families[place->second]).push_back(&seen);
   }
   return families;
@@ -51,7 +49,8 @@ void add_findings(const std::vector<Observation>& observations, const std::vecto
   for (const Observation& seen : observations) {
     add_caveats(seen);
     if (seen.traffic.empty()) continue;
-    add_waste(seen);
+    add_wasted_sectors(seen);
+    add_overfetch(seen);
     add_bandwidth_causes(seen);
     add_waves(seen);
     add_placement(seen);

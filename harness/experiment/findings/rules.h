@@ -27,7 +27,8 @@ using Family = std::vector<const Observation*>;
 
 // These rules look at one point.
 void add_caveats(const Observation& seen);
-void add_waste(const Observation& seen);
+void add_wasted_sectors(const Observation& seen);
+void add_overfetch(const Observation& seen);
 void add_bandwidth_causes(const Observation& seen);
 void add_waves(const Observation& seen);
 void add_placement(const Observation& seen);

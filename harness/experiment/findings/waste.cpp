@@ -18,6 +18,8 @@ std::string wasteful_key(const Addresses& at, const Launch& launch) {
   return at.offset % ptx::line_bytes != 0 && whole_warps ? formatted("offset of {}", counted(at.offset, "byte")) : "";
 }
 
+}  // namespace
+
 void add_wasted_sectors(const Observation& seen) {
   const Stream* worst = nullptr;
   double least = 0.95;
@@ -68,13 +70,6 @@ void add_overfetch(const Observation& seen) {
                          bytes_text(asked), prefetches ? "what the policy prefetches" : "neighbouring sectors too"),
        .topic = prefetches ? "prefetched" : "overfetched",
        .weight = ratio});
-}
-
-}  // namespace
-
-void add_waste(const Observation& seen) {
-  add_wasted_sectors(seen);
-  add_overfetch(seen);
 }
 
 }  // namespace cacheprobe::experiment::findings

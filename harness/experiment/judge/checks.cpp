@@ -59,21 +59,19 @@ Reading read_metric(const std::string& asked, const Point& point, const PointRes
                     const Conditions& conditions) {
   const Metrics& metrics = result.metrics;
   if (metrics.values.empty()) return {.absent = "the point has no figures"};
+  const std::string owner = asked.substr(0, asked.find('.'));
   std::string name = asked;
   const MetricKind* kind = find_metric(asked);
   if (kind != nullptr && !metrics.values.contains(name) && !metrics.absent.contains(name)) {
-    if (const auto prefix = prefix_for(point, asked.substr(0, asked.find('.')), *kind)) name = *prefix + kind->name;
+    if (const auto prefix = prefix_for(point, owner, *kind)) name = *prefix + kind->name;
   }
   if (const Metric* metric = metrics.find(name)) {
+    const double value = metric->value;
+    if (metric->source != Source::latency) return {.value = value, .least = value, .most = value};
     // Timing gives bounds, and decides only if all of them lie on one side.
-    if (metric->source == Source::latency)
-      return {.value = metric->value,
-              .least = metric->min.value(),
-              .most = metric->max.value(),
-              .machine_lacks = !conditions.cause.empty()};
-    return {.value = metric->value, .least = metric->value, .most = metric->value};
+    const bool machine_lacks = !conditions.cause.empty();
+    return {.value = value, .least = metric->min.value(), .most = metric->max.value(), .machine_lacks = machine_lacks};
   }
-  const std::string owner = asked.substr(0, asked.find('.'));
   if (kind != nullptr && owner != asked &&
       !point.any([&](const Stream& s) { return belongs_to(owner, s) && kind->concerns(s.access); })) {
     return {.absent = formatted("nothing that {} is about happens in {} here", kind->name, owner)};

@@ -58,9 +58,8 @@ class Outcomes {
 
 // A prediction for a GPU that this toolkit cannot compile for is still what was asked for.
 void add_missing_audit(Outcomes& outcomes, const PointResult& result, Lack lack) {
-  const auto sass =
-      std::find_if(result.expectations.begin(), result.expectations.end(),
-                   [](const CheckedExpectation& checked) { return checked.expectation.metric == "sass"; });
+  const auto is_of_sass = [](const CheckedExpectation& checked) { return checked.expectation.metric == "sass"; };
+  const auto sass = std::find_if(result.expectations.begin(), result.expectations.end(), is_of_sass);
   const bool was_asked_for =
       sass != result.expectations.end() ? sass->outcome != Outcome::pass : result.method == Method::audit_only;
   if (lack == Lack::any_assembler && !was_asked_for) return;

@@ -15,14 +15,12 @@ uint32_t times(uint64_t count, uint32_t sum) { return static_cast<uint32_t>(coun
 template <class Term>
 uint32_t sum_over(uint64_t count, const Heartbeat& heartbeat, const Term& term) {
   std::atomic<uint32_t> total = 0;
-  parallel_ranges(
-      count,
-      [&](uint64_t begin, uint64_t end) {
-        uint32_t part = 0;
-        for (uint64_t i = begin; i < end; ++i) part += term(i);
-        total += part;
-      },
-      heartbeat);
+  const auto add_range = [&](uint64_t begin, uint64_t end) {
+    uint32_t part = 0;
+    for (uint64_t i = begin; i < end; ++i) part += term(i);
+    total += part;
+  };
+  parallel_ranges(count, add_range, heartbeat);
   return total;
 }
 

@@ -25,7 +25,7 @@ std::size_t kernels_per_program(std::size_t kernels) {
 }
 
 Program compile_program(std::vector<const Kernel*> kernels, int arch, const CompileSource& compile) {
-  Program program{.kernels = std::move(kernels), .binary = {}, .error = {}, .arch = arch};
+  Program program{.kernels = std::move(kernels), .arch = arch};
   try {
     program.binary = compile(program_source(program.kernels), program.kernels.front()->l1_opt_in);
   } catch (const cuda::CompileError& error) {

@@ -17,9 +17,9 @@ namespace cacheprobe::experiment {
 // Kernels that were compiled together. Their one cubin is what gets audited, checksummed, timed and counted.
 struct Program {
   std::vector<const Kernel*> kernels;
-  cuda::Binary binary;
-  std::string error;  // If it is not empty, there is no binary.
-  int arch = 0;       // The architecture of the cubin.
+  cuda::Binary binary = {};
+  std::string error = {};  // If it is not empty, there is no binary.
+  int arch = 0;            // The architecture of the cubin.
 };
 
 // Puts many kernels in each program, and compiles the programs in parallel. A kernel for which `compile` throws

@@ -1,7 +1,7 @@
 #include "experiment/streams/occupancy.h"
 
 #include <algorithm>
-#include <map>
+#include <numeric>
 
 #include "experiment/streams/walk.h"
 #include "model/machine.h"
@@ -69,14 +69,13 @@ bool is_paced(const Point& point, const Phase& phase) {
   if (target.is_board() || target.older_code_arch || target.arch < 70) return false;
   if (!launch.fills || launch.scope != Scope::grid || launch.warmup + launch.passes == 1 || phase.chases())
     return false;
-  std::map<std::size_t, std::uint64_t> by_buffer;
+  std::vector<uint64_t> by_buffer(point.streams.size());
   for (const Stream& stream : phase.streams) {
     const Addresses& at = stream.addresses;
     if (stream.memory == Memory::pinned) continue;
     by_buffer[stream.buffer] = std::max(by_buffer[stream.buffer], std::min(at.size, at.accesses * ptx::line_bytes));
   }
-  std::uint64_t bytes = 0;
-  for (const auto& buffer : by_buffer) bytes += buffer.second;
+  const uint64_t bytes = std::accumulate(by_buffer.begin(), by_buffer.end(), uint64_t{0});
   // Two partitions hold less than their size, as they copy each other's lines. Below seven eighths of it most loads hit
   // either way, and the passes are so short that waiting would show in the time.
   return bytes > (target.l2_partitions > 1 ? target.l2_bytes / 8 * 7 : target.l2_bytes);
@@ -87,21 +86,16 @@ void set_resident_blocks(Point& point, uint64_t resident) {
   launch.resident_blocks = resident;
   if (!launch.fills) return;
   const uint64_t blocks = point.target->sms * resident;
-  const auto set_param = [&](const std::string& key, uint64_t value) {
-    for (auto& param : point.params) {
-      if (param.first == key) param.second = value;
-    }
-  };
   // A default step_stride spans the whole grid, so it changes with the block count.
   for (Stream& stream : point.streams) {
     Addresses& at = stream.addresses;
     const uint64_t of_a_block = launch.threads * at.stride;
     if (launch.scope != Scope::grid || at.step_stride != launch.blocks * of_a_block) continue;
     at.step_stride = blocks * of_a_block;
-    set_param(stream.name + ".step_stride", at.step_stride);
+    point.set_param(stream.name + ".step_stride", at.step_stride);
   }
   launch.blocks = blocks;
-  set_param("launch.blocks", blocks);
+  point.set_param("launch.blocks", blocks);
 }
 
 }  // namespace cacheprobe::experiment

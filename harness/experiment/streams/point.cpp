@@ -7,6 +7,19 @@
 
 namespace cacheprobe::experiment {
 
+void Point::set_param(std::string_view key, const Value& value) {
+  for (auto& [name, own] : params) {
+    if (name == key) own = value;
+  }
+}
+
+std::vector<Value> Point::values_on(const std::vector<std::string>& axes) const {
+  std::vector<Value> values;
+  values.reserve(axes.size());
+  for (const std::string& axis : axes) values.push_back(value_on(axis));
+  return values;
+}
+
 std::vector<Phase> Point::phases() const {
   std::map<std::uint64_t, std::vector<Stream>> by_number;
   for (const Stream& stream : streams) by_number[stream.phase].push_back(stream);

@@ -33,8 +33,8 @@ struct Launch {
 
   // This counts threads alone. Registers and shared memory may allow fewer.
   [[nodiscard]] std::uint64_t most_blocks_on_an_sm(const Target& target) const {
-    return std::max<std::uint64_t>(1,
-                                   std::min(target.blocks_per_sm, target.threads_per_sm / (warps() * ptx::warp_size)));
+    const std::uint64_t by_threads = target.threads_per_sm / (warps() * ptx::warp_size);
+    return std::max<std::uint64_t>(1, std::min(target.blocks_per_sm, by_threads));
   }
   [[nodiscard]] std::uint64_t blocks_in_a_wave(const Target& target) const {
     return std::min(blocks, target.sms * resident_blocks);
@@ -115,11 +115,13 @@ struct Point : Workload {
   bool local = true;  // False if its target was named. Then it is predicted by the model, and not measured.
 
   [[nodiscard]] const Value* param(std::string_view key) const { return find_param(params, key); }
+  void set_param(std::string_view key, const Value& value);
 
   // Its value on an axis of its sweep. "fill" is one value, whatever count it gives for each kernel.
   [[nodiscard]] Value value_on(const std::string& axis) const {
     return axis == "launch.blocks" && launch.fills ? Value("fill") : *param(axis);
   }
+  [[nodiscard]] std::vector<Value> values_on(const std::vector<std::string>& axes) const;
 
   // The phases in the order that they run. The warm-up belongs to the first.
   [[nodiscard]] std::vector<Phase> phases() const;

@@ -8,9 +8,8 @@ namespace {
 
 cuda::Grid planned_grid(const Point& point, const Kernel& kernel) {
   const Launch& launch = point.launch;
-  cuda::Grid grid{.blocks = launch.blocks, .threads = kernel.timed ? launch.warps() * ptx::warp_size : launch.threads};
-  grid.shared_bytes = shared_bytes(point);
-  return grid;
+  const std::uint64_t threads = kernel.timed ? launch.warps() * ptx::warp_size : launch.threads;
+  return {.blocks = launch.blocks, .threads = threads, .shared_bytes = shared_bytes(point)};
 }
 
 }  // namespace

@@ -17,8 +17,7 @@ bool set_may_change_phases(const Config& config) {
 
 void check_metric_name(const Constraint& check, const Config& config, const std::set<std::string>& phases) {
   std::vector<std::string> known = names_in(metric_kinds);
-  known.emplace_back("sass");
-  known.insert(known.end(), {"when", "relative_to"});
+  known.insert(known.end(), {"sass", "when", "relative_to"});
   for (const Literal& counter : config.counters) known.push_back(counter.text);
   if (contains(known, check.key)) return;
   const std::string owner = check.key.substr(0, check.key.find('.'));
@@ -84,13 +83,6 @@ std::string reference_text(const std::vector<Constraint>& relative_to) {
   return joined(parts, ", ");
 }
 
-std::vector<Value> values_on(const std::vector<std::string>& axes, const Point& point) {
-  std::vector<Value> values;
-  values.reserve(axes.size());
-  for (const std::string& axis : axes) values.push_back(point.value_on(axis));
-  return values;
-}
-
 }  // namespace
 
 ExpectationReader::ExpectationReader(const Config& config, const Sweep& sweep)
@@ -124,7 +116,7 @@ ExpectationsByPoint ExpectationReader::read(const ExpectEntry& entry) {
   }
   ExpectationsByPoint by_point;
   for (const std::size_t i : picked) {
-    const auto found = references.places.find(values_on(references.axes, sweep_.points[i]));
+    const auto found = references.places.find(sweep_.points[i].values_on(references.axes));
     const auto reference = found != references.places.end() ? std::optional(found->second) : std::nullopt;
     if (reference == i) continue;  // A point is not held to a ratio with itself.
     for (Expectation& expectation : by_point[i] = checks_for(sweep_.points[i])) {
@@ -145,7 +137,7 @@ ExpectationReader::References ExpectationReader::references_of(const ExpectEntry
     };
     if (std::any_of(candidates.begin(), candidates.end(), differs)) references.axes.push_back(axis);
   }
-  for (const std::size_t i : candidates) references.places.emplace(values_on(references.axes, sweep_.points[i]), i);
+  for (const std::size_t i : candidates) references.places.emplace(sweep_.points[i].values_on(references.axes), i);
   return references;
 }
 

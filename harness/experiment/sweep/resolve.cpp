@@ -24,7 +24,7 @@ class Resolver {
 
   // The typed value, or the default. launch.blocks can still be "fill" or "cover" here, unlike in final_value().
   const Value& value(const std::string& key) {
-    if (const auto found = values_.find(key); found != values_.end()) return found->second;
+    if (const Value* known = find_mapped(values_, key)) return *known;
     if (!resolving_.insert(key).second) throw InputError(where(key), formatted("{} depends on itself", key));
     const auto chosen = choices_.find(key);
     Value result = chosen == choices_.end() ? default_value(key) : typed_value(key, *chosen->second);
@@ -124,7 +124,7 @@ class Resolver {
     };
     const std::string owner = key.substr(0, key.find('.'));
     const std::string name = key.substr(owner.size() + 1);
-    if (const auto found = fixed.find(name); found != fixed.end()) return found->second;
+    if (const Value* constant = find_mapped(fixed, name)) return *constant;
     if (owner != "launch") return stream_default(owner, name);
     if (name == "blocks") return any_chase() ? Value(one) : Value("fill");
     if (name == "threads") return any_chase() ? one : 256;

@@ -93,20 +93,10 @@ std::string CrossToolchain::by_clang(const std::string& source) const {
   const fs::path clang =
       cuda::find_toolkit_file("CACHEPROBE_CLANG", {"clang-14"}, "clang 14 (apt's clang-14, or conda-forge's clang=14)");
   const std::string arch = arch_name(std::min(board_.arch, newest_clang_arch));
-  std::vector<std::string> command{
-      clang,
-      "-x",
-      "cuda",
-      "--cuda-device-only",
-      "-nocudainc",
-      "-nocudalib",
-      "--cuda-path=/nonexistent",
-      "--cuda-gpu-arch=" + arch,
-      board_.address_bits == 32 ? "--target=armv7-linux-gnueabihf" : "--target=aarch64-linux-gnu",
-      "-std=c++17",
-      "-O2",
-      "-S",
-      "-w"};
+  const char* host = board_.address_bits == 32 ? "--target=armv7-linux-gnueabihf" : "--target=aarch64-linux-gnu";
+  std::vector<std::string> command{clang, "-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib"};
+  command.insert(command.end(), {"--cuda-path=/nonexistent", "--cuda-gpu-arch=" + arch, host});
+  command.insert(command.end(), {"-std=c++17", "-O2", "-S", "-w"});
   // Before sm_70 the least version will do. It has the votes and shuffles that those GPUs have.
   if (board_.arch >= 70)
     command.insert(command.end(), {"-Xclang", "-target-feature", "-Xclang", formatted("+ptx{}", board_.newest_ptx)});
@@ -146,14 +136,13 @@ std::string CrossToolchain::assembled(const std::string& ptx, bool l1_opt_in) co
   throw cuda::CompileError(crash.what());
 }
 
-std::vector<experiment::Program> CrossToolchain::compile(const std::vector<const experiment::Kernel*>& kernels,
-                                                         int /*arch*/) const {
-  return experiment::compile_in_batches(kernels, assembler_ ? assembler_->arch : board_.arch,
-                                        [&](const std::string& source, bool l1_opt_in) {
-                                          cuda::Binary binary{ptx_of(source), ""};
-                                          if (assembler_) binary.cubin = assembled(binary.ptx, l1_opt_in);
-                                          return binary;
-                                        });
+std::vector<Program> CrossToolchain::compile(const std::vector<const Kernel*>& kernels, int /*arch*/) const {
+  const auto compile_one = [&](const std::string& source, bool l1_opt_in) {
+    cuda::Binary binary{ptx_of(source), ""};
+    if (assembler_) binary.cubin = assembled(binary.ptx, l1_opt_in);
+    return binary;
+  };
+  return experiment::compile_in_batches(kernels, assembler_ ? assembler_->arch : board_.arch, compile_one);
 }
 
 std::string CrossToolchain::support_module(int /*arch*/) const {
@@ -162,7 +151,7 @@ std::string CrossToolchain::support_module(int /*arch*/) const {
   return ptx;
 }
 
-std::vector<AuditedKernel> CrossToolchain::audit(const experiment::Program& program) const try {
+std::vector<AuditedKernel> CrossToolchain::audit(const Program& program) const try {
   if (!assembler_) {
     throw Unavailable(
         formatted("no ptxas here knows {}; get the ptxas and nvdisasm of {}, and name their folder in "

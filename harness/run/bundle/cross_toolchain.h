@@ -12,10 +12,9 @@ class CrossToolchain final : public Toolchain {
  public:
   CrossToolchain(Target board, cuda::DiskCache cache);
 
-  [[nodiscard]] std::vector<experiment::Program> compile(const std::vector<const experiment::Kernel*>& kernels,
-                                                         int arch) const override;
+  [[nodiscard]] std::vector<Program> compile(const std::vector<const Kernel*>& kernels, int arch) const override;
   [[nodiscard]] std::string support_module(int arch) const override;  // As PTX.
-  [[nodiscard]] std::vector<AuditedKernel> audit(const experiment::Program& program) const override;
+  [[nodiscard]] std::vector<AuditedKernel> audit(const Program& program) const override;
   [[nodiscard]] std::string version() const override { return assembler_ ? assembler_->version : ""; }
   [[nodiscard]] Target local_target(const std::optional<cuda::Gpu>& /*gpu*/) const override { return board_; }
 

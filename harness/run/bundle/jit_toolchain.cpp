@@ -51,12 +51,11 @@ std::string JitToolchain::cubin_of(const std::string& file, bool l1_opt_in) cons
   throw Unavailable(error.what());
 }
 
-std::vector<experiment::Program> JitToolchain::compile(const std::vector<const experiment::Kernel*>& kernels,
-                                                       int arch) const {
+std::vector<Program> JitToolchain::compile(const std::vector<const Kernel*>& kernels, int arch) const {
   if (arch != manifest_.target.arch) throw Unavailable("the bundle has no code for " + arch_name(arch));
-  std::vector<experiment::Program> programs;
-  std::map<std::string, std::vector<const experiment::Kernel*>> by_file;
-  for (const experiment::Kernel* kernel : kernels) {
+  std::vector<Program> programs;
+  std::map<std::string, std::vector<const Kernel*>> by_file;
+  for (const Kernel* kernel : kernels) {
     const auto entry = manifest_.kernels.find(kernel->name);
     if (entry != manifest_.kernels.end() && entry->second.audit.accesses.size() == kernel->accesses.size()) {
       by_file[entry->second.file].push_back(kernel);
@@ -66,7 +65,7 @@ std::vector<experiment::Program> JitToolchain::compile(const std::vector<const e
     }
   }
   for (const auto& [file, own] : by_file) {
-    experiment::Program& program = programs.emplace_back(experiment::Program{own, {}, ""});
+    Program& program = programs.emplace_back(Program{own, {}, ""});
     if (!gpu_) continue;
     program.arch = gpu_->target.arch;
     try {
@@ -80,13 +79,12 @@ std::vector<experiment::Program> JitToolchain::compile(const std::vector<const e
 
 std::string JitToolchain::support_module(int /*arch*/) const { return cubin_of(manifest_.support, false); }
 
-std::vector<AuditedKernel> JitToolchain::audit(const experiment::Program& program) const try {
+std::vector<AuditedKernel> JitToolchain::audit(const Program& program) const try {
   if (!gpu_) throw Unavailable("no driver has compiled it");
   return audit_listing(program, cuda::disassemble(program.binary.cubin, program.arch, cache_));
 } catch (const Unavailable&) {
   std::vector<AuditedKernel> brought;
-  for (const experiment::Kernel* kernel : program.kernels)
-    brought.push_back({manifest_.kernels.at(kernel->name).audit});
+  for (const Kernel* kernel : program.kernels) brought.push_back({manifest_.kernels.at(kernel->name).audit});
   return brought;
 }
 

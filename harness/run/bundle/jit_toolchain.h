@@ -14,10 +14,9 @@ class JitToolchain final : public Toolchain {
   // Throws InputError for a bundle whose kernels another version of cacheprobe made.
   JitToolchain(Manifest manifest, std::filesystem::path folder, int device_index, cuda::DiskCache cache);
 
-  [[nodiscard]] std::vector<experiment::Program> compile(const std::vector<const experiment::Kernel*>& kernels,
-                                                         int arch) const override;
+  [[nodiscard]] std::vector<Program> compile(const std::vector<const Kernel*>& kernels, int arch) const override;
   [[nodiscard]] std::string support_module(int arch) const override;
-  [[nodiscard]] std::vector<AuditedKernel> audit(const experiment::Program& program) const override;
+  [[nodiscard]] std::vector<AuditedKernel> audit(const Program& program) const override;
   [[nodiscard]] std::string version() const override { return gpu_ ? gpu_->driver_version : ""; }
 
   // The GPU that is there, with the bundle's code. Without one it is the bundle's board, to be predicted.

@@ -28,8 +28,8 @@ void check_under_config(const fs::path& path, const fs::path& config_file) {
 }
 
 // The files that a config names go beside it, so that its text can stay as it is.
-void add_named_files(const experiment::Plan& plan, const experiment::Config& config, const fs::path& config_file,
-                     const fs::path& subfolder, BundleWriter& writer) {
+void add_named_files(const Plan& plan, const Config& config, const fs::path& config_file, const fs::path& subfolder,
+                     BundleWriter& writer) {
   // A bundle that names a file outside it is refused on the board, even if no point uses that file.
   for (const fs::path& file : experiment::files_named_by(config)) {
     const fs::path path = file.lexically_normal().lexically_proximate(config_file.parent_path().lexically_normal());
@@ -54,7 +54,7 @@ void add_named_files(const experiment::Plan& plan, const experiment::Config& con
 }
 
 void add_kernels(const KernelSet& kernels, Manifest& manifest, BundleWriter& writer) {
-  for (const experiment::Kernel* kernel : kernels.kernels()) {
+  for (const Kernel* kernel : kernels.kernels()) {
     const KernelSet::Entry& entry = kernels.of(*kernel);
     if (!entry.program->error.empty()) throw cuda::CompileError(entry.program->error);
     const std::string file = kernel_file(entry.program->binary.ptx);
@@ -77,7 +77,7 @@ BundleSources read_bundle_sources(const std::vector<std::string>& inputs, const 
       continue;
     }
     const Manifest older = load_manifest(input);
-    for (experiment::Config& config : configs_of(older, input)) sources.configs.push_back(std::move(config));
+    for (Config& config : configs_of(older, input)) sources.configs.push_back(std::move(config));
     for (const Manifest::ConfigEntry& entry : older.configs)
       sources.origins.push_back({.file = input / entry.file, .overrides = entry.overrides});
     if (!board) board = older.target;
@@ -105,14 +105,10 @@ BundleSources read_bundle_sources(const std::vector<std::string>& inputs, const 
 MadeBundle make_bundle(const BundleSources& sources, const fs::path& folder, bool force, const cuda::DiskCache& cache) {
   const Target& board = sources.board;
   BundleWriter writer(folder, force);
-  Manifest manifest{.device_code = device_code_digest(),
-                    .target = board,
-                    .configs = {},
-                    .support = "kernels/support.ptx",
-                    .kernels = {}};
-  std::vector<experiment::Plan> plans;
+  Manifest manifest{.device_code = device_code_digest(), .target = board, .support = "kernels/support.ptx"};
+  std::vector<Plan> plans;
   for (std::size_t i = 0; i < sources.configs.size(); ++i) {
-    const experiment::Config& config = sources.configs[i];
+    const Config& config = sources.configs[i];
     const fs::path config_file = sources.origins[i].file;
     const fs::path subfolder = fs::path("configs") / std::to_string(i + 1);
     add_named_files(plans.emplace_back(experiment::make_plan(config, board)), config, config_file, subfolder, writer);
@@ -126,11 +122,11 @@ MadeBundle make_bundle(const BundleSources& sources, const fs::path& folder, boo
 
   // A board may have no counters, so each point that loads gets its latency probe and that probe's calibration kernels.
   std::deque<experiment::CalibrationPoints> calibrations;
-  std::vector<const experiment::Point*> timed;
-  for (const experiment::Point* point : experiment::points_of(plans)) {
+  std::vector<const Point*> timed;
+  for (const Point* point : experiment::points_of(plans)) {
     if (!point->loads() || !experiment::unsupported_reason(*point, board.arch).empty()) continue;
     timed.push_back(point);
-    for (const experiment::Stream& stream : point->streams) {
+    for (const Stream& stream : point->streams) {
       if (!stream.loads()) continue;
       const experiment::CalibrationPoints& known =
           calibrations.emplace_back(experiment::calibration_points(stream, *point));

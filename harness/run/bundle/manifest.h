@@ -30,9 +30,9 @@ struct Manifest {
 
   std::string device_code;  // A digest of ptx/. Kernels take their arguments as that version lays them out.
   Target target;
-  std::vector<ConfigEntry> configs;
-  std::string support;                         // The PTX file of the kernels that every run needs.
-  std::map<std::string, KernelEntry> kernels;  // By name.
+  std::vector<ConfigEntry> configs = {};
+  std::string support;                              // The PTX file of the kernels that every run needs.
+  std::map<std::string, KernelEntry> kernels = {};  // By name.
   // By path, the digest that each config and each file that one names had when it was copied in. It reveals edits.
   std::map<std::string, std::string> copied = {};
 };

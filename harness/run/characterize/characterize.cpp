@@ -75,7 +75,7 @@ class Characterizer {
                                 formatted("policy = 'ca', size = {}, stride = {}", size, stride), primed);
     };
     const ptx::Timings l2 = timings("", small_, 256, true);
-    const experiment::Boundary past_l1 = experiment::Boundary(timings(", warmup = 1", 4 * kib, 128), l2);
+    const experiment::Boundary past_l1(timings(", warmup = 1", 4 * kib, 128), l2);
     past_l2_ = experiment::Boundary(l2, timings("", small_, 256));
     if (!past_l1.separates() || !past_l2_.separates())
       throw std::runtime_error("timing cannot tell the levels apart; is the GPU busy?");

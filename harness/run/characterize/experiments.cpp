@@ -9,18 +9,18 @@
 namespace cacheprobe::run {
 namespace {
 
-void check_sum(const experiment::Point& point, const experiment::ChecksumRun& run) {
+void check_sum(const Point& point, const experiment::ChecksumRun& run) {
   if (run.sum != experiment::ChecksumCalculator().expected(point, run.buffers))
     throw std::runtime_error("a kernel's checksum is not the host's");
 }
 
 }  // namespace
 
-experiment::StreamLaunch Experiments::prepare(const std::string& launch, const std::string& stream,
-                                              std::uint64_t carveout, KernelSet& kernels) {
-  const experiment::Config config =
+StreamLaunch Experiments::prepare(const std::string& launch, const std::string& stream, std::uint64_t carveout,
+                                  KernelSet& kernels) {
+  const Config config =
       experiment::parse_config(formatted("launch = {{ {} }}\nstream = [{{ {} }}]", launch, stream), "characterize");
-  experiment::Point point = experiment::make_plan(config, target_).points.at(0).point;
+  Point point = experiment::make_plan(config, target_).points.at(0).point;
   point.launch.carveout = carveout;
   const KernelSet::Entry& entry = kernels.entry_for(point);
   kernels.compile(toolchain_);
@@ -34,7 +34,7 @@ experiment::StreamLaunch Experiments::prepare(const std::string& launch, const s
 
 double Experiments::timed(const char* metric, const std::string& launch, const std::string& stream,
                           std::uint64_t carveout) {
-  const experiment::StreamLaunch work = prepare(launch, stream, carveout, kernels_);
+  const StreamLaunch work = prepare(launch, stream, carveout, kernels_);
   check_sum(work.point(), gpu_.checksum(work));
   const Metrics metrics = measuring::Timer(gpu_.executor()).measure(work);
   if (const Metric* found = metrics.find(metric)) return found->value;
@@ -42,7 +42,7 @@ double Experiments::timed(const char* metric, const std::string& launch, const s
 }
 
 ptx::Timings Experiments::probe_timings(const std::string& launch, const std::string& stream, bool primed) {
-  const experiment::StreamLaunch work = prepare(launch, stream, 0, probes_);
+  const StreamLaunch work = prepare(launch, stream, 0, probes_);
   const experiment::ProbeRun run = probe_runner_.run(work, primed);
   check_sum(work.point(), run.checksum);
   return run.streams.at(0);

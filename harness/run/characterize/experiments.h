@@ -10,7 +10,7 @@ namespace cacheprobe::run {
 // checksum and its audit hold.
 class Experiments {
  public:
-  Experiments(experiment::StreamGpu& gpu, Target target, const Toolchain& toolchain)
+  Experiments(StreamGpu& gpu, Target target, const Toolchain& toolchain)
       : gpu_(gpu), probe_runner_(gpu), target_(std::move(target)), toolchain_(toolchain) {}
 
   // `carveout` is the percentage of an SM's memory to give to shared memory.
@@ -19,10 +19,10 @@ class Experiments {
   [[nodiscard]] ptx::Timings probe_timings(const std::string& launch, const std::string& stream, bool primed = false);
 
  private:
-  [[nodiscard]] experiment::StreamLaunch prepare(const std::string& launch, const std::string& stream,
-                                                 std::uint64_t carveout, KernelSet& kernels);
+  [[nodiscard]] StreamLaunch prepare(const std::string& launch, const std::string& stream, std::uint64_t carveout,
+                                     KernelSet& kernels);
 
-  experiment::StreamGpu& gpu_;
+  StreamGpu& gpu_;
   experiment::ProbeRunner probe_runner_;
   Target target_;
   const Toolchain& toolchain_;

@@ -8,13 +8,13 @@ namespace {
 
 // Each vector has an element for each point.
 struct Batch {
-  std::vector<experiment::StreamLaunch> launches;
+  std::vector<StreamLaunch> launches;
   std::vector<measuring::LaunchResult> results;
   std::vector<std::optional<experiment::ChecksumRun>> checksums;
 };
 
 // It assumes that each access of a thread takes a microsecond.
-bool may_take_seconds(const experiment::Point& point) {
+bool may_take_seconds(const Point& point) {
   double microseconds = 0;
   for (const experiment::Phase& phase : point.phases()) {
     const experiment::Schedule schedule = experiment::make_schedule(phase);
@@ -29,15 +29,15 @@ bool may_take_seconds(const experiment::Point& point) {
 
 // Takes each point's checksum. That launch also loads its kernel, shows roughly how long it takes, and finds a point
 // that cannot run before it can spoil the batch.
-Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, experiment::StreamGpu& gpu,
-                  const Watchdog& watchdog, const Progress& progress) {
+Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, StreamGpu& gpu, const Watchdog& watchdog,
+                  const Progress& progress) {
   constexpr double budget_us = 8e6;
   constexpr double launches_of_a_point = 25;
   constexpr double us_between_launches = 200;
   Batch batch;
   double expected_us = 0;
   for (std::size_t i = first; i < tasks.size() && expected_us < budget_us && !watchdog.interrupted(); ++i) {
-    const experiment::Point& point = tasks[i].point;
+    const Point& point = tasks[i].point;
     if (i > first && may_take_seconds(point)) break;
     progress("checksumming", i, tasks.size());
     const auto& launch = batch.launches.emplace_back(gpu, point, tasks[i].kernel.compiled(), tasks[i].options);
@@ -50,13 +50,6 @@ Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, experiment:
     if (!point.loads() || !experiment::no_checksum_reason(point).empty()) run.reset();
   }
   return batch;
-}
-
-void count_and_time_batch(Batch& batch, const Instruments& with, const Progress& progress) {
-  std::vector<const measuring::Launchable*> all;
-  for (const experiment::StreamLaunch& launch : batch.launches) all.push_back(&launch);
-  measuring::count_and_time(with.gpu.executor(), with.counters, all, batch.results, progress);
-  if (with.nvprof != nullptr) with.nvprof->add_counts(batch.launches, batch.results);
 }
 
 }  // namespace
@@ -74,7 +67,10 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
       progress(stage, next + (total > 0 ? done * size / total : 0), tasks.size());
     };
 
-    count_and_time_batch(batch, with, within);
+    std::vector<const measuring::Launchable*> launches;
+    for (const StreamLaunch& launch : batch.launches) launches.push_back(&launch);
+    measuring::count_and_time(with.gpu.executor(), with.counters, launches, batch.results, within);
+    if (with.nvprof != nullptr) with.nvprof->add_counts(batch.launches, batch.results);
     std::vector<experiment::ProbeResult> probes(size);
     std::vector<std::uint32_t> sums(size);
     for (std::size_t i = 0; i < size; ++i) {
@@ -97,7 +93,7 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
 
     const auto held = watchdog.lock();
     for (std::size_t i = 0; i < size; ++i) {
-      experiment::Evidence& evidence = tasks[next++].evidence;
+      Evidence& evidence = tasks[next++].evidence;
       evidence.measurement = std::move(batch.results[i]);
       evidence.measurement.shared = shared;
       evidence.probe = std::move(probes[i]);

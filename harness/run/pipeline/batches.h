@@ -12,15 +12,15 @@ namespace cacheprobe::run {
 
 // A point to measure, and the place for what is found out about it.
 struct Task {
-  const experiment::Point& point;
+  const Point& point;
   const KernelSet::Entry& kernel;
   experiment::LaunchOptions options;
-  experiment::Evidence& evidence;
+  Evidence& evidence;
 };
 
 // What a run measures with. Each of the pointers may be null.
 struct Instruments {
-  experiment::StreamGpu& gpu;
+  StreamGpu& gpu;
   measuring::CounterSource* counters = nullptr;
   experiment::LatencyProbes* probes = nullptr;
   const NvprofCounters* nvprof = nullptr;

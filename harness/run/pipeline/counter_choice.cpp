@@ -3,7 +3,7 @@
 namespace cacheprobe::run {
 
 CounterChoice::CounterChoice(const RunOptions& options, const std::string& no_cupti,
-                             const std::optional<experiment::StreamLaunch>& sample)
+                             const std::optional<StreamLaunch>& sample)
     : cause_(no_cupti) {
   const Counters asked = options.counters;
   if (asked == Counters::none) method_ = Method::timing_only;

@@ -11,8 +11,7 @@ class CounterChoice {
  public:
   // `no_cupti` is why the range profiler cannot be used, and `sample` a launch that can run, if there is one. Throws
   // Unavailable if what was asked for by name does not work.
-  CounterChoice(const RunOptions& options, const std::string& no_cupti,
-                const std::optional<experiment::StreamLaunch>& sample);
+  CounterChoice(const RunOptions& options, const std::string& no_cupti, const std::optional<StreamLaunch>& sample);
 
   // Sets the method, the profiler and the cause.
   void describe(Conditions& conditions) const;

@@ -8,12 +8,12 @@
 
 namespace cacheprobe::run {
 
-KernelSet::KernelSet(const std::vector<const experiment::Point*>& points, bool timed) : timed_(timed) { add(points); }
+KernelSet::KernelSet(const std::vector<const Point*>& points, bool timed) : timed_(timed) { add(points); }
 
-const KernelSet::Entry& KernelSet::entry_for(const experiment::Point& point) {
+const KernelSet::Entry& KernelSet::entry_for(const Point& point) {
   const int arch = point.target->code_arch();
   if (point.local) local_archs_.insert(arch);
-  experiment::Kernel kernel = experiment::generate_kernel(point, timed_);
+  Kernel kernel = experiment::generate_kernel(point, timed_);
   std::string obstacle = experiment::unsupported_reason(point, arch);
   if (obstacle.empty() && !point.target->has_caches())
     obstacle = "no assembler exists for " + arch_name(arch) + " any more";
@@ -26,13 +26,13 @@ const KernelSet::Entry& KernelSet::entry_for(const experiment::Point& point) {
   by_kernel_[&entry.kernel] = &entry;
   entry.is_supported = obstacle.empty();
   if (entry.is_supported) uncompiled_.push_back(&entry.kernel);
-  if (!point.target->has_caches()) entry.lack = experiment::Lack::any_assembler;
+  if (!point.target->has_caches()) entry.lack = Lack::any_assembler;
   return entry;
 }
 
-void KernelSet::add(const std::vector<const experiment::Point*>& points) {
-  std::set<const experiment::Kernel*> listed(kernels_.begin(), kernels_.end());
-  for (const experiment::Point* point : points) {
+void KernelSet::add(const std::vector<const Point*>& points) {
+  std::set<const Kernel*> listed(kernels_.begin(), kernels_.end());
+  for (const Point* point : points) {
     const Entry& entry = entry_for(*point);
     by_point_[point] = &entry;
     if (entry.is_supported && listed.insert(&entry.kernel).second) kernels_.push_back(&entry.kernel);
@@ -45,28 +45,28 @@ experiment::CompiledKernel KernelSet::Entry::compiled() const {
 }
 
 bool KernelSet::compile_new(const Toolchain& toolchain) {
-  std::map<int, std::vector<const experiment::Kernel*>> by_arch;
-  for (const experiment::Kernel* kernel : std::exchange(uncompiled_, {})) by_arch[of(*kernel).arch].push_back(kernel);
+  std::map<int, std::vector<const Kernel*>> by_arch;
+  for (const Kernel* kernel : std::exchange(uncompiled_, {})) by_arch[of(*kernel).arch].push_back(kernel);
   for (const auto& [arch, kernels] : by_arch) {
     try {
-      for (experiment::Program& program : toolchain.compile(kernels, arch)) keep(std::move(program));
+      for (Program& program : toolchain.compile(kernels, arch)) keep(std::move(program));
     } catch (const Unavailable& error) {
       no_compiler_[arch] = error.what();
-      for (const experiment::Kernel* kernel : kernels) {
+      for (const Kernel* kernel : kernels) {
         Entry& entry = *by_kernel_.at(kernel);
         entry.audit = code::unchecked_audit(experiment::expected_of(*kernel), error.what());
-        entry.lack = experiment::Lack::compiler;
+        entry.lack = Lack::compiler;
       }
     }
   }
   return !by_arch.empty();
 }
 
-void KernelSet::keep(experiment::Program compiled) {
-  const auto& program = programs_.emplace_back(std::make_shared<const experiment::Program>(std::move(compiled)));
+void KernelSet::keep(Program compiled) {
+  const auto& program = programs_.emplace_back(std::make_shared<const Program>(std::move(compiled)));
   const std::map<std::string, std::uint64_t> registers =
       cuda::read_cubin(program->binary.cubin).value_or(cuda::CubinFacts()).registers;
-  for (const experiment::Kernel* kernel : program->kernels) {
+  for (const Kernel* kernel : program->kernels) {
     Entry& entry = *by_kernel_.at(kernel);
     entry.program = program;
     if (registers.contains(kernel->name)) entry.registers = registers.at(kernel->name);
@@ -83,10 +83,10 @@ void KernelSet::compile(const Toolchain& toolchain) {
 void KernelSet::audit(const Toolchain& toolchain) {
   const std::size_t first = std::exchange(audited_programs_, programs_.size());
   parallel_for(programs_.size() - first, [&](std::size_t i) {
-    const experiment::Program& program = *programs_[first + i];
-    std::vector<AuditedKernel> audited =
-        program.error.empty() ? toolchain.audit(program)
-                              : left_unchecked(program, "the kernel did not compile", experiment::Lack::nothing);
+    const Program& program = *programs_[first + i];
+    std::vector<AuditedKernel> audited = program.error.empty()
+                                             ? toolchain.audit(program)
+                                             : left_unchecked(program, "the kernel did not compile", Lack::nothing);
     for (std::size_t k = 0; k < audited.size(); ++k) {
       Entry& entry = *by_kernel_.at(program.kernels[k]);
       entry.audit = std::move(audited[k].audit);

@@ -13,33 +13,41 @@
 
 namespace cacheprobe::run {
 
+using experiment::Config;
+using experiment::Evidence;
+using experiment::Plan;
+using experiment::Point;
+using experiment::Stream;
+using experiment::StreamGpu;
+using experiment::StreamLaunch;
+
 // The distinct kernels of some points, each for its own target, from source to verdict.
 class KernelSet {
  public:
   struct Entry {
-    experiment::Kernel kernel;
+    Kernel kernel;
     int arch = 0;
-    std::shared_ptr<const experiment::Program> program;  // Set by compile() if the architecture supports the kernel.
+    std::shared_ptr<const Program> program;  // Set by compile() if the architecture supports the kernel.
     KernelAudit audit;
     std::string sass;
-    std::optional<std::uint64_t> registers;             // A thread uses so many, by the cubin.
-    experiment::Lack lack = experiment::Lack::nothing;  // What keeps it from being audited here.
-    bool is_supported = false;                          // Its architecture has all its instructions.
+    std::optional<std::uint64_t> registers;  // A thread uses so many, by the cubin.
+    Lack lack = Lack::nothing;               // What keeps it from being audited here.
+    bool is_supported = false;               // Its architecture has all its instructions.
 
     [[nodiscard]] bool is_compiled() const { return program != nullptr && program->error.empty(); }
     // Throws CompileError if it did not compile.
     [[nodiscard]] experiment::CompiledKernel compiled() const;
   };
 
-  explicit KernelSet(const std::vector<const experiment::Point*>& points = {}, bool timed = false);
+  explicit KernelSet(const std::vector<const Point*>& points = {}, bool timed = false);
   KernelSet(const KernelSet&) = delete;
   KernelSet& operator=(const KernelSet&) = delete;
 
   // Afterwards of() finds these very objects, with no need to generate their kernels again.
-  void add(const std::vector<const experiment::Point*>& points);
+  void add(const std::vector<const Point*>& points);
 
   // The entry of any point's kernel, which the next compile() takes up if it is new. The point itself is not kept.
-  const Entry& entry_for(const experiment::Point& point);
+  const Entry& entry_for(const Point& point);
 
   // Compiles the kernels that are new, and returns whether there were any. Those that the toolchain cannot compile
   // for stay unchecked.
@@ -52,24 +60,24 @@ class KernelSet {
   void audit(const Toolchain& toolchain);
 
   [[nodiscard]] bool compiled_any() const { return !programs_.empty(); }
-  [[nodiscard]] const Entry& of(const experiment::Point& point) const { return *by_point_.at(&point); }
+  [[nodiscard]] const Entry& of(const Point& point) const { return *by_point_.at(&point); }
 
   // The supported kernels, in the order that points first use them.
-  [[nodiscard]] const std::vector<const experiment::Kernel*>& kernels() const { return kernels_; }
-  [[nodiscard]] const Entry& of(const experiment::Kernel& kernel) const { return *by_kernel_.at(&kernel); }
+  [[nodiscard]] const std::vector<const Kernel*>& kernels() const { return kernels_; }
+  [[nodiscard]] const Entry& of(const Kernel& kernel) const { return *by_kernel_.at(&kernel); }
 
  private:
-  void keep(experiment::Program compiled);
+  void keep(Program compiled);
 
   bool timed_;
   std::map<std::pair<int, std::string>, Entry> entries_;
-  std::map<const experiment::Point*, const Entry*> by_point_;
-  std::map<const experiment::Kernel*, Entry*> by_kernel_;
-  std::vector<const experiment::Kernel*> kernels_;
-  std::vector<const experiment::Kernel*> uncompiled_;
+  std::map<const Point*, const Entry*> by_point_;
+  std::map<const Kernel*, Entry*> by_kernel_;
+  std::vector<const Kernel*> kernels_;
+  std::vector<const Kernel*> uncompiled_;
   std::set<int> local_archs_;
   std::map<int, std::string> no_compiler_;  // Why, by architecture.
-  std::vector<std::shared_ptr<const experiment::Program>> programs_;
+  std::vector<std::shared_ptr<const Program>> programs_;
   std::size_t audited_programs_ = 0;
 };
 

@@ -7,12 +7,11 @@
 namespace cacheprobe::run {
 namespace {
 
-bool is_worth_keeping(const PointResult& found, const experiment::Point& point, bool keeps_failures) {
+bool is_worth_keeping(const PointResult& found, const Point& point, bool keeps_failures) {
   if (contains(found.reasons, unfinished_reason)) return false;
   if (keeps_failures) return true;
   // An index file or a target file may have changed under its name.
-  const bool has_file =
-      point.any([](const experiment::Stream& stream) { return stream.addresses.pattern == Pattern::indices; });
+  const bool has_file = point.any([](const Stream& stream) { return stream.addresses.pattern == Pattern::indices; });
   const std::string target = literal_text(*point.param("target"));
   if (!point.local && !known_targets().contains(target)) return false;
   return found.status != Status::error && !found.has_finding("gpu_shared") && !has_file;
@@ -36,8 +35,8 @@ void check_same_conditions(const RunResult& earlier, const Conditions& now, cons
 
 }  // namespace
 
-void take_over(const Earlier& earlier, const Conditions& now, const std::vector<experiment::Plan>& plans,
-               const KernelSet& kernels, Evidences& evidence) {
+void take_over(const Earlier& earlier, const Conditions& now, const std::vector<Plan>& plans, const KernelSet& kernels,
+               Evidences& evidence) {
   check_same_conditions(earlier.run, now, plans.front().target);
   using Identity = std::tuple<std::string, Params, std::string, std::string>;
   std::multimap<Identity, const PointResult*> found;
@@ -50,7 +49,7 @@ void take_over(const Earlier& earlier, const Conditions& now, const std::vector<
 
   for (std::size_t p = 0; p < plans.size(); ++p) {
     for (std::size_t i = 0; i < plans[p].points.size(); ++i) {
-      const experiment::Point& point = plans[p].points[i].point;
+      const Point& point = plans[p].points[i].point;
       const Identity identity{plans[p].name, point.params, kernel_key(kernels, point), point.target->name};
       const auto match = found.lower_bound(identity);
       if (match == found.end() || match->first != identity) continue;

@@ -13,7 +13,7 @@ struct Earlier {
 // Gives each point of `plans` what the earlier run found for it, if it got that far with the same kernel. Throws
 // InputError if that run was of another version, on another GPU or measured in another way, or has results that this
 // one would not.
-void take_over(const Earlier& earlier, const Conditions& now, const std::vector<experiment::Plan>& plans,
-               const KernelSet& kernels, Evidences& evidence);
+void take_over(const Earlier& earlier, const Conditions& now, const std::vector<Plan>& plans, const KernelSet& kernels,
+               Evidences& evidence);
 
 }  // namespace cacheprobe::run

@@ -7,12 +7,10 @@
 #include "core/support/parallel.h"
 #include "core/target/catalogue.h"
 #include "experiment/streams/predict.h"
-#include "experiment/sweep/sweep.h"
 #include "run/pipeline/batches.h"
 #include "run/pipeline/counter_choice.h"
 #include "run/pipeline/planning.h"
 #include "run/pipeline/session.h"
-#include "run/pipeline/verdicts.h"
 
 namespace cacheprobe::run {
 namespace {
@@ -64,10 +62,10 @@ experiment::CompiledKernel audited_probe(const KernelSet::Entry& entry) {
 
 // A point of a run, with all that goes with it.
 struct RunPoint {
-  const experiment::Plan& plan;
-  const experiment::Point& point;
+  const Plan& plan;
+  const Point& point;
   bool is_supported;
-  experiment::Evidence& evidence;
+  Evidence& evidence;
 
   [[nodiscard]] bool is_waiting() const { return evidence.measurement.error == unfinished_reason; }
 };
@@ -85,12 +83,12 @@ class Run {
     options.progress("compiling", 0, 0);
   }
 
-  RunResult of(const std::vector<experiment::Config>& configs) {
+  RunResult of(const std::vector<Config>& configs) {
     plans_ = plan_and_compile(configs, equipment_.target, toolchain(), kernels_);
     return carry_out();
   }
 
-  RunResult of(std::vector<experiment::Plan> plans) {
+  RunResult of(std::vector<Plan> plans) {
     plans_ = std::move(plans);
     kernels_.add(experiment::points_of(plans_));
     kernels_.compile_new(toolchain());
@@ -162,7 +160,7 @@ class Run {
 
   void choose_counters_and_resume() {
     if (measures_) {
-      const std::optional<experiment::StreamLaunch> sample = sample_launch(session_->streams());
+      const auto sample = sample_launch(session_->streams());  // no_counters() is known only after streams().
       choice_.emplace(options_, session_->no_counters(), sample);
     }
     const auto held = watchdog_->lock();
@@ -171,13 +169,13 @@ class Run {
   }
 
   // A launch to try a profiler on: the one with the least memory, as it is the likeliest to run.
-  [[nodiscard]] std::optional<experiment::StreamLaunch> sample_launch(experiment::StreamGpu& gpu) const {
-    std::optional<experiment::StreamLaunch> best;
+  [[nodiscard]] std::optional<StreamLaunch> sample_launch(StreamGpu& gpu) const {
+    std::optional<StreamLaunch> best;
     std::uint64_t least = 0;
     for (std::size_t number = 0; number < points_.size(); ++number) {
-      const experiment::Point& point = points_[number].point;
+      const Point& point = points_[number].point;
       std::uint64_t bytes = 0;
-      for (const experiment::Stream& stream : point.streams) bytes += stream.addresses.offset + stream.addresses.size;
+      for (const Stream& stream : point.streams) bytes += stream.addresses.offset + stream.addresses.size;
       if (!point.local || (best && bytes >= least) || !kernels_.of(point).is_compiled()) continue;
       best.emplace(gpu, point, kernels_.of(point).compiled(), experiment::LaunchOptions{.number = number});
       least = bytes;
@@ -187,7 +185,7 @@ class Run {
 
   void measure() {
     std::vector<Task> tasks;
-    std::vector<const experiment::Point*> loading;
+    std::vector<const Point*> loading;
     for (std::size_t number = 0; number < points_.size(); ++number) {
       const RunPoint& each = points_[number];
       const KernelSet::Entry& kernel = kernels_.of(each.point);
@@ -195,13 +193,12 @@ class Run {
       tasks.push_back({each.point, kernel, {.number = number, .further_counters = each.plan.counters}, each.evidence});
       if (each.point.loads()) loading.push_back(&each.point);
     }
-    experiment::StreamGpu& gpu = session_->streams();
+    StreamGpu& gpu = session_->streams();
     KernelSet probe_kernels({}, true);
     std::optional<experiment::LatencyProbes> probes;
     if (conditions_.method == Method::latency) {
       options_.progress("compiling latency probes", 0, 0);
-      probes.emplace(gpu,
-                     [&](const experiment::Point& point) { return audited_probe(probe_kernels.entry_for(point)); });
+      probes.emplace(gpu, [&](const Point& point) { return audited_probe(probe_kernels.entry_for(point)); });
       probe_kernels.add(probes->with_calibration(loading));
       probe_kernels.compile(toolchain());
       probe_kernels.audit(toolchain());
@@ -218,7 +215,7 @@ class Run {
   }
 
   void predict_points() {
-    std::vector<std::pair<const experiment::Point*, experiment::Evidence*>> wanted;
+    std::vector<std::pair<const Point*, Evidence*>> wanted;
     for (const RunPoint& each : points_) {
       const bool measured = measures_ && each.point.local;
       if (measured ? options_.predict && !each.evidence.traffic.empty() : each.is_waiting())
@@ -283,7 +280,7 @@ class Run {
   bool needs_gpu_;
   Equipment equipment_;
   bool measures_;
-  std::vector<experiment::Plan> plans_;
+  std::vector<Plan> plans_;
   KernelSet kernels_;
   Evidences evidence_;
   std::vector<RunPoint> points_;  // Plan after plan. A launch's number is its point's index here.
@@ -298,12 +295,11 @@ class Run {
 
 }  // namespace
 
-RunResult run_configs(const std::vector<experiment::Config>& configs, const RunOptions& options) {
+RunResult run_configs(const std::vector<Config>& configs, const RunOptions& options) {
   return Run(options, std::any_of(configs.begin(), configs.end(), experiment::has_local_points)).of(configs);
 }
 
-void relaunch_configs(const std::vector<experiment::Config>& configs, const RunOptions& options,
-                      const std::string& launches) {
+void relaunch_configs(const std::vector<Config>& configs, const RunOptions& options, const std::string& launches) {
   const Equipment equipment(options, true);
   if (!equipment.found.gpu) throw Unavailable(equipment.found.reason);
   KernelSet kernels;
@@ -313,12 +309,12 @@ void relaunch_configs(const std::vector<experiment::Config>& configs, const RunO
   make_listed_launches(launches, experiment::points_of(plans), kernels, session.streams());
 }
 
-RunResult run_plans(std::vector<experiment::Plan> plans, const RunOptions& options) {
+RunResult run_plans(std::vector<Plan> plans, const RunOptions& options) {
   Run run(options, experiment::any_local(plans));
   return run.of(std::move(plans));
 }
 
-RunResult verify_configs(const std::vector<experiment::Config>& configs, const std::vector<int>& archs,
+RunResult verify_configs(const std::vector<Config>& configs, const std::vector<int>& archs,
                          const cuda::DiskCache& cache) {
   std::vector<Target> targets;
   if (archs.empty()) targets.push_back(local_target());
@@ -328,7 +324,7 @@ RunResult verify_configs(const std::vector<experiment::Config>& configs, const s
   RunResult run;
   for (const Target& target : targets) {
     KernelSet kernels;
-    const std::vector<experiment::Plan> plans = plan_and_compile(configs, target, toolchain, kernels);
+    const std::vector<Plan> plans = plan_and_compile(configs, target, toolchain, kernels);
     kernels.compile(toolchain);
     if (kernels.compiled_any()) run.conditions.cuda_version = toolchain.version();
     kernels.audit(toolchain);

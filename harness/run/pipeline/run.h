@@ -44,17 +44,16 @@ struct RunOptions {
 // These throw InputError for a bad config, and Unavailable if the machine lacks what was asked for by name.
 
 // Plans, compiles, audits, measures or predicts, and judges, as far as the machine allows.
-[[nodiscard]] RunResult run_configs(const std::vector<experiment::Config>& configs, const RunOptions& options);
+[[nodiscard]] RunResult run_configs(const std::vector<Config>& configs, const RunOptions& options);
 
 // Makes the listed launches, in a process that a profiler has started.
-void relaunch_configs(const std::vector<experiment::Config>& configs, const RunOptions& options,
-                      const std::string& launches);
+void relaunch_configs(const std::vector<Config>& configs, const RunOptions& options, const std::string& launches);
 
 // The same as run_configs(), from plans that were made for the GPU that `options` picks.
-[[nodiscard]] RunResult run_plans(std::vector<experiment::Plan> plans, const RunOptions& options);
+[[nodiscard]] RunResult run_plans(std::vector<Plan> plans, const RunOptions& options);
 
 // Stops after the audit, and needs no GPU. With no architectures, it takes that of local_target().
-[[nodiscard]] RunResult verify_configs(const std::vector<experiment::Config>& configs, const std::vector<int>& archs,
+[[nodiscard]] RunResult verify_configs(const std::vector<Config>& configs, const std::vector<int>& archs,
                                        const cuda::DiskCache& cache);
 
 // The first GPU, or the reference one if there is none.

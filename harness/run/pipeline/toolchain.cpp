@@ -10,8 +10,7 @@ Target Toolchain::local_target(const std::optional<cuda::Gpu>& gpu) const {
   return gpu ? gpu->target : load_target(default_target);
 }
 
-std::vector<experiment::Program> LocalToolchain::compile(const std::vector<const experiment::Kernel*>& kernels,
-                                                         int arch) const {
+std::vector<Program> LocalToolchain::compile(const std::vector<const Kernel*>& kernels, int arch) const {
   return experiment::compile_in_batches(kernels, arch, [&](const std::string& source, bool l1_opt_in) {
     return experiment::compile_source(source, arch, cache_, l1_opt_in);
   });
@@ -21,7 +20,7 @@ std::string LocalToolchain::support_module(int arch) const {
   return experiment::compile_source(experiment::support_source(), arch, cache_).cubin;
 }
 
-std::vector<AuditedKernel> LocalToolchain::audit(const experiment::Program& program) const try {
+std::vector<AuditedKernel> LocalToolchain::audit(const Program& program) const try {
   return audit_listing(program, cuda::disassemble(program.binary.cubin, program.arch, cache_));
 } catch (const Unavailable& error) {
   return left_unchecked(program, error.what());
@@ -29,10 +28,10 @@ std::vector<AuditedKernel> LocalToolchain::audit(const experiment::Program& prog
 
 std::string LocalToolchain::version() const { return cuda::nvrtc_info().version; }
 
-std::vector<AuditedKernel> audit_listing(const experiment::Program& program, const std::string& listing) {
+std::vector<AuditedKernel> audit_listing(const Program& program, const std::string& listing) {
   std::map<std::string, code::SassFunction> functions = code::parse_listing(listing);
   std::vector<AuditedKernel> audited;
-  for (const experiment::Kernel* kernel : program.kernels) {
+  for (const Kernel* kernel : program.kernels) {
     code::SassFunction& function = functions[kernel->name];
     audited.push_back(
         {code::audit_kernel(function, experiment::expected_of(*kernel), program.arch), std::move(function.text)});
@@ -40,10 +39,9 @@ std::vector<AuditedKernel> audit_listing(const experiment::Program& program, con
   return audited;
 }
 
-std::vector<AuditedKernel> left_unchecked(const experiment::Program& program, const std::string& reason,
-                                          experiment::Lack lack) {
+std::vector<AuditedKernel> left_unchecked(const Program& program, const std::string& reason, Lack lack) {
   std::vector<AuditedKernel> audited;
-  for (const experiment::Kernel* kernel : program.kernels)
+  for (const Kernel* kernel : program.kernels)
     audited.push_back({code::unchecked_audit(experiment::expected_of(*kernel), reason), "", lack});
   return audited;
 }

@@ -10,27 +10,27 @@
 
 namespace cacheprobe::run {
 
+using experiment::Kernel;
+using experiment::Lack;
+using experiment::Program;
+
 struct AuditedKernel {
   KernelAudit audit;
   std::string sass = {};
-  experiment::Lack lack = experiment::Lack::nothing;
+  Lack lack = Lack::nothing;
 };
 
 // Where kernels' machine code comes from, and what can be said of it. Any number of threads may call it at once.
 class Toolchain {
  public:
-  Toolchain() = default;
   virtual ~Toolchain() = default;
-  Toolchain(const Toolchain&) = delete;
-  Toolchain& operator=(const Toolchain&) = delete;
 
   // Both throw Unavailable if there is no way to make code for the architecture.
-  [[nodiscard]] virtual std::vector<experiment::Program> compile(const std::vector<const experiment::Kernel*>& kernels,
-                                                                 int arch) const = 0;
+  [[nodiscard]] virtual std::vector<Program> compile(const std::vector<const Kernel*>& kernels, int arch) const = 0;
   [[nodiscard]] virtual std::string support_module(int arch) const = 0;
 
   // Audits each kernel of a program that compiled.
-  [[nodiscard]] virtual std::vector<AuditedKernel> audit(const experiment::Program& program) const = 0;
+  [[nodiscard]] virtual std::vector<AuditedKernel> audit(const Program& program) const = 0;
 
   // The version of CUDA that made the machine code, once some has been made.
   [[nodiscard]] virtual std::string version() const = 0;
@@ -44,10 +44,9 @@ class LocalToolchain final : public Toolchain {
  public:
   explicit LocalToolchain(cuda::DiskCache cache) : cache_(std::move(cache)) {}
 
-  [[nodiscard]] std::vector<experiment::Program> compile(const std::vector<const experiment::Kernel*>& kernels,
-                                                         int arch) const override;
+  [[nodiscard]] std::vector<Program> compile(const std::vector<const Kernel*>& kernels, int arch) const override;
   [[nodiscard]] std::string support_module(int arch) const override;
-  [[nodiscard]] std::vector<AuditedKernel> audit(const experiment::Program& program) const override;
+  [[nodiscard]] std::vector<AuditedKernel> audit(const Program& program) const override;
   [[nodiscard]] std::string version() const override;
 
  private:
@@ -55,8 +54,8 @@ class LocalToolchain final : public Toolchain {
 };
 
 // `listing` is nvdisasm's, of the program's cubin.
-[[nodiscard]] std::vector<AuditedKernel> audit_listing(const experiment::Program& program, const std::string& listing);
-[[nodiscard]] std::vector<AuditedKernel> left_unchecked(const experiment::Program& program, const std::string& reason,
-                                                        experiment::Lack lack = experiment::Lack::disassembler);
+[[nodiscard]] std::vector<AuditedKernel> audit_listing(const Program& program, const std::string& listing);
+[[nodiscard]] std::vector<AuditedKernel> left_unchecked(const Program& program, const std::string& reason,
+                                                        Lack lack = Lack::disassembler);
 
 }  // namespace cacheprobe::run

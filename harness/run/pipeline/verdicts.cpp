@@ -17,7 +17,7 @@ std::string ptx_of(const KernelSet::Entry& entry) {
   return end == std::string::npos ? "" : ptx.substr(begin, end + 3 - begin);
 }
 
-void add_code(const experiment::Plan& plan, const KernelSet& kernels, RunResult& run) {
+void add_code(const Plan& plan, const KernelSet& kernels, RunResult& run) {
   std::map<std::string, std::string> digests;
   for (std::size_t i = 0; i < plan.points.size(); ++i) {
     const KernelSet::Entry& entry = kernels.of(plan.points[i].point);
@@ -32,23 +32,22 @@ void add_code(const experiment::Plan& plan, const KernelSet& kernels, RunResult&
 
 }  // namespace
 
-Evidences empty_evidence(const std::vector<experiment::Plan>& plans) {
+Evidences empty_evidence(const std::vector<Plan>& plans) {
   Evidences evidence;
   evidence.reserve(plans.size());
-  for (const experiment::Plan& plan : plans) evidence.emplace_back(plan.points.size());
+  for (const Plan& plan : plans) evidence.emplace_back(plan.points.size());
   return evidence;
 }
 
-std::string kernel_key(const KernelSet& kernels, const experiment::Point& point) {
+std::string kernel_key(const KernelSet& kernels, const Point& point) {
   const KernelSet::Entry& entry = kernels.of(point);
   return entry.program != nullptr ? entry.kernel.name + "." + arch_name(entry.arch) : "";
 }
 
-void judge_plans(const std::vector<experiment::Plan>& plans, const KernelSet& kernels, Evidences& evidence,
-                 RunResult& run) {
+void judge_plans(const std::vector<Plan>& plans, const KernelSet& kernels, Evidences& evidence, RunResult& run) {
   const bool has_local = experiment::any_local(plans);
   for (std::size_t p = 0; p < plans.size(); ++p) {
-    const experiment::Plan& plan = plans[p];
+    const Plan& plan = plans[p];
     for (std::size_t i = 0; i < plan.points.size(); ++i) {
       const KernelSet::Entry& entry = kernels.of(plan.points[i].point);
       evidence[p][i].audit = entry.audit;
@@ -56,7 +55,7 @@ void judge_plans(const std::vector<experiment::Plan>& plans, const KernelSet& ke
       if (entry.program != nullptr && !entry.program->error.empty())
         evidence[p][i].measurement.error = entry.program->error;
     }
-    const experiment::Point& first = plan.points.front().point;
+    const Point& first = plan.points.front().point;
     run.experiments.push_back({plan.name, plan.description, plan.config_text, has_local ? plan.target : *first.target,
                                names_in(first.streams), plan.axes, plan.counters,
                                experiment::judge_plan(plan, evidence[p], run.conditions)});
@@ -64,7 +63,7 @@ void judge_plans(const std::vector<experiment::Plan>& plans, const KernelSet& ke
   }
 }
 
-void judge_audits(const std::vector<experiment::Plan>& plans, const KernelSet& kernels, RunResult& run) {
+void judge_audits(const std::vector<Plan>& plans, const KernelSet& kernels, RunResult& run) {
   run.conditions.method = Method::audit_only;
   Evidences evidence = empty_evidence(plans);
   judge_plans(plans, kernels, evidence, run);

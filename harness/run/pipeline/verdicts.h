@@ -6,18 +6,17 @@
 
 namespace cacheprobe::run {
 
-using Evidences = std::vector<std::vector<experiment::Evidence>>;  // For each point of each plan.
+using Evidences = std::vector<std::vector<Evidence>>;  // For each point of each plan.
 
-[[nodiscard]] Evidences empty_evidence(const std::vector<experiment::Plan>& plans);
+[[nodiscard]] Evidences empty_evidence(const std::vector<Plan>& plans);
 
 // Names a point's kernel in a result; empty if it has none.
-[[nodiscard]] std::string kernel_key(const KernelSet& kernels, const experiment::Point& point);
+[[nodiscard]] std::string kernel_key(const KernelSet& kernels, const Point& point);
 
 // Adds an experiment for each plan to `run`, which has its conditions.
-void judge_plans(const std::vector<experiment::Plan>& plans, const KernelSet& kernels, Evidences& evidence,
-                 RunResult& run);
+void judge_plans(const std::vector<Plan>& plans, const KernelSet& kernels, Evidences& evidence, RunResult& run);
 
 // The same for kernels that have been audited and no more.
-void judge_audits(const std::vector<experiment::Plan>& plans, const KernelSet& kernels, RunResult& run);
+void judge_audits(const std::vector<Plan>& plans, const KernelSet& kernels, RunResult& run);
 
 }  // namespace cacheprobe::run

@@ -4,11 +4,8 @@
 #include "core/support/text.h"
 
 namespace cacheprobe::run {
-namespace {
 
 constexpr double patience_s = 2;  // An interrupt waits no longer for a launch, or for work on the host.
-
-}  // namespace
 
 Watchdog::Watchdog(std::optional<double> limit_s, GiveUp give_up) : limit_s_(limit_s), give_up_(std::move(give_up)) {
   if (!give_up_) return;

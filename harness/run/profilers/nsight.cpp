@@ -39,7 +39,7 @@ std::vector<measuring::CounterRows> NsightCounters::count(const std::vector<meas
 }
 
 // It is the whole process that is replayed, as replaying a kernel would lose the state that L2 was put in.
-measuring::CounterRows NsightCounters::read(const std::vector<measuring::Trial>& trials,
+measuring::CounterRows NsightCounters::read(const std::vector<Trial>& trials,
                                             const std::vector<std::string>& counters) const try {
   const std::string log =
       profiler_log({program_, "--replay-mode", "application", "--cache-control", "none", "--clock-control", "none",

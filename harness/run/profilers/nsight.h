@@ -17,7 +17,7 @@ class NsightCounters final : public measuring::CounterSource {
                                             const Launched& launched) override;
 
  private:
-  [[nodiscard]] measuring::CounterRows read(const std::vector<measuring::Trial>& trials,
+  [[nodiscard]] measuring::CounterRows read(const std::vector<Trial>& trials,
                                             const std::vector<std::string>& counters) const;
 
   std::vector<std::string> own_command_;

@@ -17,16 +17,15 @@ constexpr std::array nvprof_metrics{
     "l2_tex_read_hit_rate",    "dram_read_transactions", "dram_write_transactions"};
 
 // A profile has the sum of a launch, with no way to take a part off.
-bool is_counted_whole(const experiment::Point& point) {
+bool is_counted_whole(const Point& point) {
   const std::vector<experiment::Phase> phases = point.phases();
   return point.launch.warmup == 0 && phases.size() == 1 && experiment::table_sectors(phases.front()) == 0 &&
-         !point.any(&experiment::Stream::prefetches);
+         !point.any(&Stream::prefetches);
 }
 
 // Kepler's L1 hit rate is of the loads that use L1, and .nc loads go through another cache.
-bool all_loads_use_l1(const experiment::Point& point) {
-  return !point.any(
-      [](const experiment::Stream& s) { return s.loads() && (!stays_in_l1(s.access) || s.access.policy.has("nc")); });
+bool all_loads_use_l1(const Point& point) {
+  return !point.any([](const Stream& s) { return s.loads() && (!stays_in_l1(s.access) || s.access.policy.has("nc")); });
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ NvprofCounters::NvprofCounters(std::vector<std::string> own_command, const measu
 }
 
 // A kernel that nvprof replays finds L2 as its last replay left it, so such a figure is not taken.
-std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const std::vector<measuring::Trial>& trials,
+std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const std::vector<Trial>& trials,
                                                                          const std::vector<std::string>& metrics) const
     try {
   std::vector<std::string> command{program_, "--metrics", joined(metrics, ",")};
@@ -69,7 +68,7 @@ std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const s
     }
     kernels[kernel.identity.name] = kernel;
   }
-  for (const measuring::Trial& trial : trials) {
+  for (const Trial& trial : trials) {
     if (!kernels.contains(trial.work->facts().kernel)) throw Unavailable("nvprof has no figures for a kernel that ran");
   }
   return kernels;
@@ -77,9 +76,9 @@ std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const s
   throw Unavailable(error.what());
 }
 
-void NvprofCounters::read_distinct(const std::map<const experiment::StreamLaunch*, Metrics*>& launches) const {
+void NvprofCounters::read_distinct(const std::map<const StreamLaunch*, Metrics*>& launches) const {
   constexpr std::size_t repeats = 3;
-  std::vector<measuring::Trial> trials;
+  std::vector<Trial> trials;
   for (const auto& entry : launches) trials.insert(trials.end(), repeats, {entry.first});
   std::map<std::string, results::ProfiledKernel> all;
   for (const std::vector<std::string>& metrics : passes_) {
@@ -99,10 +98,10 @@ void NvprofCounters::read_distinct(const std::map<const experiment::StreamLaunch
 }
 
 // nvprof adds up the launches of a kernel, so points that share one go to different processes.
-void NvprofCounters::add_counts(const std::vector<experiment::StreamLaunch>& launches,
+void NvprofCounters::add_counts(const std::vector<StreamLaunch>& launches,
                                 std::vector<measuring::LaunchResult>& results) const {
   std::vector<Metrics> counted(launches.size());
-  std::vector<std::map<const experiment::StreamLaunch*, Metrics*>> processes;
+  std::vector<std::map<const StreamLaunch*, Metrics*>> processes;
   std::map<std::string, std::size_t> uses;
   for (std::size_t i = 0; i < launches.size(); ++i) {
     if (!results[i].error.empty() || !is_counted_whole(launches[i].point())) continue;

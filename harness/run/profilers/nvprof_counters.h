@@ -14,13 +14,12 @@ class NvprofCounters {
 
   // Adds to each launch's result nvprof's figures under their own names, and our metrics where one means the same. A
   // launch with passes or traffic that nvprof would count and we do not gets none. If nvprof fails, they all do.
-  void add_counts(const std::vector<experiment::StreamLaunch>& launches,
-                  std::vector<measuring::LaunchResult>& results) const;
+  void add_counts(const std::vector<StreamLaunch>& launches, std::vector<measuring::LaunchResult>& results) const;
 
  private:
-  [[nodiscard]] std::map<std::string, results::ProfiledKernel> by_kernel(const std::vector<measuring::Trial>& trials,
+  [[nodiscard]] std::map<std::string, results::ProfiledKernel> by_kernel(const std::vector<Trial>& trials,
                                                                          const std::vector<std::string>& metrics) const;
-  void read_distinct(const std::map<const experiment::StreamLaunch*, Metrics*>& launches) const;
+  void read_distinct(const std::map<const StreamLaunch*, Metrics*>& launches) const;
 
   std::vector<std::string> own_command_;
   std::string program_;

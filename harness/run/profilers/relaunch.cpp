@@ -11,19 +11,18 @@ namespace {
 
 // The profilers mark their own lines with ==, and give the cause before its consequences.
 std::string complaint_in(const std::string& output) {
-  std::vector<std::string> lines = split(output, '\n');
-  std::erase_if(lines, [](const std::string& line) {
+  for (const std::string& line : split(output, '\n')) {
     const std::string lower = lowercase(line);
-    return lower.find("error") == std::string::npos && lower.find("privileges") == std::string::npos &&
-           !lower.starts_with("cacheprobe:");
-  });
-  return lines.empty() ? "it gave no reason" : lines.front();
+    const auto has = [&](const char* word) { return lower.find(word) != std::string::npos; };
+    if (has("error") || has("privileges") || lower.starts_with("cacheprobe:")) return line;
+  }
+  return "it gave no reason";
 }
 
 }  // namespace
 
 std::string profiler_log(std::vector<std::string> profiler, const std::vector<std::string>& own_command,
-                         const std::vector<measuring::Trial>& trials) try {
+                         const std::vector<Trial>& trials) try {
   const TemporaryFolder folder;
   const std::filesystem::path list = folder.path() / "launches";
   const std::filesystem::path log = folder.path() / "log";
@@ -47,12 +46,12 @@ std::string profiler_log(std::vector<std::string> profiler, const std::vector<st
   throw Unavailable(error.what());
 }
 
-void make_listed_launches(const std::string& list, const std::vector<const experiment::Point*>& points,
-                          const KernelSet& kernels, experiment::StreamGpu& gpu) {
+void make_listed_launches(const std::string& list, const std::vector<const Point*>& points, const KernelSet& kernels,
+                          StreamGpu& gpu) {
   std::istringstream lines(list);
   std::size_t number = 0;
   measuring::Extent extent;
-  std::optional<experiment::StreamLaunch> launch;  // Kept for its repeats, which then find their buffers filled.
+  std::optional<StreamLaunch> launch;  // Kept for its repeats, which then find their buffers filled.
   for (std::string name; lines >> number >> extent.phases >> extent.idle >> name;) {
     const KernelSet::Entry* entry = number < points.size() ? &kernels.of(*points[number]) : nullptr;
     if (entry == nullptr || !entry->is_compiled() || entry->kernel.name != name)

@@ -1,14 +1,15 @@
 #include "run/tune/gpu_timer.h"
 
+#include "core/support/clock.h"
 #include "core/support/statistics.h"
 #include "measuring/timing.h"
 
 namespace cacheprobe::run {
 
-std::vector<TunableAccess> tunable_accesses(const experiment::Point& point) {
+std::vector<TunableAccess> tunable_accesses(const Point& point) {
   std::vector<TunableAccess> accesses;
   accesses.reserve(point.streams.size());
-  for (const experiment::Stream& stream : point.streams) {
+  for (const Stream& stream : point.streams) {
     accesses.push_back({.name = stream.name,
                         .own = {stream.access.policy.modifiers},
                         .legal = legal_policies(stream.access, point.target->arch, point.writes_to(stream)),
@@ -19,22 +20,19 @@ std::vector<TunableAccess> tunable_accesses(const experiment::Point& point) {
   return accesses;
 }
 
-experiment::Point with_policies(experiment::Point point, const Assignment& policies) {
-  for (experiment::Stream& stream : point.streams) {
+Point with_policies(Point point, const Assignment& policies) {
+  for (Stream& stream : point.streams) {
     stream.access.policy = policies.at(stream.index);
-    for (auto& [key, value] : point.params) {
-      if (key == stream.name + ".policy") value = stream.access.policy.name();
-    }
+    point.set_param(stream.name + ".policy", stream.access.policy.name());
   }
   return point;
 }
 
-GpuCandidateTimer::GpuCandidateTimer(experiment::StreamGpu& gpu, experiment::Point point, const Toolchain& toolchain,
-                                     Progress progress)
+GpuCandidateTimer::GpuCandidateTimer(StreamGpu& gpu, Point point, const Toolchain& toolchain, Progress progress)
     : gpu_(gpu), point_(std::move(point)), toolchain_(toolchain), progress_(std::move(progress)) {
   Assignment baseline;
-  for (const experiment::Stream& stream : point_.streams) baseline.push_back({stream.access.policy.modifiers});
-  const experiment::StreamLaunch* own = launches_for({baseline}).front();
+  for (const Stream& stream : point_.streams) baseline.push_back({stream.access.policy.modifiers});
+  const StreamLaunch* own = launches_for({baseline}).front();
   const KernelAudit& audit = kernels_.entry_for(with_policies(point_, baseline)).audit;
   if (audit.verdict == Verdict::unchecked) throw Unavailable("tune needs the SASS audit: " + audit.reason);
   if (own == nullptr) throw std::runtime_error("the kernel to be tuned fails its audit: " + audit.reason);
@@ -45,19 +43,18 @@ GpuCandidateTimer::GpuCandidateTimer(experiment::StreamGpu& gpu, experiment::Poi
   overhead_us_ = median(idle);
 }
 
-std::vector<const experiment::StreamLaunch*> GpuCandidateTimer::launches_for(
-    const std::vector<Assignment>& candidates) {
+std::vector<const StreamLaunch*> GpuCandidateTimer::launches_for(const std::vector<Assignment>& candidates) {
   const bool is_own_kernel = launches_.empty();  // It is timed even if ptxas drops a modifier that the user typed.
   for (const Assignment& policies : candidates) kernels_.entry_for(with_policies(point_, policies));
   progress_("compiling", 0, 0);
   kernels_.compile(toolchain_);
   kernels_.audit(toolchain_);
-  std::vector<const experiment::StreamLaunch*> launches;
+  std::vector<const StreamLaunch*> launches;
   for (const Assignment& policies : candidates) {
-    experiment::Point point = with_policies(point_, policies);
+    Point point = with_policies(point_, policies);
     const KernelSet::Entry& entry = kernels_.entry_for(point);
     const Verdict verdict = entry.audit.verdict;
-    std::optional<experiment::StreamLaunch>& launch = launches_[entry.kernel.name];
+    std::optional<StreamLaunch>& launch = launches_[entry.kernel.name];
     if (!launch && (verdict == Verdict::ok || (is_own_kernel && verdict == Verdict::modifier_lost))) {
       // Another policy can take more registers. In waves it would read less at a time, and win for that alone.
       experiment::set_resident_blocks(point, experiment::resident_blocks(point, entry.registers));
@@ -70,7 +67,7 @@ std::vector<const experiment::StreamLaunch*> GpuCandidateTimer::launches_for(
 
 std::vector<std::vector<double>> GpuCandidateTimer::time(const std::vector<Assignment>& candidates,
                                                          std::size_t repeats) {
-  const std::vector<const experiment::StreamLaunch*> launches = launches_for(candidates);
+  const std::vector<const StreamLaunch*> launches = launches_for(candidates);
   std::vector<std::vector<double>> times(launches.size());
   for (std::size_t repeat = 0; repeat < repeats; ++repeat) {
     // Each repeat starts one candidate further on, so that none always follows the same one.
@@ -88,12 +85,8 @@ std::vector<std::vector<double>> GpuCandidateTimer::time(const std::vector<Assig
   return times;
 }
 
-experiment::Point GpuCandidateTimer::point_with(const Assignment& policies) {
-  return launches_for({policies}).front()->point();
-}
+Point GpuCandidateTimer::point_with(const Assignment& policies) { return launches_for({policies}).front()->point(); }
 
-bool GpuCandidateTimer::out_of_time() const {
-  return std::chrono::steady_clock::now() - started_ > std::chrono::seconds(18);
-}
+bool GpuCandidateTimer::out_of_time() const { return seconds_since(started_) > 18; }
 
 }  // namespace cacheprobe::run

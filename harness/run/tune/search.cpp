@@ -107,9 +107,9 @@ class Search {
 
   // The time, with a little on top for each modifier, so that of two that tie the simpler comes first.
   [[nodiscard]] double score(const Assignment& policies) const {
-    const auto found = times_.find(key_of(policies));
-    if (found == times_.end()) return HUGE_VAL;
-    return found->second.microseconds * (1 + least_saving / 5 * static_cast<double>(length_of(policies)));
+    const Timed* timed = find_mapped(times_, key_of(policies));
+    if (timed == nullptr) return HUGE_VAL;
+    return timed->microseconds * (1 + least_saving / 5 * static_cast<double>(length_of(policies)));
   }
 
   [[nodiscard]] bool beats(const Assignment& a, const Assignment& b) const {

@@ -12,10 +12,7 @@ namespace cacheprobe::run {
 // All that the search needs of a GPU.
 class CandidateTimer {
  public:
-  CandidateTimer() = default;
   virtual ~CandidateTimer() = default;
-  CandidateTimer(const CandidateTimer&) = delete;
-  CandidateTimer& operator=(const CandidateTimer&) = delete;
 
   // Microseconds, a row for each candidate and a column for each repeat. In a repeat every candidate runs once, so that
   // drift falls on all alike. The row is empty for a kernel that does not compile or that fails its audit.

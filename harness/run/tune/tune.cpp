@@ -14,11 +14,10 @@ namespace {
 
 bool names_a_policy(const std::string& key) { return key == "case" || key.ends_with(".policy"); }
 
-std::string label_of(const experiment::Plan& plan, const std::vector<experiment::Point>& baselines,
-                     const experiment::Point& point) {
+std::string label_of(const Plan& plan, const std::vector<Point>& baselines, const Point& point) {
   std::vector<std::string> parts;
   for (const std::string& axis : plan.axes) {
-    const auto differs = [&](const experiment::Point& other) { return other.value_on(axis) != point.value_on(axis); };
+    const auto differs = [&](const Point& other) { return other.value_on(axis) != point.value_on(axis); };
     if (std::any_of(baselines.begin(), baselines.end(), differs))
       parts.push_back(formatted("{} = {}", axis, value_text(axis, *point.param(axis))));
   }
@@ -26,12 +25,11 @@ std::string label_of(const experiment::Plan& plan, const std::vector<experiment:
 }
 
 // The config's expectations are about its own policies, so they are left out.
-experiment::Plan comparison_of(const experiment::Plan& plan, const std::string& label,
-                               const experiment::Point& baseline, const SearchResult& search,
-                               GpuCandidateTimer& timer) {
-  experiment::Plan comparison{
+Plan comparison_of(const Plan& plan, const std::string& label, const Point& baseline, const SearchResult& search,
+                   GpuCandidateTimer& timer) {
+  Plan comparison{
       plan.name, label.empty() ? plan.description : label, plan.config_text, plan.target, {"case"}, plan.counters, {}};
-  const auto add = [&](const char* name, experiment::Point point) {
+  const auto add = [&](const char* name, Point point) {
     std::erase_if(point.params, [](const auto& param) { return param.first == "case"; });
     point.params.emplace(point.params.begin(), "case", name);
     comparison.points.push_back({std::move(point), {}, ""});
@@ -41,7 +39,7 @@ experiment::Plan comparison_of(const experiment::Plan& plan, const std::string& 
   return comparison;
 }
 
-cuda::Gpu gpu_for(const experiment::Config& config, int device) {
+cuda::Gpu gpu_for(const Config& config, int device) {
   const cuda::GpuOrNone found = cuda::look_for_gpu(device);
   if (found.gpu) return *found.gpu;
   // A mistake in the config is reported before the lack of a GPU.
@@ -51,8 +49,8 @@ cuda::Gpu gpu_for(const experiment::Config& config, int device) {
 
 }  // namespace
 
-std::vector<experiment::Point> baselines_of(const experiment::Plan& plan) {
-  std::vector<experiment::Point> baselines;
+std::vector<Point> baselines_of(const Plan& plan) {
+  std::vector<Point> baselines;
   std::set<Params> seen;
   for (const experiment::PlannedPoint& planned : plan.points) {
     if (!planned.point.local || !planned.unsupported.empty()) continue;
@@ -75,15 +73,15 @@ std::vector<experiment::Point> baselines_of(const experiment::Plan& plan) {
   return baselines;
 }
 
-RunResult tune_config(const experiment::Config& config, RunOptions options) {
+RunResult tune_config(const Config& config, RunOptions options) {
   const cuda::Gpu gpu = gpu_for(config, options.device.value_or(0));
   const LocalToolchain toolchain(options.cache);
-  const experiment::Plan plan = compiled_plan(config, gpu.target, toolchain);
-  const std::vector<experiment::Point> baselines = baselines_of(plan);
+  const Plan plan = compiled_plan(config, gpu.target, toolchain);
+  const std::vector<Point> baselines = baselines_of(plan);
   const cuda::Context context(gpu.index);  // So that the searches and the last measurement share one start-up.
   std::vector<Tuning> tunings;
-  std::vector<experiment::Plan> comparisons;
-  for (const experiment::Point& baseline : baselines) {
+  std::vector<Plan> comparisons;
+  for (const Point& baseline : baselines) {
     GpuSession session(gpu, false, toolchain);
     GpuCandidateTimer timer(session.streams(), baseline, toolchain, options.progress);
     const SearchResult search = search_policies(tunable_accesses(baseline), timer);

@@ -100,8 +100,7 @@ std::string pasted_headers(const Target& target) {
   std::set<std::string> pasted;
   std::string text = "\n#pragma nv_diag_suppress 177  // Not all that the headers declare is used.\n";
   text += pasted_header("walk.cuh", pasted);
-  // nvcc's pass for the host has no __CUDA_ARCH__, and it must see the kernel that empties L2 if the device's pass
-  // does.
+  // nvcc's host pass has no __CUDA_ARCH__, and it must see the kernel that empties L2 if the device pass does.
   constexpr std::string_view arch_test = "#if __CUDA_ARCH__ >= 800";
   std::string support = pasted_header("support.cuh", pasted);
   return text + support.replace(support.find(arch_test), arch_test.size(), target.can_empty_l2() ? "#if 1" : "#if 0");

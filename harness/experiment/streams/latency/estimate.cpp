@@ -91,12 +91,11 @@ class Bounds {
     const Stream& stream = point_.streams[index];
     const ptx::Timings& first = readings_.launches.front()[index];
     const Calibration& calibration = readings_.calibrations[index];
-    Counts counts{total_sectors(first),
-                  over_launches(readings_, index, calibration.past_l1),
-                  over_launches(readings_, index, calibration.past_l2),
-                  1,
-                  calibration.past_l1.separates(),
-                  calibration.past_l2.separates()};
+    Counts counts{.all = total_sectors(first),
+                  .l1_misses = over_launches(readings_, index, calibration.past_l1),
+                  .l2_misses = over_launches(readings_, index, calibration.past_l2),
+                  .tells_l1 = calibration.past_l1.separates(),
+                  .tells_l2 = calibration.past_l2.separates()};
     const double distinct = pieces_touched(stream.addresses, schedule_, sector_bytes);
     // A few elements of an irregular pattern can have far more readers than the average one.
     const bool uneven = !stream.addresses.regular() && counts.all > passes_ * distinct;

@@ -7,9 +7,8 @@ namespace cacheprobe::experiment {
 
 LatencyProbes::Shape& LatencyProbes::shape_of(const Point& point, const Stream& stream) {
   CalibrationPoints points = calibration_points(stream, point);
-  const ShapeKey key{stream.access.type.name, points.l1.streams[0].addresses.stride,
-                     points.l1.launch.blocks, point.launch.threads,
-                     probe_turns(point),      stream.access.op};
+  const ShapeKey key(stream.access.type.name, points.l1.streams[0].addresses.stride, points.l1.launch.blocks,
+                     point.launch.threads, probe_turns(point), stream.access.op);
   return shapes_.try_emplace(key, Shape{std::move(points), {}}).first->second;
 }
 

@@ -69,14 +69,9 @@ CalibrationPoints calibration_points(const Stream& stream, const Point& point) {
     const Stream reader{"a",
                         {stream.access.op, Addressing::global, parse_policy(old ? "nc" : "ca"), stream.access.type},
                         {Pattern::linear, size, stride, 0, size / stride, stride, size, 0, stream.addresses.width}};
-    return Point{{{.blocks = blocks,
-                   .threads = launch.threads,
-                   .warmup = warmup,
-                   .scope = scope,
-                   .resident_blocks = launch.resident_blocks},
-                  {reader}},
-                 {},
-                 point.target};
+    Launch own{.blocks = blocks, .threads = launch.threads, .warmup = warmup, .scope = scope};
+    own.resident_blocks = launch.resident_blocks;
+    return Point{{own, {reader}}, {}, point.target};
   };
   return {reading(std::min(16 * kib, target.l1_bytes / (old ? 8 : 4)), Scope::block, 1),
           reading(std::min(target.l2_bytes / 4, (blocks > 1 ? 8 : 2) * mib), Scope::grid, 0)};
