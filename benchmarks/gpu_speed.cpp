@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "core/support/clock.h"
 #include "core/support/files.h"
 #include "core/support/process.h"
 #include "core/support/statistics.h"
@@ -45,7 +46,7 @@ TimedProcess timed(const std::vector<std::string>& command, const TemporaryFolde
   const ProcessResult result = run_process(command, {"CACHEPROBE_CACHE_DIR=" + cache.path().string()});
   if (result.exit_code != 0)
     throw std::runtime_error(formatted("{} failed: {}{}", command[0], result.output, result.errors));
-  return {std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(), result.output};
+  return {seconds_since(start), result.output};
 }
 
 double median_of_three(const std::function<double()>& run) { return median({run(), run(), run()}); }

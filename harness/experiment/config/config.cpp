@@ -126,24 +126,21 @@ void read_streams_and_launch(const TomlReader& reader, const toml::table& root, 
   for (const TomlEntry& entry : entries) config.settings.push_back(read_setting(reader, entry));
 }
 
-Case read_case(const TomlReader& reader, const toml::table& table, const Config& config) {
-  Case result{.name = reader.text(table, "name", ""), .settings = {}};
-  if (result.name.empty()) throw InputError(reader.at(table), "a [[case]] needs a `name`");
-  check_name_length(result.name, reader.at(table));
-  for (const TomlEntry& entry : dotted_entries(reader, table)) {
-    if (entry.key == "name") continue;
-    check_key(config, entry.key, reader.at(*entry.node));
-    result.settings.push_back(read_setting(reader, entry));
-  }
-  return result;
-}
-
 void read_cases(const TomlReader& reader, const toml::table& root, Config& config) {
   std::set<std::string> names;
   for (const toml::table* table : reader.tables(root, "case")) {
-    const std::string& name = config.cases.emplace_back(read_case(reader, *table, config)).name;
+    const Location where = reader.at(*table);
+    const std::string name = reader.text(*table, "name", "");
+    if (name.empty()) throw InputError(where, "a [[case]] needs a `name`");
+    check_name_length(name, where);
+    Case& added = config.cases.emplace_back(Case{.name = name, .settings = {}});
+    for (const TomlEntry& entry : dotted_entries(reader, *table)) {
+      if (entry.key == "name") continue;
+      check_key(config, entry.key, reader.at(*entry.node));
+      added.settings.push_back(read_setting(reader, entry));
+    }
     if (!names.insert(name).second)
-      throw InputError(reader.at(*table), formatted("two cases are named `{}`; give each its own `name`", name));
+      throw InputError(where, formatted("two cases are named `{}`; give each its own `name`", name));
   }
 }
 

@@ -73,11 +73,9 @@ void SeparatorCheck::add_commas(std::string_view line, const Location& where) {
     if (grouped && is_likelier_a_list(cell, ',')) continue;
     const std::optional<double> decimal =
         cell.size() <= longest_grouped_index ? number_with_mark(cell, ',') : std::nullopt;
-    if (grouped || (decimal && (has_other_cells || *decimal == std::floor(*decimal)))) {
-      comma_.add(cell, where);
-    } else {
-      comma_.settled = true;
-    }
+    const bool may_be_decimal = decimal && (has_other_cells || *decimal == std::floor(*decimal));
+    comma_.settled = !grouped && !may_be_decimal;
+    if (!comma_.settled) comma_.add(cell, where);
   }
 }
 
@@ -85,22 +83,16 @@ void SeparatorCheck::add_blanks(std::string_view line, const Location& where) {
   for (std::string_view cell; !blank_.settled && !(cell = next_piece(line, "\t,;")).empty();) {
     cell = trimmed(cell);
     if (cell.find(' ') == std::string_view::npos) continue;
-    if (cell.find("  ") == std::string_view::npos && is_index_in_thousands(cell, ' ')) {
-      if (!is_likelier_a_list(cell, ' ')) blank_.add(cell, where);
-    } else {
-      blank_.settled = true;
-    }
+    blank_.settled = cell.find("  ") != std::string_view::npos || !is_index_in_thousands(cell, ' ');
+    if (!blank_.settled && !is_likelier_a_list(cell, ' ')) blank_.add(cell, where);
   }
 }
 
 void SeparatorCheck::add_points(std::string_view line, const Location& where) {
   for (std::string_view word; !point_.settled && !(word = next_piece(line, index_separators)).empty();) {
     if (word.find('.') == std::string_view::npos) continue;
-    if (is_index_in_thousands(word, '.')) {
-      point_.add(word, where);
-    } else {
-      point_.settled = true;
-    }
+    point_.settled = !is_index_in_thousands(word, '.');
+    if (!point_.settled) point_.add(word, where);
   }
 }
 

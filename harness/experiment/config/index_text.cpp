@@ -179,10 +179,11 @@ class IndexTextReader {
 
   // R prints the place of a line's first value before it, as in "[4] 64 300 9".
   [[nodiscard]] std::string_view without_r_label(std::string_view line) const {
-    if (!trimmed(line).starts_with('[')) return line;
+    const std::string_view bare = trimmed(line);
+    if (!bare.starts_with('[')) return line;
     const std::string label = formatted("[{}] ", table_.entries.size() + 1);
-    const std::string_view rest = trimmed(trimmed(line).substr(std::min(label.size(), trimmed(line).size())));
-    return trimmed(line).starts_with(label) && only_digits(rest.substr(0, 1)) ? rest : line;
+    const std::string_view rest = trimmed(bare.substr(std::min(label.size(), bare.size())));
+    return bare.starts_with(label) && only_digits(rest.substr(0, 1)) ? rest : line;
   }
 
   // Keeps count of the open brackets, and returns whether this line opens any.

@@ -81,7 +81,7 @@ void add_too_few_in_flight(const Observation& seen, double time_us, double peak)
   const Metric* l2 = seen.metrics.find("l2_hit_rate");
   const std::vector<Phase> phases = point.phases();
   if (l1 == nullptr || l2 == nullptr || phases.size() > 1 || point.chases() || !target.clock_mhz) return;
-  if (point.any([](const Stream& stream) { return stream.memory == Memory::pinned || stream.prefetches(); })) return;
+  if (point.any([](const Stream& stream) { return stream.pinned() || stream.prefetches(); })) return;
   const double from_dram = (1 - most_of(*l1)) * (1 - most_of(*l2));
   const Schedule schedule = make_schedule(phases.front());
   const double loaded = static_cast<double>(total_traffic(point, seen.traffic, &Stream::loads).sectors * sector_bytes);

@@ -9,7 +9,7 @@ namespace cacheprobe::experiment {
 namespace {
 
 bool belongs_to(const std::string& owner, const Stream& stream) {
-  return owner == stream.name || owner == formatted("phase{}", stream.phase);
+  return owner == stream.name || owner == stream.phase_name();
 }
 
 // Counters give no figure for a stream. But if `owner` makes all the accesses that the metric is about, in the launch

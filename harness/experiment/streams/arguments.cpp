@@ -13,7 +13,7 @@ using ptx::u32;
 // a few thousand cycles at most, while handing the GPU to another process and back takes over 100,000.
 u32 longest_turn_cycles(const Phase& phase) {
   u32 cycles = 50'000;
-  for (const Stream& stream : phase.streams) cycles += stream.memory == Memory::pinned ? 400'000 : 100'000;
+  for (const Stream& stream : phase.streams) cycles += stream.pinned() ? 400'000 : 100'000;
   return cycles;
 }
 

@@ -42,10 +42,9 @@ std::vector<StreamPlace> Buffers::prepare(const Point& point) {
       if (!last_try) continue;
       double total = 0;
       for (const Stream& stream : point.streams) total += static_cast<double>(needed_bytes(point, stream));
-      throw cuda::CudaError(
-          error.code(),
-          formatted("its buffers need {}, more than the {} has free", bytes_text(total),
-                    point.any([](const Stream& s) { return s.memory == Memory::pinned; }) ? "host or the GPU" : "GPU"));
+      const char* owner = point.any(&Stream::pinned) ? "host or the GPU" : "GPU";
+      throw cuda::CudaError(error.code(),
+                            formatted("its buffers need {}, more than the {} has free", bytes_text(total), owner));
     }
   }
   std::vector<StreamPlace> places(point.streams.size());
@@ -63,11 +62,10 @@ void Buffers::reserve(const Point& point) {
   for (const Stream& stream : point.streams) {
     Slot& slot = slots_[stream.index];
     const std::uint64_t bytes = needed_bytes(point, stream);
-    const bool pinned = stream.memory == Memory::pinned;
-    if (bytes > 0 && (slot.memory.bytes() < bytes || slot.memory.pinned() != pinned)) {
+    if (bytes > 0 && (slot.memory.bytes() < bytes || slot.memory.pinned() != stream.pinned())) {
       cuda::synchronize();  // Freeing host memory need not wait for the kernels that use it.
       slot = {};
-      slot.memory = cuda::DeviceMemory(with_headroom(bytes), pinned);
+      slot.memory = cuda::DeviceMemory(with_headroom(bytes), stream.pinned());
     }
     const std::shared_ptr<const IndexTable>& indices = stream.addresses.indices;
     if (!indices || indices == slot.indices) continue;

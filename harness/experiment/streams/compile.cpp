@@ -43,16 +43,14 @@ cuda::Binary compile_source(const std::string& source, int arch, const cuda::Dis
   std::string key = formatted("NVRTC {} {}\n{}\n", cuda::nvrtc_info().version, file_identity(cuda::nvrtc_info().file),
                               joined(options, " "));
   for (const EmbeddedFile& header : device_sources()) key += formatted("{}\n{}\n", header.name, header.text);
-  key += source;
 
   // An entry is the PTX, a zero byte, which no PTX has, and the cubin.
-  if (const std::optional<std::string> entry = cache.find(key)) {
-    const std::size_t end = entry->find('\0');
-    return {entry->substr(0, end), entry->substr(end + 1)};
-  }
-  cuda::Binary binary = cuda::nvrtc_compile(source, device_sources(), options);
-  cache.store(key, binary.ptx + '\0' + binary.cubin);
-  return binary;
+  const std::string entry = cache.find_or_make(key + source, [&] {
+    const cuda::Binary binary = cuda::nvrtc_compile(source, device_sources(), options);
+    return binary.ptx + '\0' + binary.cubin;
+  });
+  const std::size_t end = entry.find('\0');
+  return {entry.substr(0, end), entry.substr(end + 1)};
 }
 
 std::vector<Program> compile_in_batches(const std::vector<const Kernel*>& kernels, int arch,
@@ -70,11 +68,9 @@ std::vector<Program> compile_in_batches(const std::vector<const Kernel*>& kernel
 
   std::vector<std::vector<Program>> compiled(batches.size());
   parallel_for(batches.size(), [&](std::size_t i) {
-    Program whole = compile_program(batches[i], arch, compile);
-    if (whole.error.empty() || whole.kernels.size() == 1) {
-      compiled[i].push_back(std::move(whole));
-      return;
-    }
+    const Program& whole = compiled[i].emplace_back(compile_program(batches[i], arch, compile));
+    if (whole.error.empty() || whole.kernels.size() == 1) return;
+    compiled[i].clear();
     for (const Kernel* kernel : batches[i]) compiled[i].push_back(compile_program({kernel}, arch, compile));
   });
   std::vector<Program> programs;

@@ -72,7 +72,7 @@ bool is_paced(const Point& point, const Phase& phase) {
   std::vector<uint64_t> by_buffer(point.streams.size());
   for (const Stream& stream : phase.streams) {
     const Addresses& at = stream.addresses;
-    if (stream.memory == Memory::pinned) continue;
+    if (stream.pinned()) continue;
     by_buffer[stream.buffer] = std::max(by_buffer[stream.buffer], std::min(at.size, at.accesses * ptx::line_bytes));
   }
   const uint64_t bytes = std::accumulate(by_buffer.begin(), by_buffer.end(), uint64_t{0});

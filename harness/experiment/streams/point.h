@@ -39,6 +39,9 @@ struct Launch {
   [[nodiscard]] std::uint64_t blocks_in_a_wave(const Target& target) const {
     return std::min(blocks, target.sms * resident_blocks);
   }
+  [[nodiscard]] std::uint64_t blocks_on_busiest_sm(const Target& target) const {
+    return (blocks_in_a_wave(target) + target.sms - 1) / target.sms;
+  }
 };
 
 // Which bytes a stream touches, and in what order.
@@ -86,6 +89,8 @@ struct Stream {
   [[nodiscard]] bool stores() const { return access.does().stores(); }
   [[nodiscard]] bool prefetches() const { return !access.does().moves_data(); }
   [[nodiscard]] bool chases() const { return addresses.pattern == Pattern::chase; }
+  [[nodiscard]] bool pinned() const { return memory == Memory::pinned; }
+  [[nodiscard]] std::string phase_name() const { return "phase" + std::to_string(phase); }
 };
 
 // Some streams under a launch.
@@ -105,7 +110,7 @@ struct Workload {
 
 // Streams that walk together. Its launch has the phase's own passes and warm-up.
 struct Phase : Workload {
-  [[nodiscard]] std::string name() const { return "phase" + std::to_string(streams.front().phase); }
+  [[nodiscard]] std::string name() const { return streams.front().phase_name(); }
 };
 
 // One combination of a sweep, with every default filled in.

@@ -30,7 +30,7 @@ bool elements_lie_within(const Addresses& inner, const Addresses& outer) {
 model::CacheBehaviour stream_behaviour(const Point& point, const Stream& stream, const model::Selection& window) {
   const int arch = point.target->arch;
   model::CacheBehaviour behaviour = model::behaviour_of(stream.access, arch, window);
-  behaviour.in_host_memory = stream.memory == Memory::pinned;
+  behaviour.in_host_memory = stream.pinned();
   behaviour.writes_whole_sectors = stream.addresses.stride == stream.addresses.width;
   behaviour.reads_stored_bytes = point.any([&](const Stream& other) {
     return other.buffer == stream.buffer && other.stores() && elements_lie_within(stream.addresses, other.addresses);
@@ -48,7 +48,7 @@ model::Prediction predict_uncached(const Point& point, const std::vector<Traffic
   model::Prediction prediction;
   for (const Stream& stream : point.streams) {
     model::StreamPrediction& own = prediction.streams.emplace_back();
-    if (stream.memory == Memory::pinned) continue;
+    if (stream.pinned()) continue;
     (stream.stores() ? own.dram_write_bytes : own.dram_read_bytes) =
         static_cast<double>(planned[stream.index].transaction_bytes);
   }

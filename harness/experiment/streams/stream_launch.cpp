@@ -16,7 +16,7 @@ measuring::PhaseFacts phase_facts(const Phase& phase) {
           .requested_bytes = static_cast<double>(width * schedule.accesses * schedule.copies * phase.launch.passes),
           .chased_loads = phase.chases() ? static_cast<double>(schedule.steps() * phase.launch.passes) : 0,
           .table_sectors = static_cast<double>(table_sectors(phase)),
-          .pinned = phase.any([](const Stream& stream) { return stream.memory == Memory::pinned; }),
+          .pinned = phase.any(&Stream::pinned),
           .prefetches = phase.any(&Stream::prefetches)};
 }
 

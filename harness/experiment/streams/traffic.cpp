@@ -67,14 +67,13 @@ class PassCounter {
     Traffic total;
     std::mutex mutex;
     const uint64_t width = schedule_.block_threads;
-    parallel_ranges((last - first) * width,
-                    [&](uint64_t begin, uint64_t end) {
-                      Traffic part;
-                      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
-                      const std::lock_guard lock(mutex);
-                      total.add(part);
-                    },
-                    heartbeat_);
+    const auto add_range = [&](uint64_t begin, uint64_t end) {
+      Traffic part;
+      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
+      const std::lock_guard lock(mutex);
+      total.add(part);
+    };
+    parallel_ranges((last - first) * width, add_range, heartbeat_);
     return total;
   }
 

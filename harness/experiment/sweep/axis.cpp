@@ -47,10 +47,6 @@ std::string identity_of(const std::string& key, const Literal& literal, const Ta
   return formatted("of the GPU {}", parse_quantity(literal.text, no_gpu).value);
 }
 
-bool range_depends_on_gpu(const Range& range) {
-  return depends_on_gpu(range.from.text) || depends_on_gpu(range.to.text) || depends_on_gpu(range.increment.text);
-}
-
 }  // namespace
 
 Axis AxisMaker::make(const Setting& setting, const Target& target) {
@@ -65,7 +61,8 @@ Axis AxisMaker::make(const Setting& setting, const Target& target) {
   std::map<std::string, const Literal*> listed;
   for (const auto& item : setting.values) {
     if (const auto* range = std::get_if<Range>(&item)) {
-      const bool same_on_every_gpu = !range_depends_on_gpu(*range);
+      const bool same_on_every_gpu = !depends_on_gpu(range->from.text) && !depends_on_gpu(range->to.text) &&
+                                     !depends_on_gpu(range->increment.text);
       for (const Literal& value : values_of(axis.key, *range, target)) add(value, same_on_every_gpu);
       continue;
     }

@@ -88,7 +88,7 @@ std::string reference_text(const std::vector<Constraint>& relative_to) {
 ExpectationReader::ExpectationReader(const Config& config, const Sweep& sweep)
     : config_(config), sweep_(sweep), picker_(config, sweep) {
   for (const Point& point : sweep.points) {
-    for (const Stream& stream : point.streams) phases_.insert(formatted("phase{}", stream.phase));
+    for (const Stream& stream : point.streams) phases_.insert(stream.phase_name());
   }
 }
 

@@ -131,7 +131,7 @@ std::vector<const PointPicker::Places*> PointPicker::groups_that_may_meet(const 
       for (; group != by_value.end() && accepted.has(group->first); ++group) groups.push_back(&group->second);
     } else {
       for (const Value& value : accepted.one_of) {
-        if (const auto found = by_value.find(value); found != by_value.end()) groups.push_back(&found->second);
+        if (const Places* group = find_mapped(by_value, value)) groups.push_back(group);
       }
     }
   }

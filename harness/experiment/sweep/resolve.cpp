@@ -169,7 +169,7 @@ class Resolver {
     const Launch launch{.blocks = number("launch.blocks"),
                         .threads = number("launch.threads"),
                         .resident_blocks = most_blocks_on_an_sm()};
-    const std::uint64_t blocks = (launch.blocks_in_a_wave(target_) + target_.sms - 1) / target_.sms;
+    const std::uint64_t blocks = launch.blocks_on_busiest_sm(target_);
     const std::uint64_t bytes =
         blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest + driver_shared_bytes);
     // The percentage is of the most shared memory, which is about seven eighths of the whole.

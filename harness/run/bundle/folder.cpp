@@ -8,13 +8,10 @@
 #include "run/bundle/manifest.h"
 
 namespace cacheprobe::run {
-namespace {
 
 namespace fs = std::filesystem;
 
 constexpr std::array parts_of_bundle{manifest_name, "configs", "kernels"};
-
-}  // namespace
 
 std::vector<fs::directory_entry> entries_of_bundle(const fs::path& folder) {
   std::vector<fs::directory_entry> entries;

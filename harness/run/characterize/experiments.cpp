@@ -1,10 +1,10 @@
-#include "run/characterize/experiments.h"
-
+// Runs the small configs that characterize() picks.
 #include "core/support/text.h"
 #include "experiment/streams/checksum.h"
 #include "experiment/streams/latency/shape.h"
 #include "experiment/streams/occupancy.h"
 #include "measuring/timing.h"
+#include "run/characterize/characterize.h"
 
 namespace cacheprobe::run {
 namespace {

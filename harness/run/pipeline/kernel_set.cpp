@@ -64,8 +64,7 @@ bool KernelSet::compile_new(const Toolchain& toolchain) {
 
 void KernelSet::keep(Program compiled) {
   const auto& program = programs_.emplace_back(std::make_shared<const Program>(std::move(compiled)));
-  const std::map<std::string, std::uint64_t> registers =
-      cuda::read_cubin(program->binary.cubin).value_or(cuda::CubinFacts()).registers;
+  const auto registers = cuda::read_cubin(program->binary.cubin).value_or(cuda::CubinFacts()).registers;
   for (const Kernel* kernel : program->kernels) {
     Entry& entry = *by_kernel_.at(kernel);
     entry.program = program;

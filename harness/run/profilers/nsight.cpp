@@ -28,9 +28,8 @@ std::string NsightCounters::missing_counter(const std::string& counter) {
   return known_.contains(base) ? "" : "Nsight Compute lists no counter " + base + " for this GPU";
 }
 
-std::vector<measuring::CounterRows> NsightCounters::count(const std::vector<measuring::CountRequest>& requests,
-                                                          const Launched& launched) {
-  std::vector<measuring::CounterRows> counts;
+std::vector<CounterRows> NsightCounters::count(const std::vector<CountRequest>& requests, const Launched& launched) {
+  std::vector<CounterRows> counts;
   for (const auto& [trials, counters] : requests) {
     counts.push_back(read(trials, counters));
     std::for_each(trials.begin(), trials.end(), launched);
@@ -39,8 +38,7 @@ std::vector<measuring::CounterRows> NsightCounters::count(const std::vector<meas
 }
 
 // It is the whole process that is replayed, as replaying a kernel would lose the state that L2 was put in.
-measuring::CounterRows NsightCounters::read(const std::vector<Trial>& trials,
-                                            const std::vector<std::string>& counters) const try {
+CounterRows NsightCounters::read(const std::vector<Trial>& trials, const std::vector<std::string>& counters) const try {
   const std::string log =
       profiler_log({program_, "--replay-mode", "application", "--cache-control", "none", "--clock-control", "none",
                     "--print-units", "base", "--metrics", joined(counters, ",")},
@@ -48,7 +46,7 @@ measuring::CounterRows NsightCounters::read(const std::vector<Trial>& trials,
   const std::vector<results::ProfiledKernel> launches = results::parse_profile(log, "ncu").kernels;
   if (launches.size() != trials.size())
     throw Unavailable(formatted("Nsight Compute returned {} of {} launches", launches.size(), trials.size()));
-  measuring::CounterRows rows(trials.size());
+  CounterRows rows(trials.size());
   for (std::size_t i = 0; i < trials.size(); ++i) {
     if (!launches[i].identity.name.starts_with(trials[i].work->facts().kernel))
       throw Unavailable("Nsight Compute returned other launches than were made");

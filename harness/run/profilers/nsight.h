@@ -6,6 +6,9 @@
 
 namespace cacheprobe::run {
 
+using measuring::CounterRows;
+using measuring::CountRequest;
+
 // The counters that CUPTI's range profiler would give, read through Nsight Compute.
 class NsightCounters final : public measuring::CounterSource {
  public:
@@ -13,12 +16,10 @@ class NsightCounters final : public measuring::CounterSource {
   NsightCounters(std::vector<std::string> own_command, int device_index, const measuring::Launchable& sample);
 
   std::string missing_counter(const std::string& counter) override;
-  std::vector<measuring::CounterRows> count(const std::vector<measuring::CountRequest>& requests,
-                                            const Launched& launched) override;
+  std::vector<CounterRows> count(const std::vector<CountRequest>& requests, const Launched& launched) override;
 
  private:
-  [[nodiscard]] measuring::CounterRows read(const std::vector<Trial>& trials,
-                                            const std::vector<std::string>& counters) const;
+  [[nodiscard]] CounterRows read(const std::vector<Trial>& trials, const std::vector<std::string>& counters) const;
 
   std::vector<std::string> own_command_;
   std::string program_;

@@ -53,15 +53,14 @@ NvprofCounters::NvprofCounters(std::vector<std::string> own_command, const measu
 }
 
 // A kernel that nvprof replays finds L2 as its last replay left it, so such a figure is not taken.
-std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const std::vector<Trial>& trials,
-                                                                         const std::vector<std::string>& metrics) const
-    try {
+std::map<std::string, ProfiledKernel> NvprofCounters::by_kernel(const std::vector<Trial>& trials,
+                                                                const std::vector<std::string>& metrics) const try {
   std::vector<std::string> command{program_, "--metrics", joined(metrics, ",")};
   if (replays_process_) command.insert(command.end(), {"--replay-mode", "application"});
   const std::string log = profiler_log(command, own_command_, trials);
   const bool replayed = !replays_process_ && log.find("will be replayed") != std::string::npos;
-  std::map<std::string, results::ProfiledKernel> kernels;
-  for (results::ProfiledKernel& kernel : results::parse_profile(log, "nvprof").kernels) {
+  std::map<std::string, ProfiledKernel> kernels;
+  for (ProfiledKernel& kernel : results::parse_profile(log, "nvprof").kernels) {
     if (replayed) {
       kernel.values.clear();
       kernel.absent[metrics.front()] = "this nvprof replays the kernel for it, which loses the state of L2";
@@ -80,16 +79,16 @@ void NvprofCounters::read_distinct(const std::map<const StreamLaunch*, Metrics*>
   constexpr std::size_t repeats = 3;
   std::vector<Trial> trials;
   for (const auto& entry : launches) trials.insert(trials.end(), repeats, {entry.first});
-  std::map<std::string, results::ProfiledKernel> all;
+  std::map<std::string, ProfiledKernel> all;
   for (const std::vector<std::string>& metrics : passes_) {
     for (auto& [name, kernel] : by_kernel(trials, metrics)) {
-      results::ProfiledKernel& whole = all.try_emplace(name, results::ProfiledKernel{kernel.identity}).first->second;
+      ProfiledKernel& whole = all.try_emplace(name, ProfiledKernel{kernel.identity}).first->second;
       whole.values.merge(kernel.values);
       whole.absent.merge(kernel.absent);
     }
   }
   for (const auto& [launch, metrics] : launches) {
-    results::ProfiledKernel& kernel = all.at(launch->facts().kernel);
+    ProfiledKernel& kernel = all.at(launch->facts().kernel);
     kernel.identity.arch = launch->point().target->arch;
     *metrics = results::map_metrics(kernel, results::ProfilerTool::nvprof).metrics;
     if (!all_loads_use_l1(launch->point())) metrics->values.erase("l1_hit_rate");

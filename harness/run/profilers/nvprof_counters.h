@@ -6,6 +6,8 @@
 
 namespace cacheprobe::run {
 
+using results::ProfiledKernel;
+
 // What nvprof can count. That is never all that a point needs, so it adds to the hit rates by latency.
 class NvprofCounters {
  public:
@@ -17,8 +19,8 @@ class NvprofCounters {
   void add_counts(const std::vector<StreamLaunch>& launches, std::vector<measuring::LaunchResult>& results) const;
 
  private:
-  [[nodiscard]] std::map<std::string, results::ProfiledKernel> by_kernel(const std::vector<Trial>& trials,
-                                                                         const std::vector<std::string>& metrics) const;
+  [[nodiscard]] std::map<std::string, ProfiledKernel> by_kernel(const std::vector<Trial>& trials,
+                                                                const std::vector<std::string>& metrics) const;
   void read_distinct(const std::map<const StreamLaunch*, Metrics*>& launches) const;
 
   std::vector<std::string> own_command_;

@@ -5,6 +5,17 @@
 #include "measuring/timing.h"
 
 namespace cacheprobe::run {
+namespace {
+
+Point with_policies(Point point, const Assignment& policies) {
+  for (Stream& stream : point.streams) {
+    stream.access.policy = policies.at(stream.index);
+    point.set_param(stream.name + ".policy", stream.access.policy.name());
+  }
+  return point;
+}
+
+}  // namespace
 
 std::vector<TunableAccess> tunable_accesses(const Point& point) {
   std::vector<TunableAccess> accesses;
@@ -18,14 +29,6 @@ std::vector<TunableAccess> tunable_accesses(const Point& point) {
                         .executions = stream.addresses.accesses});
   }
   return accesses;
-}
-
-Point with_policies(Point point, const Assignment& policies) {
-  for (Stream& stream : point.streams) {
-    stream.access.policy = policies.at(stream.index);
-    point.set_param(stream.name + ".policy", stream.access.policy.name());
-  }
-  return point;
 }
 
 GpuCandidateTimer::GpuCandidateTimer(StreamGpu& gpu, Point point, const Toolchain& toolchain, Progress progress)

@@ -14,8 +14,6 @@ namespace cacheprobe::run {
 // The point as the search sees it: one access for each stream.
 [[nodiscard]] std::vector<TunableAccess> tunable_accesses(const Point& point);
 
-[[nodiscard]] Point with_policies(Point point, const Assignment& policies);
-
 // Compiles, audits and times one point under other policies.
 class GpuCandidateTimer final : public CandidateTimer {
  public:

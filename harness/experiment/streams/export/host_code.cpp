@@ -58,7 +58,7 @@ std::string buffer_statements(const Point& point) {
     const Stream* ring = point.ring_under(owner);
     const bool short_links = ring != nullptr && ring->access.type.lane_bytes == 4;
     text += formatted("  u64 buffer{} = allocate({}{}{});\n", owner.index, short_links ? "2ull * " : "", bytes,
-                      owner.memory == Memory::pinned ? ", true" : "");
+                      owner.pinned() ? ", true" : "");
     if (short_links) {
       text += formatted(
           "  // A ring of 32-bit links must not cross a 4 GiB boundary.\n"

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/support/sizes.h"
 #include "core/support/statistics.h"
 #include "core/support/text.h"
 #include "experiment/streams/latency/shape.h"
-#include "experiment/streams/traffic.h"
 #include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
@@ -63,8 +63,7 @@ class Bounds {
         in_flight_(real(launch_.blocks * launch_.warps() *
                         (phase.chases() && phase.streams.size() == 1 ? 1 : launch_.in_flight))) {
     const Target& target = *point.target;
-    const std::uint64_t wanted = (launch_.blocks + target.sms - 1) / target.sms;
-    const double resident = real(std::min(wanted, launch_.resident_blocks));
+    const double resident = real(launch_.blocks_on_busiest_sm(target));
     const std::vector<Phase> phases = point.phases();
     const bool whole_stays = launch_.cache == CacheState::warm || launch_.scope == Scope::block || phases.size() > 1;
     const double wave = whole_stays ? 1 : std::min(1.0, resident * real(target.sms) / real(launch_.blocks));

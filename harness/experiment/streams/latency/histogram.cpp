@@ -63,19 +63,17 @@ Boundary::Boundary(const ptx::Timings& fast, const ptx::Timings& slow) {
 // Expectation-maximisation of the three shapes' weights.
 double Boundary::estimate(const ptx::Timings& timings, int shift) const {
   constexpr int iterations = 40;
+  constexpr std::array parts{near, far, beyond};
   std::array<double, 3> weights{1, 1, 1};
   for (int i = 0; i < iterations; ++i) {
     std::array<double, 3> shared_out{};
     for (std::size_t bin = 0; bin < bins; ++bin) {
       if (timings.sectors[bin] == 0) continue;
-      const auto at =
-          static_cast<std::size_t>(std::clamp(static_cast<int>(bin) + shift, 0, static_cast<int>(bins) - 1));
+      const auto sectors = static_cast<double>(timings.sectors[bin]);
+      const auto at = static_cast<std::size_t>(std::clamp(static_cast<int>(bin) + shift, 0, int{bins} - 1));
       double likelihood = 0;
-      for (const Part part : {near, far, beyond}) likelihood += weights[part] * shapes_[part][at];
-      for (const Part part : {near, far, beyond}) {
-        shared_out[part] +=
-            static_cast<double>(timings.sectors[bin]) * (weights[part] * shapes_[part][at] / likelihood);
-      }
+      for (const Part part : parts) likelihood += weights[part] * shapes_[part][at];
+      for (const Part part : parts) shared_out[part] += sectors * (weights[part] * shapes_[part][at] / likelihood);
     }
     weights = shared_out;
   }

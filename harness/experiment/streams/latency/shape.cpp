@@ -29,7 +29,6 @@ bool shares_within_phase(const Point& point, const Stream& stream) {
 // Eight loads in flight on an SM do not slow each other. But where warps share lines, a hit on a line that is still
 // on its way would take as long as a miss, so those go one at a time.
 std::uint64_t probe_turns(const Point& point) {
-  const Target& target = *point.target;
   constexpr std::uint64_t most_in_flight = 8;
   const Launch& launch = point.launch;
   const auto keeps_apart = [&](const Stream& stream) {
@@ -41,8 +40,7 @@ std::uint64_t probe_turns(const Point& point) {
   if (!std::all_of(point.streams.begin(), point.streams.end(), keeps_apart) ||
       point.any([&](const Stream& s) { return shares_within_phase(point, s); }))
     return launch.warps();
-  const std::uint64_t warps_on_an_sm =
-      launch.warps() * ((launch.blocks_in_a_wave(target) + target.sms - 1) / target.sms);
+  const std::uint64_t warps_on_an_sm = launch.warps() * launch.blocks_on_busiest_sm(*point.target);
   return std::min(launch.warps(), (warps_on_an_sm + most_in_flight - 1) / most_in_flight);
 }
 
