@@ -21,9 +21,8 @@ Metrics time_between(const std::vector<TimeSample>& before, const std::vector<Ti
   const double overhead = median(baseline);
   const std::vector<double> times = mapped(after, [&](const TimeSample& s) { return s.microseconds - overhead; });
   const Metric time = summarise(times, Source::timer, interquartile_range(baseline) / 2);
-  if (time.value <= std::max(timer_resolution_us, 2 * time.uncertainty)) {
+  if (time.value <= std::max(timer_resolution_us, 2 * time.uncertainty))
     return {{}, {{"time_us", too_short_reason}, {"bandwidth_gbs", too_short_reason}}};
-  }
   if (bytes == 0) return {{{"time_us", time}}, {{"bandwidth_gbs", "a prefetch requests no bytes"}}};
   const double kilobytes = bytes / 1000;
   Metric bandwidth{

@@ -47,9 +47,8 @@ std::vector<TomlEntry> dotted_entries(const TomlReader& reader, const toml::tabl
 Range read_range(const TomlReader& reader, const std::string& key, const toml::table& table) {
   reader.check_keys(table, "in a range", {"from", "to", "factor", "step"});
   const bool multiplies = table.contains("factor");
-  if (!table.contains("from") || !table.contains("to") || multiplies == table.contains("step")) {
+  if (!table.contains("from") || !table.contains("to") || multiplies == table.contains("step"))
     throw InputError(reader.at(table), formatted("{}: a range needs `from`, `to`, and either `factor` or `step`", key));
-  }
   const auto literal = [&](const char* name) { return reader.literal(key, *table.get(name)); };
   return {literal("from"), literal("to"), literal(multiplies ? "factor" : "step"), multiplies};
 }
@@ -83,17 +82,14 @@ Constraint read_constraint(const TomlReader& reader, const TomlEntry& entry) {
 void check_stream_name(const Config& config, const std::string& name, const Location& where) {
   check_name_length(name, where);
   constexpr std::string_view allowed = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-";
-  if (name.empty() || name.find_first_not_of(allowed) != std::string::npos) {
+  if (name.empty() || name.find_first_not_of(allowed) != std::string::npos)
     throw InputError(where, formatted("the stream name `{}` must be letters, digits, `_` and `-`", name));
-  }
   const std::vector<std::string> reserved{"launch", "measure", "case", "name",   "when", "sass", "target",
                                           "from",   "to",      "step", "factor", "min",  "max"};
-  if (contains(reserved, name) || is_phase_name(name)) {
+  if (contains(reserved, name) || is_phase_name(name))
     throw InputError(where, formatted("`{}` has a meaning of its own; give the stream another name", name));
-  }
-  if (contains(names_in(config.streams), name)) {
+  if (contains(names_in(config.streams), name))
     throw InputError(where, formatted("two streams are named `{}`; give each its own `name`", name));
-  }
 }
 
 void read_streams_and_launch(const TomlReader& reader, const toml::table& root, Config& config) {
@@ -108,9 +104,8 @@ void read_streams_and_launch(const TomlReader& reader, const toml::table& root, 
   known.emplace_back("name");
   for (const toml::table* stream : reader.tables(root, "stream")) {
     const Location where = reader.at(*stream);
-    if (config.streams.size() == most_streams) {
+    if (config.streams.size() == most_streams)
       throw InputError(where, formatted("a config can have {} streams at most", most_streams));
-    }
     reader.check_keys(*stream, "in [[stream]]", known);
     const std::string name = reader.text(*stream, "name", {static_cast<char>('a' + config.streams.size())});
     check_stream_name(config, name, stream->contains("name") ? reader.at(*stream->get("name")) : where);
@@ -119,9 +114,8 @@ void read_streams_and_launch(const TomlReader& reader, const toml::table& root, 
       if (entry.key != "name") entries.push_back({name + "." + entry.key, entry.node});
     }
   }
-  if (config.streams.empty()) {
+  if (config.streams.empty())
     throw InputError(reader.at(root), "there is nothing to measure; add a [[stream]] with size = \"16KiB\"");
-  }
   sort_by_position(entries);
   for (const TomlEntry& entry : entries) config.settings.push_back(read_setting(reader, entry));
 }
@@ -157,9 +151,8 @@ ExpectEntry read_expect(const TomlReader& reader, const toml::table& table, cons
       if (condition.key != "case") check_key(config, condition.key, reader.at(*condition.node));
       (entry.key == "when" ? result.when : result.relative_to).push_back(read_constraint(reader, condition));
     }
-    if (entry.key != "when" && result.relative_to.empty()) {
+    if (entry.key != "when" && result.relative_to.empty())
       throw InputError(reader.at(*entry.node), R"(relative_to names no point; write it as { a.policy = "default" })");
-    }
   }
   if (result.checks.empty()) {
     throw InputError(result.where,
@@ -179,9 +172,8 @@ void read_measure(const TomlReader& reader, const toml::table& measure, Config& 
   reader.check_keys(measure, "in [measure]", {"counters"});
   const toml::node* counters = measure.get("counters");
   if (counters == nullptr || (counters->is_array() && counters->as_array()->empty())) return;
-  for (const toml::node* node : reader.one_or_list({"counters", counters})) {
+  for (const toml::node* node : reader.one_or_list({"counters", counters}))
     add_counter(config, reader.literal("counters", *node));
-  }
 }
 
 // Each value of a --set holds a copy of this, so a long argument is cut short.
@@ -205,9 +197,8 @@ Config parse_config(std::string text, const std::filesystem::path& origin) {
   config.description = trimmed(reader.text(root, "description", ""));
   read_streams_and_launch(reader, root, config);
   read_cases(reader, root, config);
-  for (const toml::table* table : reader.tables(root, "expect")) {
+  for (const toml::table* table : reader.tables(root, "expect"))
     config.expects.push_back(read_expect(reader, *table, config));
-  }
   if (const toml::node* measure = root.get("measure")) read_measure(reader, reader.table({"measure", measure}), config);
   return config;
 }

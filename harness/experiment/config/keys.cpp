@@ -16,9 +16,8 @@ using Kind = Key::Kind;
 
 std::uint64_t parse_number(const Key& key, const std::string& text, const Target& target) {
   const Quantity quantity = parse_quantity(text, target);
-  if (!quantity.scaled && quantity.value != std::floor(quantity.value)) {
+  if (!quantity.scaled && quantity.value != std::floor(quantity.value))
     throw InputError(formatted("`{}` is not a whole number", text));
-  }
   if (text.size() <= 7 && text.ends_with(".000") && !text.starts_with('0'))
     throw InputError(formatted("the point in `{}` may be a thousands separator; write plain digits", text));
   const double whole = std::floor(quantity.value + 1e-6);  // A product such as 0.3*L2 may round to just below.
@@ -34,9 +33,8 @@ double parse_real(const Key& key, const std::string& text) {
   const std::string word = lowercase(trimmed(text));
   if (key.kind == Kind::share && (word == "true" || word == "false")) return word == "true" ? 1 : 0;
   const double value = key.kind == Kind::share ? parse_rate(text) : parse_quantity(text, {}).value;
-  if (value < static_cast<double>(key.least) || value > static_cast<double>(key.most)) {
+  if (value < static_cast<double>(key.least) || value > static_cast<double>(key.most))
     throw InputError(formatted("`{}` is out of range: it must be from {} to {}", text, key.least, key.most));
-  }
   // So that "10%", 0.1 and the first of ten steps are one value.
   return std::round(value * 1e9) / 1e9;
 }
@@ -52,9 +50,8 @@ Value parse_as(const Key& key, const std::string& text, const Target& target) {
     return parse_number(key, word.substr(0, word.size() - 1), target);
   if (contains(key.words, word)) return word;
   const bool has_digits = word.find_first_of("0123456789") != std::string::npos;
-  if (key.kind == Kind::word || (!key.words.empty() && !has_digits && word != "sm")) {
+  if (key.kind == Kind::word || (!key.words.empty() && !has_digits && word != "sm"))
     throw InputError(formatted("unknown value `{}`: {}", text, suggestion(word, key.words)));
-  }
   return parse_number(key, text, target);
 }
 

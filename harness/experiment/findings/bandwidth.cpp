@@ -14,9 +14,8 @@ struct Cause {
 // The ways in which requested bytes never reach DRAM. Each is named if it accounts for at least 1% of them.
 std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
   const Verdict verdict = seen.audit.verdict;
-  if (verdict > Verdict::modifier_lost) {
+  if (verdict > Verdict::modifier_lost)
     return {{"dead", formatted("the loads do not all run (the audit says {})", name_of(verdict))}};
-  }
   const Traffic loads = total_traffic(seen.point, seen.traffic, &Stream::loads);
   const Traffic stores = total_traffic(seen.point, seen.traffic, &Stream::stores);
   const auto loaded = static_cast<double>(loads.distinct_bytes);
@@ -40,12 +39,10 @@ std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
         formatted("up to {} of the stores may still be in L2 at the end (DRAM was not counted)",
                   bytes_text(std::min(stored, static_cast<double>(seen.point.target->l2_bytes)))));
   }
-  if (loaded > 0 && seen.metrics.find("l1_hit_rate") == nullptr) {
+  if (loaded > 0 && seen.metrics.find("l1_hit_rate") == nullptr)
     causes.push_back({"unmeasured", "the loads may hit in a cache (no hit rate was measured)"});
-  }
-  if (causes.empty()) {
+  if (causes.empty())
     causes.push_back({"timer", formatted("nothing stays off the bus, so the time of {:.3g} us is too low", time_us)});
-  }
   return causes;
 }
 

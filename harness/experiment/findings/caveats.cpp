@@ -121,9 +121,8 @@ void add_caveats(const Observation& seen) {
               .text = "the audit is of the code of " + seen.audit.stand_in + ", and not of the board's own driver"});
   for (const Stream& stream : point.streams) add_stream_caveats(seen, stream);
   const Metric* l2_sectors = seen.metrics.find("l2_read_sectors");
-  if (l2_sectors != nullptr && l2_sectors->source != Source::latency && prefetches_next_line(point)) {
+  if (l2_sectors != nullptr && l2_sectors->source != Source::latency && prefetches_next_line(point))
     seen.add({.id = "prefetch_counted", .text = "L2's sectors and hit rate include part of what L2::256B prefetches"});
-  }
   if (const std::optional<double> sectors = value_of(seen, "overhead_sectors");
       sectors && seen.metrics.find("time_us") != nullptr) {
     seen.add({.id = "index_table",

@@ -28,17 +28,15 @@ Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, 
 
 std::string why_absent(const Point& point, const std::string& name, Method method) {
   const MetricKind* kind = find_metric(name);
-  if (kind != nullptr && !point.any([&](const Stream& stream) { return kind->concerns(stream.access); })) {
+  if (kind != nullptr && !point.any([&](const Stream& stream) { return kind->concerns(stream.access); }))
     return *kind->about == CountedAs::load ? "no stream loads" : "no stream stores";
-  }
   if (name == "latency_cycles" && !point.chases()) return "only a chase has dependent loads";
   if (name == "dram_bytes_estimate") return no_activity_monitor;
   if (name == "overhead_sectors") return "only an index table is overhead";
   if (name.ends_with("_transactions") || name == "load_sectors")
     return "only compute capability 1.x works by half-warps";
-  if (!point.target->has_caches() && (name.starts_with("l1_") || name.starts_with("l2_"))) {
+  if (!point.target->has_caches() && (name.starts_with("l1_") || name.starts_with("l2_")))
     return "compute capability 1.x has no cache for global memory";
-  }
   return why_unmeasured(method, unit_of(name) > Unit::rate && unit_of(name) != Unit::other);
 }
 

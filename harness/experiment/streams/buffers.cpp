@@ -51,9 +51,8 @@ std::vector<StreamPlace> Buffers::prepare(const Point& point) {
   for (const Stream& stream : point.streams) {
     if (stream.buffer == stream.index) places[stream.index].buffer = fill(point, stream);
   }
-  for (const Stream& stream : point.streams) {
+  for (const Stream& stream : point.streams)
     places[stream.index] = {places[stream.buffer].buffer, slots_[stream.index].table.address()};
-  }
   return places;
 }
 
@@ -88,9 +87,8 @@ std::uint64_t Buffers::fill(const Point& point, const Stream& owner) {
   const bool stays_filled = ring == nullptr && !point.writes_to(owner);
   if (stays_filled && slot.filled_bytes >= bytes) return address;
   slot.filled_bytes = 0;
-  if (point.any([&](const Stream& stream) { return stream.buffer == owner.index && !stream.stores(); })) {
+  if (point.any([&](const Stream& stream) { return stream.buffer == owner.index && !stream.stores(); }))
     cuda::launch_with(fill_, grid_, address, ptx::u64{bytes / 4}, buffer_salt(owner.index));
-  }
   if (ring != nullptr) {
     const Addresses& at = ring->addresses;
     cuda::launch_with(link_, grid_, ptx::u64{address + at.offset}, Walk(at, {1, 1, at.accesses, 1}).layout(),

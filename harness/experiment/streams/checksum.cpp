@@ -58,9 +58,8 @@ class Contents {
     if (!links_.empty() && 4 * index >= ring_.offset) {
       const uint64_t node = (4 * index - ring_.offset) / ring_.stride;
       const uint64_t within = (4 * index - ring_.offset) % ring_.stride;
-      if (node < links_.size() && within < link_bytes_) {
+      if (node < links_.size() && within < link_bytes_)
         return static_cast<uint32_t>(links_[static_cast<std::size_t>(node)] >> (8 * within));
-      }
     }
     return ptx::data_word(index, salt_);
   }
@@ -114,9 +113,8 @@ uint32_t chase_sum(const Stream& stream, const Schedule& schedule, uint32_t salt
   const auto steps = [&](uint64_t thread) {
     return (schedule.accesses - thread + schedule.threads - 1) / schedule.threads;
   };
-  if (schedule.accesses < nodes) {
+  if (schedule.accesses < nodes)
     return sum_over(schedule.accesses, heartbeat, [&](uint64_t access) { return node(walk.position(access)); });
-  }
   // Each thread goes over an arc of the ring, whose sum is the difference of two prefix sums.
   std::vector<uint32_t> prefix(static_cast<std::size_t>(nodes) + 1);
   for (std::size_t i = 0; i < nodes; ++i) prefix[i + 1] = prefix[i] + node(i);

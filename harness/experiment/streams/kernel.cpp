@@ -150,9 +150,8 @@ Kernel generate_kernel(const Point& point, bool timed) {
 
 std::string program_source(const std::vector<const Kernel*>& kernels) {
   std::string source = "#include \"walk.cuh\"\n";
-  if (std::any_of(kernels.begin(), kernels.end(), [](const Kernel* kernel) { return kernel->timed; })) {
+  if (std::any_of(kernels.begin(), kernels.end(), [](const Kernel* kernel) { return kernel->timed; }))
     source += "#include \"stopwatch.cuh\"\n";
-  }
   for (const Kernel* kernel : kernels) source += "\n" + kernel->definition;
   return source;
 }

@@ -80,9 +80,8 @@ class PassCounter {
   [[nodiscard]] Traffic row(uint64_t index) const {
     const uint64_t end = std::min(schedule_.accesses, (index + 1) * schedule_.block_threads);
     Traffic total;
-    for (uint64_t first = index * schedule_.block_threads; first < end; first += ptx::warp_size) {
+    for (uint64_t first = index * schedule_.block_threads; first < end; first += ptx::warp_size)
       total.add(request(first, std::min<uint64_t>(ptx::warp_size, end - first)));
-    }
     return total;
   }
 

@@ -81,12 +81,10 @@ std::vector<Literal> AxisMaker::values_of(const std::string& key, const Range& r
   const double to = range_end(key, range.to, target);
   const double increment = range_increment(key, range, target);
   const Location& where = range.from.where;
-  if (from > to) {
+  if (from > to)
     throw InputError(where, formatted("{}: `from` ({}) is above `to` ({})", key, range.from.text, range.to.text));
-  }
-  if (range.multiplies && from == 0) {
+  if (range.multiplies && from == 0)
     throw InputError(where, formatted("{}: no factor gets a range away from 0; start at 1 or use `step`", key));
-  }
   const bool whole = find_key(key)->whole();
   const double scale = whole ? 1 : 1e9;  // Other values are rounded to nine places.
   std::vector<Literal> values;

@@ -56,9 +56,8 @@ class StreamCheck {
                                    "passes, or phases of their own",
                                    other.name, other.passes));
       }
-      if (other.persist > 0 && stream_.persist > 0) {
+      if (other.persist > 0 && stream_.persist > 0)
         refuse("persist", formatted("a launch has one persisting window, and `{}` has it", other.name));
-      }
     }
     const Stream& owner = point_.streams[stream_.buffer];
     if (owner.memory != stream_.memory) {
@@ -86,24 +85,20 @@ class StreamCheck {
   }
 
   void records() const {
-    if (at_.record % at_.stride != 0) {
+    if (at_.record % at_.stride != 0)
       refuse("record", formatted("a record must be a whole number of strides of {} bytes", at_.stride));
-    }
     if (at_.record > at_.size) refuse("record", "the record is larger than the stream; lower it");
-    if (at_.window < at_.record) {
+    if (at_.window < at_.record)
       refuse("window", formatted("the window must hold at least one record of {} bytes", at_.record));
-    }
   }
 
   void chase() const {
     const int lane_bytes = stream_.access.type.lane_bytes;
-    if (!stream_.access.does().fills_registers()) {
+    if (!stream_.access.does().fills_registers())
       refuse("pattern", formatted("a chase follows what it loads, so it cannot {}", name_of(stream_.access.op)));
-    }
     if (lane_bytes < 4) refuse("type", "a chase's nodes hold addresses; use u32 or u64");
-    if (lane_bytes == 4 && at_.offset + at_.size > std::uint64_t{1} << 32U) {
+    if (lane_bytes == 4 && at_.offset + at_.size > std::uint64_t{1} << 32U)
       refuse("size", "32-bit links reach 4 GiB at most; set type = \"u64\"");
-    }
   }
 
   const Point& point_;
@@ -123,9 +118,8 @@ void check_grid(const Point& point, const Locate& where) {
     throw InputError(where("launch.blocks"),
                      "launch.blocks: covering this takes more blocks than a grid can have; raise threads or in_flight");
   }
-  if (!contains(std::array<std::uint64_t, 4>{0, 32, 64, 128}, launch.l2_fetch)) {
+  if (!contains(std::array<std::uint64_t, 4>{0, 32, 64, 128}, launch.l2_fetch))
     throw InputError(where("launch.l2_fetch"), "launch.l2_fetch: the driver takes 32, 64 or 128 bytes");
-  }
 }
 
 void check_phase(const Phase& phase, const Locate& where) {

@@ -22,9 +22,8 @@ void check_metric_name(const Constraint& check, const Config& config, const std:
   if (contains(known, check.key)) return;
   const std::string owner = check.key.substr(0, check.key.find('.'));
   const bool like_a_phase = is_phase_name(owner);
-  if (like_a_phase && !phases.contains(owner) && !set_may_change_phases(config)) {
+  if (like_a_phase && !phases.contains(owner) && !set_may_change_phases(config))
     throw InputError(check.where, formatted("`{}`: no stream has that phase", check.key));
-  }
   const bool of_a_stream = like_a_phase || contains(names_in(config.streams), owner);
   if (of_a_stream && find_metric(check.key) != nullptr) return;
 
@@ -61,15 +60,13 @@ Expectation read_check(const Constraint& check, const Target& target, bool ratio
     result.verdicts = read_verdicts(check);
     return result;
   }
-  if (check.one_of.size() > 1) {
+  if (check.one_of.size() > 1)
     throw InputError(check.where, formatted("{}: give one exact value, or {{ min = ..., max = ... }}", check.key));
-  }
   if (!check.one_of.empty()) result.min = result.max = read_bound(check.key, check.one_of.front(), target, ratio);
   if (check.min) result.min = read_bound(check.key, *check.min, target, ratio);
   if (check.max) result.max = read_bound(check.key, *check.max, target, ratio);
-  if (result.min && result.max && *result.min > *result.max) {
+  if (result.min && result.max && *result.min > *result.max)
     throw InputError(check.where, formatted("{}: `min` is above `max`, so nothing could pass", check.key));
-  }
   return result;
 }
 

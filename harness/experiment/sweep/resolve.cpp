@@ -137,9 +137,8 @@ class Resolver {
     const auto own = [&](const char* key) { return number(stream + "." + key); };
     if (name == "buffer") return stream;
     if (name == "passes") return phase_passes(own("phase"));
-    if (name == "stride") {
+    if (name == "stride")
       return chases(stream) ? 128 : static_cast<std::uint64_t>(parse_data_type(word(stream + ".type")).bytes());
-    }
     if (name == "record") return own("stride");
     if (name == "window") return own("size");
     if (name.ends_with("_stride")) return tile_stride(stream, name == "step_stride");
@@ -246,9 +245,8 @@ Point resolve_with(const Config& config, const Choices& choices, NamedFiles& fil
   point.target = files.target(*choices.at("target"));
   Resolver resolver(config, choices, *point.target, files, blocks_per_sm);
   point.local = resolver.word("target") == local_target_name;
-  for (const StreamEntry& stream : config.streams) {
+  for (const StreamEntry& stream : config.streams)
     point.streams.push_back(resolve_stream(resolver, stream.name, point.streams.size()));
-  }
   const auto* l2_fetch = std::get_if<std::uint64_t>(&resolver.value("launch.l2_fetch"));
   point.launch = {.blocks = resolver.number("launch.blocks"),
                   .threads = resolver.number("launch.threads"),

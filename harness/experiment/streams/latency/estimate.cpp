@@ -75,9 +75,8 @@ class Bounds {
         const double lines = pieces_touched(stream.addresses, make_schedule(earlier), ptx::line_bytes);
         const double of_a_block =
             real(readings.launches.front()[stream.index].lines) / real(stream.passes * launch_.blocks);
-        if (stream.loads() && stays_in_l1(stream.access)) {
+        if (stream.loads() && stays_in_l1(stream.access))
           in_l1[stream.buffer] = std::max(in_l1[stream.buffer], std::min(lines, resident * of_a_block));
-        }
         in_l2[stream.buffer] = std::max(in_l2[stream.buffer], lines * wave);
       }
     }
@@ -144,9 +143,8 @@ class Bounds {
   void allow_for_pace(const Stream& stream, Counts& counts, double distinct) const {
     if (!reads_again(stream, counts, distinct)) return;
     const double margin = 0.015 * counts.all;
-    if (stays_in_l1(stream.access) && l1_load_ > l1_edge_begins && l1_load_ < l1_edge_ends) {
+    if (stays_in_l1(stream.access) && l1_load_ > l1_edge_begins && l1_load_ < l1_edge_ends)
       widen(counts.l1_misses, counts.l1_misses.value - margin, counts.l1_misses.value + margin);
-    }
     const bool at_edge = l2_load_ > l2_edge_begins && l2_load_ < l2_edge_ends;
     if (at_edge) widen(counts.l2_misses, counts.l2_misses.value - margin, counts.l2_misses.value);
     // Where the lines compete with others that L2 started with, it has been 9 points off, either way.
@@ -170,9 +168,8 @@ class Bounds {
     }
     const bool warm = launch_.cache == CacheState::warm;
     // Even within one block, order moves the share of evict-first lines that L2 keeps by a few points.
-    if (rereads && evicts_first(policy) && l2_load_ > l2_edge_begins) {
+    if (rereads && evicts_first(policy) && l2_load_ > l2_edge_begins)
       widen(counts.l2_misses, counts.l2_misses.value - 0.04 * counts.all, counts.l2_misses.value + 0.04 * counts.all);
-    }
     if ((rereads || warm) && launch_.blocks > 1 && l2_load_ > l2_edge_begins) {
       if (l2_load_ < l2_edge_ends) widen(counts.l2_misses, warm ? 0 : first_touch, counts.all);
       if (evicts_first(policy) || readings_.waves_differ)
@@ -205,9 +202,8 @@ void add_rates(Metrics& metrics, const std::string& prefix, const Counts& counts
   const Bounded& l2 = counts.l2_misses;
   const std::string l2_rate = prefix + "l2_hit_rate";
   if (!counts.tells_l1) {
-    for (const char* name : {"l1_hit_rate", "l2_read_sectors", "l2_hit_rate"}) {
+    for (const char* name : {"l1_hit_rate", "l2_read_sectors", "l2_hit_rate"})
       metrics.absent[prefix + name] = formatted("{} tell L1 from L2 under this launch", timing_cannot);
-    }
     return;
   }
   metrics.values[prefix + "l1_hit_rate"] =
