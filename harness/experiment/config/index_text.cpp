@@ -89,10 +89,11 @@ class RowNumberCheck {
 
   void finish() const {
     // A few rows may look so by chance.
-    const bool counted = counts_up_ && rows_ >= (first_ <= 1 ? 2 : 3);
+    const bool counted = counts_up_ && rows_ >= (first_ <= 1 ? 2U : 3U);
     const bool shuffled = sum_excess_ == 0 && square_excess_ == 0 && rows_ >= 3;
     const bool filtered = rises_ && !all_sorted_ && widest_ == 2 && rows_ >= 6;
-    if (!is_column_ || widest_ < 2 || !(counted || shuffled || filtered || (restarts_ && rows_ >= 4))) return;
+    const bool like_row_numbers = counted || shuffled || filtered || (restarts_ && rows_ >= 4);
+    if (!is_column_ || widest_ < 2 || !like_row_numbers) return;
     throw InputError(where_,
                      "the first column may be row numbers; save the indices alone, as to_csv(header=False, "
                      "index=False) does, or put [ ] round a table that is all indices");

@@ -95,15 +95,13 @@ void add_too_few_in_flight(const Observation& seen, double time_us, double peak)
   const double latency_ns = 1000 * target.dram_latency_cycles.value_or(typical_dram_cycles) / *target.clock_mhz;
   const double needed = peak * latency_ns;
   if (in_flight >= needed || accesses < threads * per_thread) return;
-  seen.add(
-      {.id = "too_few_in_flight",
-       .text = formatted(
-           "{} threads with {} each keep {} in flight, and by Little's law DRAM's {} GB/s at {}{:.0f} ns needs {}; "
-           "raise the threads, in_flight or the type's width",
-           count_text(threads), counted(point.launch.in_flight, "load"), bytes_text(in_flight), count_text(peak),
-           target.dram_latency_cycles ? "" : "an assumed ", latency_ns, bytes_text(needed)),
-       .topic = "too_few_in_flight",
-       .weight = -in_flight});
+  seen.add_weighted(
+      "too_few_in_flight", -in_flight,
+      formatted(
+          "{} threads with {} each keep {} in flight, and by Little's law DRAM's {} GB/s at {}{:.0f} ns needs {}; "
+          "raise the threads, in_flight or the type's width",
+          count_text(threads), counted(point.launch.in_flight, "load"), bytes_text(in_flight), count_text(peak),
+          target.dram_latency_cycles ? "" : "an assumed ", latency_ns, bytes_text(needed)));
 }
 
 }  // namespace

@@ -123,14 +123,12 @@ void add_waves(const Observation& seen) {
     const double whole = working_set_bytes(point, level, blocks);
     const double at_a_time = working_set_bytes(point, level, running);
     if (whole < effective_bytes(point, level) || at_a_time > 0.9 * whole) continue;
-    seen.add({.id = "runs_in_waves",
-              .text = formatted(
-                  "only {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
+    seen.add_weighted(
+        "runs_in_waves", hits->share * whole,
+        formatted("only {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
                   "and not {}; for passes over all of it, set launch.blocks = \"fill\"",
                   count_text(running), count_text(blocks), level == Level::l1 ? "an SM's L1" : "L2",
-                  bytes_text(at_a_time), bytes_text(whole)),
-              .topic = "runs_in_waves",
-              .weight = hits->share * whole});
+                  bytes_text(at_a_time), bytes_text(whole)));
     return;
   }
 }

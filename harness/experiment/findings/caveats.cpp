@@ -1,5 +1,6 @@
 // What a reader must know so as not to misread a point's numbers.
 #include <cmath>
+#include <utility>
 
 #include "core/result/readings.h"
 #include "core/support/number_text.h"
@@ -33,8 +34,7 @@ void add_stream_caveats(const Observation& seen, const Stream& stream) {
     seen.add({.id = "index_header", .text = table->doubt});
   const AccessAudit& access = seen.audit.accesses.at(stream.index);
   const std::uint64_t asked = seen.point.launch.in_flight;
-  if (access.verdict == Verdict::ok && stream.loads() && !stream.chases() &&
-      static_cast<std::uint64_t>(access.in_flight) < asked) {
+  if (access.verdict == Verdict::ok && stream.loads() && !stream.chases() && std::cmp_less(access.in_flight, asked)) {
     seen.add({.id = "in_flight_reduced",
               .text = formatted("the compiler has only {} of stream {}'s {} loads in flight before it uses one",
                                 access.in_flight, stream.name, asked)});
@@ -51,11 +51,9 @@ void add_stream_caveats(const Observation& seen, const Stream& stream) {
 void add_rate_caveats(const Observation& seen, const std::string& name, const Metric& rate) {
   constexpr double half_a_point = 0.005;
   if (rate.min && rate.uncertainty >= half_a_point) {
-    seen.add({.id = "counts_vary",
-              .text = formatted("identical launches gave different counts, which put {} between {:.1f}% and {:.1f}%",
-                                name, 100 * *rate.min, 100 * *rate.max),
-              .topic = "counts_vary",
-              .weight = *rate.max - *rate.min});
+    seen.add_weighted("counts_vary", *rate.max - *rate.min,
+                      formatted("identical launches gave different counts, which put {} between {:.1f}% and {:.1f}%",
+                                name, 100 * *rate.min, 100 * *rate.max));
   }
 }
 
@@ -66,12 +64,10 @@ void add_short_time(const Observation& seen) {
   if (reason != nullptr && *reason == measuring::too_short_reason) {
     seen.add({.id = "too_short_to_time", .text = measuring::too_short_reason});
   } else if (time != nullptr && time->value < wanted_ticks * timer_resolution_us) {
-    seen.add({.id = "too_short_to_time",
-              .text = formatted("the kernel takes {:.2f} us and the timer resolves {} us, so its bandwidth can be "
+    seen.add_weighted("too_short_to_time", -time->value,
+                      formatted("the kernel takes {:.2f} us and the timer resolves {} us, so its bandwidth can be "
                                 "{:.0f}% off; raise the size or launch.passes",
-                                time->value, timer_resolution_us, 100 * timer_resolution_us / time->value),
-              .topic = "too_short_to_time",
-              .weight = -time->value});
+                                time->value, timer_resolution_us, 100 * timer_resolution_us / time->value));
   }
 }
 
@@ -86,12 +82,10 @@ void add_short_chases(const Observation& seen) {
     const auto loads = static_cast<double>(make_schedule(phase).steps());
     const double excess = cycles_between_passes / loads;
     if (excess < latency->value / 100) continue;
-    seen.add({.id = "short_chase",
-              .text = formatted("{} includes the start of each pass, which adds an estimated {:.1f} cycles to "
+    seen.add_weighted("short_chase", excess,
+                      formatted("{} includes the start of each pass, which adds an estimated {:.1f} cycles to "
                                 "each of its {} loads; raise the stream's accesses",
-                                name, excess, loads),
-              .topic = "short_chase",
-              .weight = excess});
+                                name, excess, loads));
   }
 }
 
@@ -99,11 +93,9 @@ void add_slow_clock(const Observation& seen) {
   const std::optional<double> clock = value_of(seen, "sm_clock_mhz");
   const std::optional<double> highest = seen.point.target->clock_mhz;
   if (!clock || !highest || *clock > 0.85 * *highest) return;
-  seen.add({.id = "clock_reduced",
-            .text = formatted("the SMs ran at {} MHz and not their {}, so the time is not this GPU's best",
-                              count_text(*clock), count_text(*highest)),
-            .topic = "clock_reduced",
-            .weight = -*clock});
+  seen.add_weighted("clock_reduced", -*clock,
+                    formatted("the SMs ran at {} MHz and not their {}, so the time is not this GPU's best",
+                              count_text(*clock), count_text(*highest)));
 }
 
 }  // namespace
@@ -125,12 +117,10 @@ void add_caveats(const Observation& seen) {
     seen.add({.id = "prefetch_counted", .text = "L2's sectors and hit rate include part of what L2::256B prefetches"});
   if (const std::optional<double> sectors = value_of(seen, "overhead_sectors");
       sectors && seen.metrics.find("time_us") != nullptr) {
-    seen.add({.id = "index_table",
-              .text = formatted(
-                  "the time and the DRAM bytes include reading {} sectors of indices; the counts of loads do not",
-                  count_text(*sectors)),
-              .topic = "index_table",
-              .weight = *sectors});
+    seen.add_weighted(
+        "index_table", *sectors,
+        formatted("the time and the DRAM bytes include reading {} sectors of indices; the counts of loads do not",
+                  count_text(*sectors)));
   }
   for (const auto& [name, metric] : seen.metrics.values) {
     if (name.ends_with("_hit_rate") && metric.source == Source::counter) add_rate_caveats(seen, name, metric);

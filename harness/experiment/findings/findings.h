@@ -21,6 +21,8 @@ struct Observation {
   std::vector<Finding>& findings;
 
   void add(Finding finding) const { findings.push_back(std::move(finding)); }
+  // A finding whose topic is its id.
+  void add_weighted(const char* id, double weight, std::string text) const { add({id, std::move(text), id, weight}); }
 };
 
 // `observations` are the points of one plan, in order. `counters` are the extra counters that its config asks for.

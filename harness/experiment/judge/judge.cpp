@@ -124,9 +124,8 @@ void add_circumstances(const Evidence& evidence, PointResult& result) {
 std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence>& evidence,
                                     const Conditions& conditions) {
   const Method method = conditions.method;
-  std::vector<PointResult> results;
-  for (std::size_t i = 0; i < plan.points.size(); ++i)
-    results.push_back(observe(plan, plan.points[i], evidence[i], method));
+  std::vector<PointResult> results(plan.points.size());
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = observe(plan, plan.points[i], evidence[i], method);
 
   std::vector<Observation> observations;
   for (std::size_t i = 0; i < results.size(); ++i) {

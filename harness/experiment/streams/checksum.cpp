@@ -49,7 +49,7 @@ class Contents {
   [[nodiscard]] uint32_t sum(uint64_t offset, int bytes) const {
     if (bytes == 1 || bytes == 2) return word(offset / 4) >> (8 * (offset % 4)) & (bytes == 1 ? 0xffU : 0xffffU);
     uint32_t total = 0;
-    for (uint64_t i = 0; i < static_cast<uint64_t>(bytes / 4); ++i) total += word(offset / 4 + i);
+    for (int i = 0; i < bytes / 4; ++i) total += word(offset / 4 + static_cast<uint64_t>(i));
     return total;
   }
 

@@ -116,12 +116,9 @@ std::string kernel_body(const Point& point, const std::vector<Phase>& phases, co
 Kernel generate_kernel(const Point& point, bool timed) {
   const std::vector<Phase> phases = point.phases();
   const Launch& launch = phases.front().launch;
-  Kernel kernel;
-  kernel.timed = timed;
-  kernel.phases = phases.size();
+  Kernel kernel{.steps = std::vector<int>(point.streams.size()), .phases = phases.size(), .timed = timed};
   kernel.loops =
       timed || phases.size() > 1 || !launch.covers || launch.scope != Scope::grid || launch.passes + launch.warmup > 1;
-  kernel.steps.resize(point.streams.size());
   for (const Phase& phase : phases) {
     for (const Stream& stream : phase.streams)
       kernel.steps[stream.index] = timed ? 1 : static_cast<int>(steps_per_round(phase));

@@ -9,10 +9,10 @@ namespace cacheprobe::experiment {
 
 // The code for a point. Sizes, strides and counts are arguments, so many points share one kernel.
 struct Kernel {
-  std::string name;        // It has a digest of the definition, so equal kernels have equal names.
-  std::string definition;  // CUDA source, to go in a program.
-  std::vector<Access> accesses;
-  std::vector<int> steps;  // For each stream, the steps in a round.
+  std::string name = {};        // It has a digest of the definition, so equal kernels have equal names.
+  std::string definition = {};  // CUDA source, to go in a program.
+  std::vector<Access> accesses = {};
+  std::vector<int> steps = {};  // For each stream, the steps in a round.
   std::size_t phases = 1;
   bool loops = true;       // False for a single round.
   bool timed = false;      // It is a latency probe.

@@ -203,8 +203,8 @@ class PatternSource : public model::RequestSource {
                                                                                uint64_t step) override {
     const uint64_t first = first_thread(warp) + step * schedule_.threads;
     const uint64_t left_in_block = schedule_.block_threads - warp.index * ptx::warp_size;
-    const auto lanes =
-        static_cast<uint32_t>(std::min<uint64_t>(ptx::warp_size, std::min(left_in_block, schedule_.accesses - first)));
+    const uint64_t left = std::min(left_in_block, schedule_.accesses - first);
+    const auto lanes = static_cast<uint32_t>(std::min<uint64_t>(ptx::warp_size, left));
     Coalescer* coalescer = coalescers_.data();
     for (model::WarpInstruction& instruction : instructions_) {
       instruction.threads = lanes;

@@ -70,7 +70,7 @@ class PassCounter {
     const auto add_range = [&](uint64_t begin, uint64_t end) {
       Traffic part;
       for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
-      const std::lock_guard lock(mutex);
+      const std::scoped_lock lock(mutex);
       total.add(part);
     };
     parallel_ranges((last - first) * width, add_range, heartbeat_);

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 namespace cacheprobe::experiment {
 namespace {
@@ -51,7 +52,7 @@ ptx::Zipf make_zipf(std::uint64_t ranks, double skew) {
   const double begin = Zipf::exact_ranks + 0.5;
   const double span = std::log(std::max(1.0, (static_cast<double>(ranks) + 0.5) / begin));
   const double rise = 1 - skew;
-  const auto weight = [&](int rank) { return static_cast<std::uint64_t>(rank) <= ranks ? std::pow(rank, -skew) : 0; };
+  const auto weight = [&](int rank) { return std::cmp_less_equal(rank, ranks) ? std::pow(rank, -skew) : 0; };
   // The weight of the ranks after the exact ones is taken as the integral of r^-skew.
   double total = std::pow(begin, rise) * (rise == 0 ? span : std::expm1(rise * span) / rise);
   for (int rank = 1; rank <= Zipf::exact_ranks; ++rank) total += weight(rank);

@@ -10,6 +10,10 @@
 namespace cacheprobe::experiment {
 namespace {
 
+[[noreturn]] void refuse_key(const Locate& where, const std::string& key, const std::string& cause) {
+  throw InputError(where(key), formatted("{}: {}", key, cause));
+}
+
 class StreamCheck {
  public:
   StreamCheck(const Point& point, const Stream& stream, const Locate& where)
@@ -80,8 +84,7 @@ class StreamCheck {
 
  private:
   [[noreturn]] void refuse(const char* key, const std::string& cause) const {
-    const std::string dotted = stream_.name + "." + key;
-    throw InputError(where_(dotted), formatted("{}: {}", dotted, cause));
+    refuse_key(where_, stream_.name + "." + key, cause);
   }
 
   void records() const {
@@ -110,16 +113,15 @@ class StreamCheck {
 void check_grid(const Point& point, const Locate& where) {
   const Launch& launch = point.launch;
   if (launch.covers && point.chases()) {
-    throw InputError(where("launch.blocks"),
-                     "launch.blocks: every thread of a chase walks the whole ring, so there is nothing to cover; give "
-                     "a count or \"fill\"");
+    refuse_key(where, "launch.blocks",
+               "every thread of a chase walks the whole ring, so there is nothing to cover; give a count or \"fill\"");
   }
   if (launch.blocks > find_key("launch.blocks")->most) {
-    throw InputError(where("launch.blocks"),
-                     "launch.blocks: covering this takes more blocks than a grid can have; raise threads or in_flight");
+    refuse_key(where, "launch.blocks",
+               "covering this takes more blocks than a grid can have; raise threads or in_flight");
   }
   if (!contains(std::array<std::uint64_t, 4>{0, 32, 64, 128}, launch.l2_fetch))
-    throw InputError(where("launch.l2_fetch"), "launch.l2_fetch: the driver takes 32, 64 or 128 bytes");
+    refuse_key(where, "launch.l2_fetch", "the driver takes 32, 64 or 128 bytes");
 }
 
 void check_phase(const Phase& phase, const Locate& where) {

@@ -95,6 +95,7 @@ ExpectationsByPoint ExpectationReader::read(const ExpectEntry& entry) {
   const auto checks_for = [&](const Point& point) {
     return remembered(by_target, point.target.get(), [&] {
       std::vector<Expectation> checks;
+      checks.reserve(entry.checks.size());
       for (const Constraint& check : entry.checks)
         checks.push_back(read_check(check, *point.target, !entry.relative_to.empty()));
       return checks;

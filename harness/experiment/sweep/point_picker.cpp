@@ -1,10 +1,10 @@
-#include "experiment/sweep/point_picker.h"
-
+// Finds the points that an expectation is about.
 #include <numeric>
 
 #include "core/support/memo.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
+#include "experiment/sweep/expectation.h"
 #include "experiment/sweep/resolve.h"
 
 namespace cacheprobe::experiment {

@@ -61,8 +61,8 @@ std::string in_clangs_words(std::string source) {
   return source;
 }
 
-cuda::CompileError compile_error(const std::string& program, std::string_view log) {
-  return cuda::CompileError(formatted("{} failed: {}", program, trimmed(log).substr(0, 2000)));
+[[noreturn]] void fail_compiling(const std::string& program, std::string_view log) {
+  throw cuda::CompileError(formatted("{} failed: {}", program, trimmed(log).substr(0, 2000)));
 }
 
 }  // namespace
@@ -108,8 +108,7 @@ std::string CrossToolchain::by_clang(const std::string& source) const {
       replace_file(folder.path() / header.name, in_clangs_words(std::string(header.text)));
     replace_file(folder.path() / "probe.cu", in_clangs_words(source));
     command.insert(command.end(), {folder.path() / "probe.cu", "-o", folder.path() / "probe.ptx"});
-    if (const ProcessResult result = run_process(command); result.exit_code != 0)
-      throw compile_error(clang, result.errors);
+    if (const ProcessResult result = run_process(command); result.exit_code != 0) fail_compiling(clang, result.errors);
     return read_file(command.back());
   });
 }
@@ -129,7 +128,7 @@ std::string CrossToolchain::assembled(const std::string& ptx, bool l1_opt_in) co
   if (board_.address_bits == 32) options.flags.emplace_back("-m32");
   if (l1_opt_in) options.flags.emplace_back("-dlcm=ca");
   cuda::Assembly assembly = cuda::assemble(ptx, {"ptxas", assembler_->ptxas}, options, cache_);
-  if (!assembly.cubin) throw compile_error(assembler_->ptxas, assembly.log);
+  if (!assembly.cubin) fail_compiling(assembler_->ptxas, assembly.log);
   return std::move(*assembly.cubin);
 } catch (const Unavailable& crash) {
   // This ptxas has answered --help, so it works, and a crash should fail only these kernels.

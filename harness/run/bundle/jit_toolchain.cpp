@@ -84,6 +84,7 @@ std::vector<AuditedKernel> JitToolchain::audit(const Program& program) const try
   return audit_listing(program, cuda::disassemble(program.binary.cubin, program.arch, cache_));
 } catch (const Unavailable&) {
   std::vector<AuditedKernel> brought;
+  brought.reserve(program.kernels.size());
   for (const Kernel* kernel : program.kernels) brought.push_back({manifest_.kernels.at(kernel->name).audit});
   return brought;
 }

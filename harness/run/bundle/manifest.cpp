@@ -20,13 +20,13 @@ namespace cacheprobe::inline core {
 
 // A verdict that a later version has added is read as `unchecked`, so that the bundle still runs.
 template <class Stored>
-void verdict_key(auto& json, Stored& verdict) {
+static void verdict_key(auto& json, Stored& verdict) {
   std::string word = name_of(verdict);
   json.required("verdict", word);
   if constexpr (!std::is_const_v<Stored>) verdict = named<Verdict>(word).value_or(Verdict::unchecked);
 }
 
-void json_keys(auto& json, MaybeConst<AccessAudit> auto& access) {
+static void json_keys(auto& json, MaybeConst<AccessAudit> auto& access) {
   json.required("ptx", access.ptx);
   json.required("sass", access.sass);
   verdict_key(json, access.verdict);
@@ -35,7 +35,7 @@ void json_keys(auto& json, MaybeConst<AccessAudit> auto& access) {
   json.required("hint", access.hint);
 }
 
-void json_keys(auto& json, MaybeConst<KernelAudit> auto& audit) {
+static void json_keys(auto& json, MaybeConst<KernelAudit> auto& audit) {
   verdict_key(json, audit.verdict);
   json.required("reason", audit.reason);
   json.required("assembler", audit.stand_in);
@@ -46,12 +46,12 @@ void json_keys(auto& json, MaybeConst<KernelAudit> auto& audit) {
 
 namespace cacheprobe::run {
 
-void json_keys(auto& json, MaybeConst<Manifest::ConfigEntry> auto& config) {
+static void json_keys(auto& json, MaybeConst<Manifest::ConfigEntry> auto& config) {
   json.required("file", config.file);
   json.required("set", config.overrides);
 }
 
-void json_keys(auto& json, MaybeConst<Manifest::KernelEntry> auto& kernel) {
+static void json_keys(auto& json, MaybeConst<Manifest::KernelEntry> auto& kernel) {
   json.required("file", kernel.file);
   json.required("sass", kernel.audit);
 }
@@ -98,11 +98,10 @@ void check_manifest_depth(std::string_view text) {
 void check_kernel_file(const std::filesystem::path& folder, const std::string& file) {
   check_inside_bundle(folder / file, folder);
   std::error_code missing;  // A missing file fails only the points that need it.
-  if (const std::uintmax_t bytes = std::filesystem::file_size(folder / file, missing);
-      !missing && bytes > most_kernel_file_bytes) {
-    throw InputError({(folder / file).string()},
-                     formatted("the limit for a bundle's PTX file is {}", bytes_text(most_kernel_file_bytes)));
-  }
+  const std::uintmax_t bytes = std::filesystem::file_size(folder / file, missing);
+  if (missing || bytes <= most_kernel_file_bytes) return;
+  throw InputError({(folder / file).string()},
+                   formatted("the limit for a bundle's PTX file is {}", bytes_text(most_kernel_file_bytes)));
 }
 
 }  // namespace

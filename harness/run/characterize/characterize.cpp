@@ -30,11 +30,8 @@ uint64_t largest_fitting(uint64_t step, uint64_t most, const Fits& fits) {
 
 uint64_t power_of_two_near(double bytes, const char* what) {
   const double nearest = std::exp2(std::round(std::log2(bytes)));
-  if (!(nearest >= 32 && nearest <= 256 && std::abs(bytes / nearest - 1) < 0.15)) {
-    throw std::runtime_error(
-        formatted("timing puts {} at {:.1f} bytes, which cannot be; is the GPU busy?", what, bytes));
-  }
-  return static_cast<uint64_t>(nearest);
+  if (nearest >= 32 && nearest <= 256 && std::abs(bytes / nearest - 1) < 0.15) return static_cast<uint64_t>(nearest);
+  throw std::runtime_error(formatted("timing puts {} at {:.1f} bytes, which cannot be; is the GPU busy?", what, bytes));
 }
 
 class Characterizer {

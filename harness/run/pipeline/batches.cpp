@@ -52,10 +52,18 @@ Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, StreamGpu& 
   return batch;
 }
 
+void count_and_time_batch(Batch& batch, const Instruments& with, const Progress& progress) {
+  std::vector<const measuring::Launchable*> all(batch.launches.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = &batch.launches[i];
+  measuring::count_and_time(with.gpu.executor(), with.counters, all, batch.results, progress);
+  if (with.nvprof != nullptr) with.nvprof->add_counts(batch.launches, batch.results);
+}
+
 }  // namespace
 
 void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with, Watchdog& watchdog,
                         const Progress& progress, const std::function<void()>& save) {
+  const char* last_stage = with.probes != nullptr ? "timing loads" : "checking sums";
   experiment::ChecksumCalculator calculator;
   for (std::size_t next = 0; next < tasks.size() && !watchdog.interrupted();) {
     watchdog.be_patient(true);
@@ -67,16 +75,13 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
       progress(stage, next + (total > 0 ? done * size / total : 0), tasks.size());
     };
 
-    std::vector<const measuring::Launchable*> launches;
-    for (const StreamLaunch& launch : batch.launches) launches.push_back(&launch);
-    measuring::count_and_time(with.gpu.executor(), with.counters, launches, batch.results, within);
-    if (with.nvprof != nullptr) with.nvprof->add_counts(batch.launches, batch.results);
+    count_and_time_batch(batch, with, within);
     std::vector<experiment::ProbeResult> probes(size);
     std::vector<std::uint32_t> sums(size);
     for (std::size_t i = 0; i < size; ++i) {
       const Task& task = tasks[next + i];
       measuring::LaunchResult& result = batch.results[i];
-      within(with.probes != nullptr ? "timing loads" : "checking sums", i, size);
+      within(last_stage, i, size);
       const Heartbeat heartbeat = watchdog.host_work("working out the checksum", progress);
       const auto host_sum = [&](const experiment::ChecksumRun& run) {
         return calculator.expected(task.point, run.buffers, heartbeat);

@@ -215,27 +215,26 @@ class Run {
   }
 
   void predict_points() {
-    std::vector<std::pair<const Point*, Evidence*>> wanted;
+    std::vector<RunPoint> wanted;
     for (const RunPoint& each : points_) {
       const bool measured = measures_ && each.point.local;
-      if (measured ? options_.predict && !each.evidence.traffic.empty() : each.is_waiting())
-        wanted.emplace_back(&each.point, &each.evidence);
+      if (measured ? options_.predict && !each.evidence.traffic.empty() : each.is_waiting()) wanted.push_back(each);
     }
     std::size_t done = 0;
     parallel_for(wanted.size(), [&](std::size_t i) {
-      const auto [point, evidence] = wanted[i];
+      Evidence& evidence = wanted[i].evidence;
       if (watchdog_->interrupted()) return;
       std::optional<model::Prediction> prediction;
       std::string unpredictable;
       try {
-        prediction = experiment::predict_point(*point, evidence->traffic);
+        prediction = experiment::predict_point(wanted[i].point, evidence.traffic);
       } catch (const Unavailable& error) {
         unpredictable = error.what();
       }
       const auto held = watchdog_->lock();
-      evidence->prediction = std::move(prediction);
-      evidence->unpredictable = unpredictable;
-      if (!measures_ || !point->local) evidence->measurement.error.clear();
+      evidence.prediction = std::move(prediction);
+      evidence.unpredictable = unpredictable;
+      if (!measures_ || !wanted[i].point.local) evidence.measurement.error.clear();
       options_.progress("predicting", ++done, wanted.size());
       constexpr double interval_s = 0.5;
       if (done < wanted.size()) save(interval_s);

@@ -41,6 +41,7 @@ std::vector<AuditedKernel> audit_listing(const Program& program, const std::stri
 
 std::vector<AuditedKernel> left_unchecked(const Program& program, const std::string& reason, Lack lack) {
   std::vector<AuditedKernel> audited;
+  audited.reserve(program.kernels.size());
   for (const Kernel* kernel : program.kernels)
     audited.push_back({code::unchecked_audit(experiment::expected_of(*kernel), reason), "", lack});
   return audited;

@@ -44,6 +44,7 @@ class Search {
   bool climb() {
     const Assignment start = best_;
     std::vector<Assignment> neighbours;
+    neighbours.reserve(moves_.size());
     for (const Move& move : moves_) neighbours.push_back(after(move, start).value_or(start));
     time(neighbours);
 
@@ -145,9 +146,8 @@ const Finalist* winner_among(const std::vector<Finalist>& finalists, double base
 // The median lies outside the k-th least and k-th greatest of n samples only if fewer than k fell on one side of it.
 Gain gain_between(const std::vector<double>& baseline, const std::vector<double>& other) {
   constexpr double one_tail = 0.005;
-  std::vector<double> ratios;
-  for (std::size_t repeat = 0; repeat < baseline.size(); ++repeat)
-    ratios.push_back(baseline[repeat] / other.at(repeat));
+  std::vector<double> ratios = baseline;
+  for (std::size_t repeat = 0; repeat < ratios.size(); ++repeat) ratios[repeat] /= other.at(repeat);
   std::sort(ratios.begin(), ratios.end());
   const auto n = static_cast<double>(ratios.size());
   std::size_t left_out = 0;
@@ -176,8 +176,7 @@ SearchResult search_policies(const std::vector<TunableAccess>& accesses, Candida
   std::vector<Finalist> finalists;
   for (std::size_t i = 0; i + 1 < candidates.size(); ++i) {
     if (samples[i].empty()) continue;
-    finalists.push_back(
-        {.policies = candidates[i], .time_us = median(samples[i]), .gain = gain_between(samples.back(), samples[i])});
+    finalists.push_back({candidates[i], median(samples[i]), gain_between(samples.back(), samples[i])});
   }
   std::stable_sort(finalists.begin(), finalists.end(),
                    [](const Finalist& a, const Finalist& b) { return a.gain.value > b.gain.value; });

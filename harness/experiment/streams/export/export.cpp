@@ -24,9 +24,9 @@ std::string as_comment(std::string text) {
 std::string opening_comment(const Plan& plan, const Point& point, const Kernel& kernel, std::string file) {
   constexpr std::string_view plain = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-.";
   if (file.find_first_not_of(plain) != std::string::npos || file.starts_with('-')) file = "THIS_FILE.cu";
-  std::vector<std::string> params;
+  std::string params;
   for (const std::string& axis : plan.axes)
-    params.push_back(formatted("{} = {}", axis, value_text(axis, *point.param(axis))));
+    params += formatted(", {}{} = {}", params.empty() ? "with " : "", axis, value_text(axis, *point.param(axis)));
   std::vector<std::string> metrics{counters::load_requests, counters::store_requests, counters::l1_sectors,
                                    counters::l1_hits,       counters::l2_sectors,     counters::l2_near_hits};
   const Target& target = *point.target;
@@ -47,8 +47,8 @@ std::string opening_comment(const Plan& plan, const Point& point, const Kernel& 
                 counted(loads.instructions, "load request"), counted(loads.sectors, "sector"),
                 counted(total_traffic(point, traffic, &Stream::stores).instructions, "store request"));
   return as_comment(plan.name + (plan.description.empty() ? "" : ": " + plan.description)) +
-         as_comment(formatted("Written by cacheprobe for {} and the sizes of {}{}{}.", arch_name(target.arch),
-                              target.name, params.empty() ? "" : ", with ", joined(params, ", "))) +
+         as_comment(formatted("Written by cacheprobe for {} and the sizes of {}{}.", arch_name(target.arch),
+                              target.name, params)) +
          formatted(
              "//\n//   nvcc -std=c++17 -arch={} -o probe {}\n//   m={}\n"
              "//   ncu --replay-mode application --cache-control none --clock-control none -k {} {}--metrics $m "

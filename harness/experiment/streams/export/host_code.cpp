@@ -73,7 +73,7 @@ std::string buffer_statements(const Point& point) {
 }
 
 // The arguments are packed as if every allocation were at address 0, and the program adds the addresses that it gets.
-std::vector<std::byte> packed_at_zero(const Point& point, const Kernel& kernel, measuring::Extent extent) {
+std::vector<std::byte> packed_at_zero(const Point& point, const Kernel& kernel, Extent extent) {
   return pack_arguments(point, kernel, extent, {.streams = std::vector<StreamPlace>(point.streams.size())});
 }
 
@@ -88,7 +88,7 @@ std::string control_statements(std::span<const std::byte> packed, std::size_t ph
 }
 
 std::string argument_statements(const Point& point, const Kernel& kernel) {
-  const std::vector<std::byte> whole = packed_at_zero(point, kernel, measuring::Extent::whole);
+  const std::vector<std::byte> whole = packed_at_zero(point, kernel, Extent::whole);
   std::string text = formatted(
       "\n  // Once they are set, fields can be changed by name: arguments.control[0].bounds.passes = 2.\n"
       "  Arguments<{}, {}> arguments;\n"
@@ -160,9 +160,8 @@ std::string launch_statements(const Point& point, const Kernel& kernel) {
   const std::string call = formatted("  probe<<<{}, {}, {}>>>(arguments);", blocks, launch.threads, shared);
   if (launch.cache == CacheState::warm) text += call + "  // This one warms L2.\n";
   if (launch.warmup > 0) {
-    text +=
-        formatted("  if (argc > 1) {{  // Stop after the warm-up.\n{}  }}\n",
-                  control_statements(packed_at_zero(point, kernel, measuring::Extent::warmup), kernel.phases, "    "));
+    text += formatted("  if (argc > 1) {{  // Stop after the warm-up.\n{}  }}\n",
+                      control_statements(packed_at_zero(point, kernel, Extent::warmup), kernel.phases, "    "));
   }
   return text + call + "\n  check(cudaGetLastError());\n  check(cudaDeviceSynchronize());\n";
 }

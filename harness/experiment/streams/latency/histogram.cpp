@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <vector>
 
 namespace cacheprobe::experiment {
 namespace {
@@ -35,8 +34,8 @@ double median_cycles(const ptx::Timings& timings) {
 }
 
 Boundary::Boundary(const ptx::Timings& fast, const ptx::Timings& slow) {
-  std::vector<double> errors;
-  for (std::size_t bin = 0; bin < bins; ++bin) errors.push_back(share_from(fast, bin) + 1 - share_from(slow, bin));
+  std::array<double, bins> errors{};
+  for (std::size_t bin = 0; bin < bins; ++bin) errors[bin] = share_from(fast, bin) + 1 - share_from(slow, bin);
   overlap_ = *std::min_element(errors.begin(), errors.end());
   // Where a gap separates the levels, the threshold is its middle. A stray sample does not end the gap.
   const auto is_good = [&](double error) { return error <= overlap_ + 0.001; };

@@ -65,9 +65,9 @@ ProbeRun ProbeRunner::launch_once(const StreamLaunch& probe, bool primed) {
   }
   run.checksum = gpu_.run_selected(timings, false);  // A probe adds up what it loads without being asked.
   CACHEPROBE_CUDA(cuMemcpyDtoH, run.streams.data(), cuda::device_pointer(timings), 2 * bytes);
-  run.interrupted =
-      restored_.microseconds_since(restoring_) > longest_restoring_us ||
-      std::any_of(run.streams.begin(), run.streams.end(), [](const ptx::Timings& t) { return t.interruptions > 0; });
+  const auto was_stopped = [](const ptx::Timings& stream) { return stream.interruptions > 0; };
+  run.interrupted = restored_.microseconds_since(restoring_) > longest_restoring_us ||
+                    std::any_of(run.streams.begin(), run.streams.end(), was_stopped);
   run.streams.resize(point.streams.size());
   return run;
 }
