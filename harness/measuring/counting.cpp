@@ -100,14 +100,15 @@ std::vector<Span> spans_where(const std::vector<Span>& spans, const Predicate& w
   return chosen;
 }
 
+bool hits_vary(const Span& span) { return l1_hits_vary(span.readings) || l2_hits_vary(span.readings); }
+
 // DRAM is read in bursts even while the SMs are idle: on Hopper, by up to 130 KiB in a millisecond. An empty kernel is
 // too short to meet one, so as a baseline it subtracts none. The bursts show as DRAM reads that vary while hits do not.
 bool met_dram_bursts(const Span& span, const std::string& dram_reads) {
-  const Readings& readings = span.readings;
-  if (span.work.facts().stops_early || !readings.hits.contains(dram_reads)) return false;
-  const std::vector<double>& sectors = readings.hits.at(dram_reads).whole;
+  if (span.work.facts().stops_early || !span.readings.hits.contains(dram_reads)) return false;
+  const std::vector<double>& sectors = span.readings.hits.at(dram_reads).whole;
   const auto [least, most] = std::minmax_element(sectors.begin(), sectors.end());
-  return *most - *least > std::max(32.0, 0.005 * *least) && !l1_hits_vary(readings) && !l2_hits_vary(readings);
+  return *most - *least > std::max(32.0, 0.005 * *least) && !hits_vary(span);
 }
 
 // A burst only ever adds, so the launches that read the least are the closest to the truth.
@@ -131,8 +132,7 @@ void read_spans(CounterSource& source, const std::vector<Span>& all, const Progr
 
   const std::string dram = exists(dram_reads) ? dram_reads : dram_op_reads;
   const auto disturbed = spans_where(all, [&](const Span& span) { return met_dram_bursts(span, dram); });
-  const auto unsteady =
-      spans_where(all, [](const Span& span) { return l1_hits_vary(span.readings) || l2_hits_vary(span.readings); });
+  const auto unsteady = spans_where(all, hits_vary);
   collector.ask(&Readings::hits, hit_counters(exists), disturbed, {21, 0});
   collector.ask(&Readings::hits, hit_counters(exists), unsteady, {8, 6});
   collector.ask(&Readings::totals, {l2_sectors, load_requests}, unsteady, {6, 2});

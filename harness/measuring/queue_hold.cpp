@@ -1,7 +1,6 @@
 #include "measuring/queue_hold.h"
 
-#include <chrono>
-
+#include "core/support/clock.h"
 #include "core/support/statistics.h"
 #include "ptx/integers.h"
 
@@ -26,12 +25,12 @@ bool QueueHold::finds_another_process() const {
       hold(&mark == marks.data() ? lead_us : step_us);
       mark.record();
     }
-    const std::chrono::duration<double, std::micro> queueing = std::chrono::steady_clock::now() - began;
+    const double queueing_us = 1e6 * seconds_since(began);
     cuda::synchronize();
     std::vector<double> steps;
     for (std::size_t i = 1; i < marks.size(); ++i) steps.push_back(marks.at(i).microseconds_since(marks.at(i - 1)));
     if (quantile(steps, 1) < 1.25 * quantile(steps, 0) + step_us / 2) return false;
-    if (queueing.count() < lead_us) ++gaps;  // Otherwise the GPU may have been waiting for this process.
+    if (queueing_us < lead_us) ++gaps;  // Otherwise the GPU may have been waiting for this process.
   }
   return gaps == 2;
 }

@@ -41,10 +41,9 @@ void add_stream_caveats(const Observation& seen, const Stream& stream) {
   }
   const std::optional<Hint> hint = hint_of(stream.access);
   if (hint && std::abs(hint->sixteenths / 16.0 - stream.access.fraction) > 1e-6) {
-    seen.add({.id = "fraction_rounded",
-              .text = formatted("the hardware takes a fraction in sixteenths, so stream {}'s {} is {}/16, or {}",
-                                stream.name, stream.access.fraction, hint->sixteenths, hint->sixteenths / 16.0),
-              .topic = "fraction_rounded"});
+    seen.add_weighted("fraction_rounded", 0,
+                      formatted("the hardware takes a fraction in sixteenths, so stream {}'s {} is {}/16, or {}",
+                                stream.name, stream.access.fraction, hint->sixteenths, hint->sixteenths / 16.0));
   }
 }
 

@@ -26,8 +26,7 @@ class Resolver {
   const Value& value(const std::string& key) {
     if (const Value* known = find_mapped(values_, key)) return *known;
     if (!resolving_.insert(key).second) throw InputError(where(key), formatted("{} depends on itself", key));
-    const auto chosen = choices_.find(key);
-    Value result = chosen == choices_.end() ? default_value(key) : typed_value(key, *chosen->second);
+    Value result = choices_.contains(key) ? typed_value(key, *choices_.at(key)) : default_value(key);
     resolving_.erase(key);
     return values_.emplace(key, std::move(result)).first->second;
   }
