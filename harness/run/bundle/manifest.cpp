@@ -15,18 +15,19 @@
 #include "experiment/sweep/named_files.h"
 #include "run/bundle/folder.h"
 
+// NOLINTBEGIN(misc-use-internal-linkage): argument-dependent lookup does not look in an anonymous namespace.
 // A manifest has every key of an audit, empty or not, and some that a result lacks.
 namespace cacheprobe::inline core {
 
 // A verdict that a later version has added is read as `unchecked`, so that the bundle still runs.
 template <class Stored>
-static void verdict_key(auto& json, Stored& verdict) {
+void verdict_key(auto& json, Stored& verdict) {
   std::string word = name_of(verdict);
   json.required("verdict", word);
   if constexpr (!std::is_const_v<Stored>) verdict = named<Verdict>(word).value_or(Verdict::unchecked);
 }
 
-static void json_keys(auto& json, MaybeConst<AccessAudit> auto& access) {
+void json_keys(auto& json, MaybeConst<AccessAudit> auto& access) {
   json.required("ptx", access.ptx);
   json.required("sass", access.sass);
   verdict_key(json, access.verdict);
@@ -35,7 +36,7 @@ static void json_keys(auto& json, MaybeConst<AccessAudit> auto& access) {
   json.required("hint", access.hint);
 }
 
-static void json_keys(auto& json, MaybeConst<KernelAudit> auto& audit) {
+void json_keys(auto& json, MaybeConst<KernelAudit> auto& audit) {
   verdict_key(json, audit.verdict);
   json.required("reason", audit.reason);
   json.required("assembler", audit.stand_in);
@@ -46,15 +47,16 @@ static void json_keys(auto& json, MaybeConst<KernelAudit> auto& audit) {
 
 namespace cacheprobe::run {
 
-static void json_keys(auto& json, MaybeConst<Manifest::ConfigEntry> auto& config) {
+void json_keys(auto& json, MaybeConst<Manifest::ConfigEntry> auto& config) {
   json.required("file", config.file);
   json.required("set", config.overrides);
 }
 
-static void json_keys(auto& json, MaybeConst<Manifest::KernelEntry> auto& kernel) {
+void json_keys(auto& json, MaybeConst<Manifest::KernelEntry> auto& kernel) {
   json.required("file", kernel.file);
   json.required("sass", kernel.audit);
 }
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 
