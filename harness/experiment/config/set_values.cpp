@@ -4,6 +4,7 @@
 
 #include "core/support/decimal.h"
 #include "core/support/number_text.h"
+#include "core/support/numerals.h"
 #include "core/support/text.h"
 #include "experiment/config/keys.h"
 

@@ -5,6 +5,7 @@
 #include "core/support/clock.h"
 #include "core/support/files.h"
 #include "core/support/parallel.h"
+#include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/streams/predict.h"
 #include "run/pipeline/batches.h"

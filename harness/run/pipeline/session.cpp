@@ -35,7 +35,7 @@ struct GpuSession::Parts {
   cuda::Context context;
   std::unique_ptr<cuda::Profiler> profiler;
   std::optional<measuring::GpuExecutor> executor;
-  std::optional<StreamGpu> streams;
+  std::optional<experiment::StreamGpu> streams;
   std::string no_counters;
 };
 
@@ -55,7 +55,7 @@ GpuSession::~GpuSession() {
   }
 }
 
-StreamGpu& GpuSession::streams() try {
+experiment::StreamGpu& GpuSession::streams() try {
   if (!parts_) parts_ = starting_.get();
   parts_->context.make_current();
   return *parts_->streams;

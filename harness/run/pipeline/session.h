@@ -19,7 +19,7 @@ class GpuSession {
   GpuSession& operator=(const GpuSession&) = delete;
 
   // Makes the context current on the calling thread. Throws Unavailable if the GPU cannot be used.
-  [[nodiscard]] StreamGpu& streams();
+  [[nodiscard]] experiment::StreamGpu& streams();
 
   // After streams(): why counters cannot be read, or empty.
   [[nodiscard]] const std::string& no_counters() const;
