@@ -8,8 +8,6 @@
 #include "core/support/lines.h"
 #include "core/support/names.h"
 #include "core/support/text.h"
-#include "experiment/config/index_cells.h"
-#include "experiment/config/index_separators.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -91,10 +89,11 @@ class RowNumberCheck {
 
   void finish() const {
     // A few rows may look so by chance.
-    const bool counted = counts_up_ && rows_ >= (first_ <= 1 ? 2 : 3);
+    const bool counted = counts_up_ && rows_ >= (first_ <= 1 ? 2U : 3U);
     const bool shuffled = sum_excess_ == 0 && square_excess_ == 0 && rows_ >= 3;
     const bool filtered = rises_ && !all_sorted_ && widest_ == 2 && rows_ >= 6;
-    if (!is_column_ || widest_ < 2 || !(counted || shuffled || filtered || (restarts_ && rows_ >= 4))) return;
+    const bool like_row_numbers = counted || shuffled || filtered || (restarts_ && rows_ >= 4);
+    if (!is_column_ || widest_ < 2 || !like_row_numbers) return;
     throw InputError(where_,
                      "the first column may be row numbers; save the indices alone, as to_csv(header=False, "
                      "index=False) does, or put [ ] round a table that is all indices");
@@ -181,10 +180,11 @@ class IndexTextReader {
 
   // R prints the place of a line's first value before it, as in "[4] 64 300 9".
   [[nodiscard]] std::string_view without_r_label(std::string_view line) const {
-    if (!trimmed(line).starts_with('[')) return line;
+    const std::string_view bare = trimmed(line);
+    if (!bare.starts_with('[')) return line;
     const std::string label = formatted("[{}] ", table_.entries.size() + 1);
-    const std::string_view rest = trimmed(trimmed(line).substr(std::min(label.size(), trimmed(line).size())));
-    return trimmed(line).starts_with(label) && only_digits(rest.substr(0, 1)) ? rest : line;
+    const std::string_view rest = trimmed(bare.substr(std::min(label.size(), bare.size())));
+    return bare.starts_with(label) && only_digits(rest.substr(0, 1)) ? rest : line;
   }
 
   // Keeps count of the open brackets, and returns whether this line opens any.

@@ -14,9 +14,8 @@ struct Cause {
 // The ways in which requested bytes never reach DRAM. Each is named if it accounts for at least 1% of them.
 std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
   const Verdict verdict = seen.audit.verdict;
-  if (verdict > Verdict::modifier_lost) {
+  if (verdict > Verdict::modifier_lost)
     return {{"dead", formatted("the loads do not all run (the audit says {})", name_of(verdict))}};
-  }
   const Traffic loads = total_traffic(seen.point, seen.traffic, &Stream::loads);
   const Traffic stores = total_traffic(seen.point, seen.traffic, &Stream::stores);
   const auto loaded = static_cast<double>(loads.distinct_bytes);
@@ -40,12 +39,10 @@ std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
         formatted("up to {} of the stores may still be in L2 at the end (DRAM was not counted)",
                   bytes_text(std::min(stored, static_cast<double>(seen.point.target->l2_bytes)))));
   }
-  if (loaded > 0 && seen.metrics.find("l1_hit_rate") == nullptr) {
+  if (loaded > 0 && seen.metrics.find("l1_hit_rate") == nullptr)
     causes.push_back({"unmeasured", "the loads may hit in a cache (no hit rate was measured)"});
-  }
-  if (causes.empty()) {
+  if (causes.empty())
     causes.push_back({"timer", formatted("nothing stays off the bus, so the time of {:.3g} us is too low", time_us)});
-  }
   return causes;
 }
 
@@ -81,7 +78,7 @@ void add_too_few_in_flight(const Observation& seen, double time_us, double peak)
   const Metric* l2 = seen.metrics.find("l2_hit_rate");
   const std::vector<Phase> phases = point.phases();
   if (l1 == nullptr || l2 == nullptr || phases.size() > 1 || point.chases() || !target.clock_mhz) return;
-  if (point.any([](const Stream& stream) { return stream.memory == Memory::pinned || stream.prefetches(); })) return;
+  if (point.any([](const Stream& stream) { return stream.pinned() || stream.prefetches(); })) return;
   const double from_dram = (1 - most_of(*l1)) * (1 - most_of(*l2));
   const Schedule schedule = make_schedule(phases.front());
   const double loaded = static_cast<double>(total_traffic(point, seen.traffic, &Stream::loads).sectors * sector_bytes);
@@ -98,15 +95,13 @@ void add_too_few_in_flight(const Observation& seen, double time_us, double peak)
   const double latency_ns = 1000 * target.dram_latency_cycles.value_or(typical_dram_cycles) / *target.clock_mhz;
   const double needed = peak * latency_ns;
   if (in_flight >= needed || accesses < threads * per_thread) return;
-  seen.add(
-      {.id = "too_few_in_flight",
-       .text = formatted(
-           "{} threads with {} each keep {} in flight, and by Little's law DRAM's {} GB/s at {}{:.0f} ns needs {}; "
-           "raise the threads, in_flight or the type's width",
-           count_text(threads), counted(point.launch.in_flight, "load"), bytes_text(in_flight), count_text(peak),
-           target.dram_latency_cycles ? "" : "an assumed ", latency_ns, bytes_text(needed)),
-       .topic = "too_few_in_flight",
-       .weight = -in_flight});
+  seen.add_weighted(
+      "too_few_in_flight", -in_flight,
+      formatted(
+          "{} threads with {} each keep {} in flight, and by Little's law DRAM's {} GB/s at {}{:.0f} ns needs {}; "
+          "raise the threads, in_flight or the type's width",
+          count_text(threads), counted(point.launch.in_flight, "load"), bytes_text(in_flight), count_text(peak),
+          target.dram_latency_cycles ? "" : "an assumed ", latency_ns, bytes_text(needed)));
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 // How a working set compares with a cache's capacity.
-#include <map>
+#include <numeric>
 #include <set>
 
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "experiment/findings/rules.h"
-#include "experiment/streams/footprint.h"
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment::findings {
 namespace {
@@ -28,7 +28,7 @@ std::optional<HitShare> hit_share_of(const Observation& seen, Level level) {
   // The rule does not cover several phases, or a stream that this level does not cache.
   const auto is_out_of_scope = [&](const Stream& stream) {
     return stream.phase != point.streams.front().phase ||
-           (level == Level::l1 ? stream.loads() && !stays_in_l1(stream.access) : stream.memory == Memory::pinned);
+           (level == Level::l1 ? stream.loads() && !stays_in_l1(stream.access) : stream.pinned());
   };
   if (l1 == nullptr || point.any(is_out_of_scope)) return std::nullopt;
   const bool primed = point.launch.warmup > 0 || (level == Level::l2 && point.launch.cache == CacheState::warm);
@@ -46,7 +46,7 @@ double working_set_bytes(const Point& point, Level level, double running) {
   const auto blocks = static_cast<double>(point.launch.blocks);
   double share = point.launch.cache == CacheState::warm && level == Level::l2 ? 1 : running / blocks;
   if (level == Level::l1) share /= std::min(blocks, static_cast<double>(point.target->sms));
-  std::map<std::size_t, double> by_buffer;
+  std::vector<double> by_buffer(point.streams.size());
   for (const Stream& stream : point.streams) {
     const Addresses& at = stream.addresses;
     const double repeats = static_cast<double>(schedule.accesses * schedule.copies) /
@@ -54,9 +54,7 @@ double working_set_bytes(const Point& point, Level level, double running) {
     const double lines = pieces_touched(at, schedule, ptx::line_bytes) * std::min(1.0, share * repeats);
     by_buffer[stream.buffer] = std::max(by_buffer[stream.buffer], lines);
   }
-  double lines = 0;
-  for (const auto& [buffer, own] : by_buffer) lines += own;
-  return lines * ptx::line_bytes;
+  return std::accumulate(by_buffer.begin(), by_buffer.end(), 0.0) * ptx::line_bytes;
 }
 
 double nominal_bytes(const Point& point, Level level) {
@@ -125,14 +123,12 @@ void add_waves(const Observation& seen) {
     const double whole = working_set_bytes(point, level, blocks);
     const double at_a_time = working_set_bytes(point, level, running);
     if (whole < effective_bytes(point, level) || at_a_time > 0.9 * whole) continue;
-    seen.add({.id = "runs_in_waves",
-              .text = formatted(
-                  "only {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
+    seen.add_weighted(
+        "runs_in_waves", hits->share * whole,
+        formatted("only {} of the {} blocks run at once and each makes all its passes, so {} has to hold {} at a time "
                   "and not {}; for passes over all of it, set launch.blocks = \"fill\"",
                   count_text(running), count_text(blocks), level == Level::l1 ? "an SM's L1" : "L2",
-                  bytes_text(at_a_time), bytes_text(whole)),
-              .topic = "runs_in_waves",
-              .weight = hits->share * whole});
+                  bytes_text(at_a_time), bytes_text(whole)));
     return;
   }
 }

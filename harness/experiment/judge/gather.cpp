@@ -1,5 +1,7 @@
 #include "experiment/judge/gather.h"
 
+#include <cmath>
+
 #include "experiment/judge/prediction.h"
 
 namespace cacheprobe::experiment {
@@ -28,17 +30,15 @@ Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, 
 
 std::string why_absent(const Point& point, const std::string& name, Method method) {
   const MetricKind* kind = find_metric(name);
-  if (kind != nullptr && !point.any([&](const Stream& stream) { return kind->concerns(stream.access); })) {
+  if (kind != nullptr && !point.any([&](const Stream& stream) { return kind->concerns(stream.access); }))
     return *kind->about == CountedAs::load ? "no stream loads" : "no stream stores";
-  }
   if (name == "latency_cycles" && !point.chases()) return "only a chase has dependent loads";
   if (name == "dram_bytes_estimate") return no_activity_monitor;
   if (name == "overhead_sectors") return "only an index table is overhead";
   if (name.ends_with("_transactions") || name == "load_sectors")
     return "only compute capability 1.x works by half-warps";
-  if (!point.target->has_caches() && (name.starts_with("l1_") || name.starts_with("l2_"))) {
+  if (!point.target->has_caches() && (name.starts_with("l1_") || name.starts_with("l2_")))
     return "compute capability 1.x has no cache for global memory";
-  }
   return why_unmeasured(method, unit_of(name) > Unit::rate && unit_of(name) != Unit::other);
 }
 
@@ -53,7 +53,37 @@ Metrics indirect_metrics(const Metrics& metrics, const std::string& unavailable,
   return {{}, {{"l1_hit_rate", reason}, {"l2_read_sectors", reason}, {"l2_hit_rate", reason}}};
 }
 
+void add_model_rates(Metrics& metrics, const std::string& prefix, const model::StreamPrediction& counts) {
+  if (counts.l1_sectors == 0) return;
+  metrics.values[prefix + "l1_hit_rate"] = {counts.l1_hits / counts.l1_sectors, Source::model};
+  metrics.values[prefix + "l2_read_sectors"] = {std::round(counts.l2_read_sectors), Source::model};
+  if (counts.l2_read_sectors > 0) {
+    metrics.values[prefix + "l2_hit_rate"] = {counts.l2_hits / counts.l2_read_sectors, Source::model};
+  } else {
+    metrics.absent[prefix + "l2_hit_rate"] = "no load reached L2";
+  }
+}
+
 }  // namespace
+
+Metrics model_metrics(const Point& point, const model::Prediction& prediction) {
+  Metrics metrics;
+  const auto add_part = [&](const Workload& part, const std::string& prefix) {
+    model::StreamPrediction total;
+    for (const Stream& stream : part.streams) total += prediction.streams.at(stream.index);
+    add_model_rates(metrics, prefix, total);
+    metrics.values[prefix + "dram_read_bytes"] = {std::round(total.dram_read_bytes), Source::model};
+    metrics.values[prefix + "dram_write_bytes"] = {std::round(total.dram_write_bytes), Source::model};
+  };
+  add_part(point, "");
+  const std::vector<Phase> phases = point.phases();
+  for (const Phase& phase : phases) {
+    if (phases.size() > 1) add_part(phase, phase.name() + ".");
+  }
+  for (const Stream& stream : point.streams)
+    add_model_rates(metrics, stream.name + ".", prediction.streams.at(stream.index));
+  return metrics;
+}
 
 Metrics planned_metrics(const Point& point, const std::vector<Traffic>& traffic) {
   Metrics metrics = planned_part(point, traffic, point.target->has_caches());

@@ -3,7 +3,6 @@
 #include "core/support/text.h"
 #include "experiment/findings/findings.h"
 #include "experiment/judge/checks.h"
-#include "experiment/judge/cross_checks.h"
 #include "experiment/judge/gather.h"
 
 namespace cacheprobe::experiment {
@@ -59,9 +58,8 @@ class Outcomes {
 
 // A prediction for a GPU that this toolkit cannot compile for is still what was asked for.
 void add_missing_audit(Outcomes& outcomes, const PointResult& result, Lack lack) {
-  const auto sass =
-      std::find_if(result.expectations.begin(), result.expectations.end(),
-                   [](const CheckedExpectation& checked) { return checked.expectation.metric == "sass"; });
+  const auto is_of_sass = [](const CheckedExpectation& checked) { return checked.expectation.metric == "sass"; };
+  const auto sass = std::find_if(result.expectations.begin(), result.expectations.end(), is_of_sass);
   const bool was_asked_for =
       sass != result.expectations.end() ? sass->outcome != Outcome::pass : result.method == Method::audit_only;
   if (lack == Lack::any_assembler && !was_asked_for) return;
@@ -126,9 +124,8 @@ void add_circumstances(const Evidence& evidence, PointResult& result) {
 std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence>& evidence,
                                     const Conditions& conditions) {
   const Method method = conditions.method;
-  std::vector<PointResult> results;
-  for (std::size_t i = 0; i < plan.points.size(); ++i)
-    results.push_back(observe(plan, plan.points[i], evidence[i], method));
+  std::vector<PointResult> results(plan.points.size());
+  for (std::size_t i = 0; i < results.size(); ++i) results[i] = observe(plan, plan.points[i], evidence[i], method);
 
   std::vector<Observation> observations;
   for (std::size_t i = 0; i < results.size(); ++i) {

@@ -42,19 +42,17 @@ std::vector<StreamPlace> Buffers::prepare(const Point& point) {
       if (!last_try) continue;
       double total = 0;
       for (const Stream& stream : point.streams) total += static_cast<double>(needed_bytes(point, stream));
-      throw cuda::CudaError(
-          error.code(),
-          formatted("its buffers need {}, more than the {} has free", bytes_text(total),
-                    point.any([](const Stream& s) { return s.memory == Memory::pinned; }) ? "host or the GPU" : "GPU"));
+      const char* owner = point.any(&Stream::pinned) ? "host or the GPU" : "GPU";
+      throw cuda::CudaError(error.code(),
+                            formatted("its buffers need {}, more than the {} has free", bytes_text(total), owner));
     }
   }
   std::vector<StreamPlace> places(point.streams.size());
   for (const Stream& stream : point.streams) {
     if (stream.buffer == stream.index) places[stream.index].buffer = fill(point, stream);
   }
-  for (const Stream& stream : point.streams) {
+  for (const Stream& stream : point.streams)
     places[stream.index] = {places[stream.buffer].buffer, slots_[stream.index].table.address()};
-  }
   return places;
 }
 
@@ -63,11 +61,10 @@ void Buffers::reserve(const Point& point) {
   for (const Stream& stream : point.streams) {
     Slot& slot = slots_[stream.index];
     const std::uint64_t bytes = needed_bytes(point, stream);
-    const bool pinned = stream.memory == Memory::pinned;
-    if (bytes > 0 && (slot.memory.bytes() < bytes || slot.memory.pinned() != pinned)) {
+    if (bytes > 0 && (slot.memory.bytes() < bytes || slot.memory.pinned() != stream.pinned())) {
       cuda::synchronize();  // Freeing host memory need not wait for the kernels that use it.
       slot = {};
-      slot.memory = cuda::DeviceMemory(with_headroom(bytes), pinned);
+      slot.memory = cuda::DeviceMemory(with_headroom(bytes), stream.pinned());
     }
     const std::shared_ptr<const IndexTable>& indices = stream.addresses.indices;
     if (!indices || indices == slot.indices) continue;
@@ -90,9 +87,8 @@ std::uint64_t Buffers::fill(const Point& point, const Stream& owner) {
   const bool stays_filled = ring == nullptr && !point.writes_to(owner);
   if (stays_filled && slot.filled_bytes >= bytes) return address;
   slot.filled_bytes = 0;
-  if (point.any([&](const Stream& stream) { return stream.buffer == owner.index && !stream.stores(); })) {
+  if (point.any([&](const Stream& stream) { return stream.buffer == owner.index && !stream.stores(); }))
     cuda::launch_with(fill_, grid_, address, ptx::u64{bytes / 4}, buffer_salt(owner.index));
-  }
   if (ring != nullptr) {
     const Addresses& at = ring->addresses;
     cuda::launch_with(link_, grid_, ptx::u64{address + at.offset}, Walk(at, {1, 1, at.accesses, 1}).layout(),

@@ -15,14 +15,12 @@ uint32_t times(uint64_t count, uint32_t sum) { return static_cast<uint32_t>(coun
 template <class Term>
 uint32_t sum_over(uint64_t count, const Heartbeat& heartbeat, const Term& term) {
   std::atomic<uint32_t> total = 0;
-  parallel_ranges(
-      count,
-      [&](uint64_t begin, uint64_t end) {
-        uint32_t part = 0;
-        for (uint64_t i = begin; i < end; ++i) part += term(i);
-        total += part;
-      },
-      heartbeat);
+  const auto add_range = [&](uint64_t begin, uint64_t end) {
+    uint32_t part = 0;
+    for (uint64_t i = begin; i < end; ++i) part += term(i);
+    total += part;
+  };
+  parallel_ranges(count, add_range, heartbeat);
   return total;
 }
 
@@ -51,7 +49,7 @@ class Contents {
   [[nodiscard]] uint32_t sum(uint64_t offset, int bytes) const {
     if (bytes == 1 || bytes == 2) return word(offset / 4) >> (8 * (offset % 4)) & (bytes == 1 ? 0xffU : 0xffffU);
     uint32_t total = 0;
-    for (uint64_t i = 0; i < static_cast<uint64_t>(bytes / 4); ++i) total += word(offset / 4 + i);
+    for (int i = 0; i < bytes / 4; ++i) total += word(offset / 4 + static_cast<uint64_t>(i));
     return total;
   }
 
@@ -60,9 +58,8 @@ class Contents {
     if (!links_.empty() && 4 * index >= ring_.offset) {
       const uint64_t node = (4 * index - ring_.offset) / ring_.stride;
       const uint64_t within = (4 * index - ring_.offset) % ring_.stride;
-      if (node < links_.size() && within < link_bytes_) {
+      if (node < links_.size() && within < link_bytes_)
         return static_cast<uint32_t>(links_[static_cast<std::size_t>(node)] >> (8 * within));
-      }
     }
     return ptx::data_word(index, salt_);
   }
@@ -116,9 +113,8 @@ uint32_t chase_sum(const Stream& stream, const Schedule& schedule, uint32_t salt
   const auto steps = [&](uint64_t thread) {
     return (schedule.accesses - thread + schedule.threads - 1) / schedule.threads;
   };
-  if (schedule.accesses < nodes) {
+  if (schedule.accesses < nodes)
     return sum_over(schedule.accesses, heartbeat, [&](uint64_t access) { return node(walk.position(access)); });
-  }
   // Each thread goes over an arc of the ring, whose sum is the difference of two prefix sums.
   std::vector<uint32_t> prefix(static_cast<std::size_t>(nodes) + 1);
   for (std::size_t i = 0; i < nodes; ++i) prefix[i + 1] = prefix[i] + node(i);

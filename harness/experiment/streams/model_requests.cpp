@@ -1,13 +1,13 @@
-#include "experiment/streams/model_requests.h"
-
+// Answers the model's calls for a warp's next requests, from the streams' patterns.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <limits>
 
 #include "core/support/sizes.h"
-#include "experiment/streams/footprint.h"
 #include "experiment/streams/occupancy.h"
+#include "experiment/streams/predict.h"
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -203,8 +203,8 @@ class PatternSource : public model::RequestSource {
                                                                                uint64_t step) override {
     const uint64_t first = first_thread(warp) + step * schedule_.threads;
     const uint64_t left_in_block = schedule_.block_threads - warp.index * ptx::warp_size;
-    const auto lanes =
-        static_cast<uint32_t>(std::min<uint64_t>(ptx::warp_size, std::min(left_in_block, schedule_.accesses - first)));
+    const uint64_t left = std::min(left_in_block, schedule_.accesses - first);
+    const auto lanes = static_cast<uint32_t>(std::min<uint64_t>(ptx::warp_size, left));
     Coalescer* coalescer = coalescers_.data();
     for (model::WarpInstruction& instruction : instructions_) {
       instruction.threads = lanes;

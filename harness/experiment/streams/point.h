@@ -33,11 +33,14 @@ struct Launch {
 
   // This counts threads alone. Registers and shared memory may allow fewer.
   [[nodiscard]] std::uint64_t most_blocks_on_an_sm(const Target& target) const {
-    return std::max<std::uint64_t>(1,
-                                   std::min(target.blocks_per_sm, target.threads_per_sm / (warps() * ptx::warp_size)));
+    const std::uint64_t by_threads = target.threads_per_sm / (warps() * ptx::warp_size);
+    return std::max<std::uint64_t>(1, std::min(target.blocks_per_sm, by_threads));
   }
   [[nodiscard]] std::uint64_t blocks_in_a_wave(const Target& target) const {
     return std::min(blocks, target.sms * resident_blocks);
+  }
+  [[nodiscard]] std::uint64_t blocks_on_busiest_sm(const Target& target) const {
+    return (blocks_in_a_wave(target) + target.sms - 1) / target.sms;
   }
 };
 
@@ -86,6 +89,8 @@ struct Stream {
   [[nodiscard]] bool stores() const { return access.does().stores(); }
   [[nodiscard]] bool prefetches() const { return !access.does().moves_data(); }
   [[nodiscard]] bool chases() const { return addresses.pattern == Pattern::chase; }
+  [[nodiscard]] bool pinned() const { return memory == Memory::pinned; }
+  [[nodiscard]] std::string phase_name() const { return "phase" + std::to_string(phase); }
 };
 
 // Some streams under a launch.
@@ -105,7 +110,7 @@ struct Workload {
 
 // Streams that walk together. Its launch has the phase's own passes and warm-up.
 struct Phase : Workload {
-  [[nodiscard]] std::string name() const { return "phase" + std::to_string(streams.front().phase); }
+  [[nodiscard]] std::string name() const { return streams.front().phase_name(); }
 };
 
 // One combination of a sweep, with every default filled in.
@@ -115,11 +120,13 @@ struct Point : Workload {
   bool local = true;  // False if its target was named. Then it is predicted by the model, and not measured.
 
   [[nodiscard]] const Value* param(std::string_view key) const { return find_param(params, key); }
+  void set_param(std::string_view key, const Value& value);
 
   // Its value on an axis of its sweep. "fill" is one value, whatever count it gives for each kernel.
   [[nodiscard]] Value value_on(const std::string& axis) const {
     return axis == "launch.blocks" && launch.fills ? Value("fill") : *param(axis);
   }
+  [[nodiscard]] std::vector<Value> values_on(const std::vector<std::string>& axes) const;
 
   // The phases in the order that they run. The warm-up belongs to the first.
   [[nodiscard]] std::vector<Phase> phases() const;
@@ -137,5 +144,9 @@ struct Point : Workload {
     return any([&](const Stream& stream) { return stream.loads() && writes_to(stream); });
   }
 };
+
+// Why a persisting window over the stream would do nothing, on a GPU whose windows must be smaller than `widest`
+// bytes. Empty if it would work, or if the stream has none.
+[[nodiscard]] std::string too_wide_for_a_window(const Stream& stream, std::uint64_t widest);
 
 }  // namespace cacheprobe::experiment

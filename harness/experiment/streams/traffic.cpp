@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/support/memo.h"
-#include "experiment/streams/transactions.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -68,23 +67,21 @@ class PassCounter {
     Traffic total;
     std::mutex mutex;
     const uint64_t width = schedule_.block_threads;
-    parallel_ranges((last - first) * width,
-                    [&](uint64_t begin, uint64_t end) {
-                      Traffic part;
-                      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
-                      const std::lock_guard lock(mutex);
-                      total.add(part);
-                    },
-                    heartbeat_);
+    const auto add_range = [&](uint64_t begin, uint64_t end) {
+      Traffic part;
+      for (uint64_t r = (begin + width - 1) / width; r * width < end; ++r) part.add(row(first + r));
+      const std::scoped_lock lock(mutex);
+      total.add(part);
+    };
+    parallel_ranges((last - first) * width, add_range, heartbeat_);
     return total;
   }
 
   [[nodiscard]] Traffic row(uint64_t index) const {
     const uint64_t end = std::min(schedule_.accesses, (index + 1) * schedule_.block_threads);
     Traffic total;
-    for (uint64_t first = index * schedule_.block_threads; first < end; first += ptx::warp_size) {
+    for (uint64_t first = index * schedule_.block_threads; first < end; first += ptx::warp_size)
       total.add(request(first, std::min<uint64_t>(ptx::warp_size, end - first)));
-    }
     return total;
   }
 

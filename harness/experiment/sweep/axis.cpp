@@ -47,10 +47,6 @@ std::string identity_of(const std::string& key, const Literal& literal, const Ta
   return formatted("of the GPU {}", parse_quantity(literal.text, no_gpu).value);
 }
 
-bool range_depends_on_gpu(const Range& range) {
-  return depends_on_gpu(range.from.text) || depends_on_gpu(range.to.text) || depends_on_gpu(range.increment.text);
-}
-
 }  // namespace
 
 Axis AxisMaker::make(const Setting& setting, const Target& target) {
@@ -65,7 +61,8 @@ Axis AxisMaker::make(const Setting& setting, const Target& target) {
   std::map<std::string, const Literal*> listed;
   for (const auto& item : setting.values) {
     if (const auto* range = std::get_if<Range>(&item)) {
-      const bool same_on_every_gpu = !range_depends_on_gpu(*range);
+      const bool same_on_every_gpu = !depends_on_gpu(range->from.text) && !depends_on_gpu(range->to.text) &&
+                                     !depends_on_gpu(range->increment.text);
       for (const Literal& value : values_of(axis.key, *range, target)) add(value, same_on_every_gpu);
       continue;
     }
@@ -84,12 +81,10 @@ std::vector<Literal> AxisMaker::values_of(const std::string& key, const Range& r
   const double to = range_end(key, range.to, target);
   const double increment = range_increment(key, range, target);
   const Location& where = range.from.where;
-  if (from > to) {
+  if (from > to)
     throw InputError(where, formatted("{}: `from` ({}) is above `to` ({})", key, range.from.text, range.to.text));
-  }
-  if (range.multiplies && from == 0) {
+  if (range.multiplies && from == 0)
     throw InputError(where, formatted("{}: no factor gets a range away from 0; start at 1 or use `step`", key));
-  }
   const bool whole = find_key(key)->whole();
   const double scale = whole ? 1 : 1e9;  // Other values are rounded to nine places.
   std::vector<Literal> values;

@@ -17,15 +17,13 @@ bool set_may_change_phases(const Config& config) {
 
 void check_metric_name(const Constraint& check, const Config& config, const std::set<std::string>& phases) {
   std::vector<std::string> known = names_in(metric_kinds);
-  known.emplace_back("sass");
-  known.insert(known.end(), {"when", "relative_to"});
+  known.insert(known.end(), {"sass", "when", "relative_to"});
   for (const Literal& counter : config.counters) known.push_back(counter.text);
   if (contains(known, check.key)) return;
   const std::string owner = check.key.substr(0, check.key.find('.'));
   const bool like_a_phase = is_phase_name(owner);
-  if (like_a_phase && !phases.contains(owner) && !set_may_change_phases(config)) {
+  if (like_a_phase && !phases.contains(owner) && !set_may_change_phases(config))
     throw InputError(check.where, formatted("`{}`: no stream has that phase", check.key));
-  }
   const bool of_a_stream = like_a_phase || contains(names_in(config.streams), owner);
   if (of_a_stream && find_metric(check.key) != nullptr) return;
 
@@ -62,15 +60,13 @@ Expectation read_check(const Constraint& check, const Target& target, bool ratio
     result.verdicts = read_verdicts(check);
     return result;
   }
-  if (check.one_of.size() > 1) {
+  if (check.one_of.size() > 1)
     throw InputError(check.where, formatted("{}: give one exact value, or {{ min = ..., max = ... }}", check.key));
-  }
   if (!check.one_of.empty()) result.min = result.max = read_bound(check.key, check.one_of.front(), target, ratio);
   if (check.min) result.min = read_bound(check.key, *check.min, target, ratio);
   if (check.max) result.max = read_bound(check.key, *check.max, target, ratio);
-  if (result.min && result.max && *result.min > *result.max) {
+  if (result.min && result.max && *result.min > *result.max)
     throw InputError(check.where, formatted("{}: `min` is above `max`, so nothing could pass", check.key));
-  }
   return result;
 }
 
@@ -84,19 +80,12 @@ std::string reference_text(const std::vector<Constraint>& relative_to) {
   return joined(parts, ", ");
 }
 
-std::vector<Value> values_on(const std::vector<std::string>& axes, const Point& point) {
-  std::vector<Value> values;
-  values.reserve(axes.size());
-  for (const std::string& axis : axes) values.push_back(point.value_on(axis));
-  return values;
-}
-
 }  // namespace
 
 ExpectationReader::ExpectationReader(const Config& config, const Sweep& sweep)
     : config_(config), sweep_(sweep), picker_(config, sweep) {
   for (const Point& point : sweep.points) {
-    for (const Stream& stream : point.streams) phases_.insert(formatted("phase{}", stream.phase));
+    for (const Stream& stream : point.streams) phases_.insert(stream.phase_name());
   }
 }
 
@@ -106,6 +95,7 @@ ExpectationsByPoint ExpectationReader::read(const ExpectEntry& entry) {
   const auto checks_for = [&](const Point& point) {
     return remembered(by_target, point.target.get(), [&] {
       std::vector<Expectation> checks;
+      checks.reserve(entry.checks.size());
       for (const Constraint& check : entry.checks)
         checks.push_back(read_check(check, *point.target, !entry.relative_to.empty()));
       return checks;
@@ -124,7 +114,7 @@ ExpectationsByPoint ExpectationReader::read(const ExpectEntry& entry) {
   }
   ExpectationsByPoint by_point;
   for (const std::size_t i : picked) {
-    const auto found = references.places.find(values_on(references.axes, sweep_.points[i]));
+    const auto found = references.places.find(sweep_.points[i].values_on(references.axes));
     const auto reference = found != references.places.end() ? std::optional(found->second) : std::nullopt;
     if (reference == i) continue;  // A point is not held to a ratio with itself.
     for (Expectation& expectation : by_point[i] = checks_for(sweep_.points[i])) {
@@ -145,7 +135,7 @@ ExpectationReader::References ExpectationReader::references_of(const ExpectEntry
     };
     if (std::any_of(candidates.begin(), candidates.end(), differs)) references.axes.push_back(axis);
   }
-  for (const std::size_t i : candidates) references.places.emplace(values_on(references.axes, sweep_.points[i]), i);
+  for (const std::size_t i : candidates) references.places.emplace(sweep_.points[i].values_on(references.axes), i);
   return references;
 }
 

@@ -1,10 +1,10 @@
-#include "experiment/sweep/point_picker.h"
-
+// Finds the points that an expectation is about.
 #include <numeric>
 
 #include "core/support/memo.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
+#include "experiment/sweep/expectation.h"
 #include "experiment/sweep/resolve.h"
 
 namespace cacheprobe::experiment {
@@ -131,7 +131,7 @@ std::vector<const PointPicker::Places*> PointPicker::groups_that_may_meet(const 
       for (; group != by_value.end() && accepted.has(group->first); ++group) groups.push_back(&group->second);
     } else {
       for (const Value& value : accepted.one_of) {
-        if (const auto found = by_value.find(value); found != by_value.end()) groups.push_back(&found->second);
+        if (const Places* group = find_mapped(by_value, value)) groups.push_back(group);
       }
     }
   }

@@ -5,7 +5,6 @@
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
-#include "experiment/sweep/consistency.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -25,10 +24,9 @@ class Resolver {
 
   // The typed value, or the default. launch.blocks can still be "fill" or "cover" here, unlike in final_value().
   const Value& value(const std::string& key) {
-    if (const auto found = values_.find(key); found != values_.end()) return found->second;
+    if (const Value* known = find_mapped(values_, key)) return *known;
     if (!resolving_.insert(key).second) throw InputError(where(key), formatted("{} depends on itself", key));
-    const auto chosen = choices_.find(key);
-    Value result = chosen == choices_.end() ? default_value(key) : typed_value(key, *chosen->second);
+    Value result = choices_.contains(key) ? typed_value(key, *choices_.at(key)) : default_value(key);
     resolving_.erase(key);
     return values_.emplace(key, std::move(result)).first->second;
   }
@@ -125,7 +123,7 @@ class Resolver {
     };
     const std::string owner = key.substr(0, key.find('.'));
     const std::string name = key.substr(owner.size() + 1);
-    if (const auto found = fixed.find(name); found != fixed.end()) return found->second;
+    if (const Value* constant = find_mapped(fixed, name)) return *constant;
     if (owner != "launch") return stream_default(owner, name);
     if (name == "blocks") return any_chase() ? Value(one) : Value("fill");
     if (name == "threads") return any_chase() ? one : 256;
@@ -138,9 +136,8 @@ class Resolver {
     const auto own = [&](const char* key) { return number(stream + "." + key); };
     if (name == "buffer") return stream;
     if (name == "passes") return phase_passes(own("phase"));
-    if (name == "stride") {
+    if (name == "stride")
       return chases(stream) ? 128 : static_cast<std::uint64_t>(parse_data_type(word(stream + ".type")).bytes());
-    }
     if (name == "record") return own("stride");
     if (name == "window") return own("size");
     if (name.ends_with("_stride")) return tile_stride(stream, name == "step_stride");
@@ -170,7 +167,7 @@ class Resolver {
     const Launch launch{.blocks = number("launch.blocks"),
                         .threads = number("launch.threads"),
                         .resident_blocks = most_blocks_on_an_sm()};
-    const std::uint64_t blocks = (launch.blocks_in_a_wave(target_) + target_.sms - 1) / target_.sms;
+    const std::uint64_t blocks = launch.blocks_on_busiest_sm(target_);
     const std::uint64_t bytes =
         blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest + driver_shared_bytes);
     // The percentage is of the most shared memory, which is about seven eighths of the whole.
@@ -247,9 +244,8 @@ Point resolve_with(const Config& config, const Choices& choices, NamedFiles& fil
   point.target = files.target(*choices.at("target"));
   Resolver resolver(config, choices, *point.target, files, blocks_per_sm);
   point.local = resolver.word("target") == local_target_name;
-  for (const StreamEntry& stream : config.streams) {
+  for (const StreamEntry& stream : config.streams)
     point.streams.push_back(resolve_stream(resolver, stream.name, point.streams.size()));
-  }
   const auto* l2_fetch = std::get_if<std::uint64_t>(&resolver.value("launch.l2_fetch"));
   point.launch = {.blocks = resolver.number("launch.blocks"),
                   .threads = resolver.number("launch.threads"),

@@ -15,6 +15,7 @@
 #include "experiment/sweep/named_files.h"
 #include "run/bundle/folder.h"
 
+// NOLINTBEGIN(misc-use-internal-linkage): argument-dependent lookup does not look in an anonymous namespace.
 // A manifest has every key of an audit, empty or not, and some that a result lacks.
 namespace cacheprobe::inline core {
 
@@ -55,6 +56,7 @@ void json_keys(auto& json, MaybeConst<Manifest::KernelEntry> auto& kernel) {
   json.required("file", kernel.file);
   json.required("sass", kernel.audit);
 }
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 
@@ -98,11 +100,10 @@ void check_manifest_depth(std::string_view text) {
 void check_kernel_file(const std::filesystem::path& folder, const std::string& file) {
   check_inside_bundle(folder / file, folder);
   std::error_code missing;  // A missing file fails only the points that need it.
-  if (const std::uintmax_t bytes = std::filesystem::file_size(folder / file, missing);
-      !missing && bytes > most_kernel_file_bytes) {
-    throw InputError({(folder / file).string()},
-                     formatted("the limit for a bundle's PTX file is {}", bytes_text(most_kernel_file_bytes)));
-  }
+  const std::uintmax_t bytes = std::filesystem::file_size(folder / file, missing);
+  if (missing || bytes <= most_kernel_file_bytes) return;
+  throw InputError({(folder / file).string()},
+                   formatted("the limit for a bundle's PTX file is {}", bytes_text(most_kernel_file_bytes)));
 }
 
 }  // namespace

@@ -30,11 +30,8 @@ uint64_t largest_fitting(uint64_t step, uint64_t most, const Fits& fits) {
 
 uint64_t power_of_two_near(double bytes, const char* what) {
   const double nearest = std::exp2(std::round(std::log2(bytes)));
-  if (!(nearest >= 32 && nearest <= 256 && std::abs(bytes / nearest - 1) < 0.15)) {
-    throw std::runtime_error(
-        formatted("timing puts {} at {:.1f} bytes, which cannot be; is the GPU busy?", what, bytes));
-  }
-  return static_cast<uint64_t>(nearest);
+  if (nearest >= 32 && nearest <= 256 && std::abs(bytes / nearest - 1) < 0.15) return static_cast<uint64_t>(nearest);
+  throw std::runtime_error(formatted("timing puts {} at {:.1f} bytes, which cannot be; is the GPU busy?", what, bytes));
 }
 
 class Characterizer {
@@ -75,7 +72,7 @@ class Characterizer {
                                 formatted("policy = 'ca', size = {}, stride = {}", size, stride), primed);
     };
     const ptx::Timings l2 = timings("", small_, 256, true);
-    const experiment::Boundary past_l1 = experiment::Boundary(timings(", warmup = 1", 4 * kib, 128), l2);
+    const experiment::Boundary past_l1(timings(", warmup = 1", 4 * kib, 128), l2);
     past_l2_ = experiment::Boundary(l2, timings("", small_, 256));
     if (!past_l1.separates() || !past_l2_.separates())
       throw std::runtime_error("timing cannot tell the levels apart; is the GPU busy?");

@@ -8,13 +8,13 @@ namespace {
 
 // Each vector has an element for each point.
 struct Batch {
-  std::vector<experiment::StreamLaunch> launches;
+  std::vector<StreamLaunch> launches;
   std::vector<measuring::LaunchResult> results;
   std::vector<std::optional<experiment::ChecksumRun>> checksums;
 };
 
 // It assumes that each access of a thread takes a microsecond.
-bool may_take_seconds(const experiment::Point& point) {
+bool may_take_seconds(const Point& point) {
   double microseconds = 0;
   for (const experiment::Phase& phase : point.phases()) {
     const experiment::Schedule schedule = experiment::make_schedule(phase);
@@ -29,15 +29,15 @@ bool may_take_seconds(const experiment::Point& point) {
 
 // Takes each point's checksum. That launch also loads its kernel, shows roughly how long it takes, and finds a point
 // that cannot run before it can spoil the batch.
-Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, experiment::StreamGpu& gpu,
-                  const Watchdog& watchdog, const Progress& progress) {
+Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, StreamGpu& gpu, const Watchdog& watchdog,
+                  const Progress& progress) {
   constexpr double budget_us = 8e6;
   constexpr double launches_of_a_point = 25;
   constexpr double us_between_launches = 200;
   Batch batch;
   double expected_us = 0;
   for (std::size_t i = first; i < tasks.size() && expected_us < budget_us && !watchdog.interrupted(); ++i) {
-    const experiment::Point& point = tasks[i].point;
+    const Point& point = tasks[i].point;
     if (i > first && may_take_seconds(point)) break;
     progress("checksumming", i, tasks.size());
     const auto& launch = batch.launches.emplace_back(gpu, point, tasks[i].kernel.compiled(), tasks[i].options);
@@ -53,8 +53,8 @@ Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, experiment:
 }
 
 void count_and_time_batch(Batch& batch, const Instruments& with, const Progress& progress) {
-  std::vector<const measuring::Launchable*> all;
-  for (const experiment::StreamLaunch& launch : batch.launches) all.push_back(&launch);
+  std::vector<const measuring::Launchable*> all(batch.launches.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = &batch.launches[i];
   measuring::count_and_time(with.gpu.executor(), with.counters, all, batch.results, progress);
   if (with.nvprof != nullptr) with.nvprof->add_counts(batch.launches, batch.results);
 }
@@ -63,6 +63,7 @@ void count_and_time_batch(Batch& batch, const Instruments& with, const Progress&
 
 void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with, Watchdog& watchdog,
                         const Progress& progress, const std::function<void()>& save) {
+  const char* last_stage = with.probes != nullptr ? "timing loads" : "checking sums";
   experiment::ChecksumCalculator calculator;
   for (std::size_t next = 0; next < tasks.size() && !watchdog.interrupted();) {
     watchdog.be_patient(true);
@@ -80,7 +81,7 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
     for (std::size_t i = 0; i < size; ++i) {
       const Task& task = tasks[next + i];
       measuring::LaunchResult& result = batch.results[i];
-      within(with.probes != nullptr ? "timing loads" : "checking sums", i, size);
+      within(last_stage, i, size);
       const Heartbeat heartbeat = watchdog.host_work("working out the checksum", progress);
       const auto host_sum = [&](const experiment::ChecksumRun& run) {
         return calculator.expected(task.point, run.buffers, heartbeat);
@@ -97,7 +98,7 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
 
     const auto held = watchdog.lock();
     for (std::size_t i = 0; i < size; ++i) {
-      experiment::Evidence& evidence = tasks[next++].evidence;
+      Evidence& evidence = tasks[next++].evidence;
       evidence.measurement = std::move(batch.results[i]);
       evidence.measurement.shared = shared;
       evidence.probe = std::move(probes[i]);

@@ -17,16 +17,15 @@ constexpr std::array nvprof_metrics{
     "l2_tex_read_hit_rate",    "dram_read_transactions", "dram_write_transactions"};
 
 // A profile has the sum of a launch, with no way to take a part off.
-bool is_counted_whole(const experiment::Point& point) {
+bool is_counted_whole(const Point& point) {
   const std::vector<experiment::Phase> phases = point.phases();
   return point.launch.warmup == 0 && phases.size() == 1 && experiment::table_sectors(phases.front()) == 0 &&
-         !point.any(&experiment::Stream::prefetches);
+         !point.any(&Stream::prefetches);
 }
 
 // Kepler's L1 hit rate is of the loads that use L1, and .nc loads go through another cache.
-bool all_loads_use_l1(const experiment::Point& point) {
-  return !point.any(
-      [](const experiment::Stream& s) { return s.loads() && (!stays_in_l1(s.access) || s.access.policy.has("nc")); });
+bool all_loads_use_l1(const Point& point) {
+  return !point.any([](const Stream& s) { return s.loads() && (!stays_in_l1(s.access) || s.access.policy.has("nc")); });
 }
 
 }  // namespace
@@ -54,22 +53,21 @@ NvprofCounters::NvprofCounters(std::vector<std::string> own_command, const measu
 }
 
 // A kernel that nvprof replays finds L2 as its last replay left it, so such a figure is not taken.
-std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const std::vector<measuring::Trial>& trials,
-                                                                         const std::vector<std::string>& metrics) const
-    try {
+std::map<std::string, ProfiledKernel> NvprofCounters::by_kernel(const std::vector<Trial>& trials,
+                                                                const std::vector<std::string>& metrics) const try {
   std::vector<std::string> command{program_, "--metrics", joined(metrics, ",")};
   if (replays_process_) command.insert(command.end(), {"--replay-mode", "application"});
   const std::string log = profiler_log(command, own_command_, trials);
   const bool replayed = !replays_process_ && log.find("will be replayed") != std::string::npos;
-  std::map<std::string, results::ProfiledKernel> kernels;
-  for (results::ProfiledKernel& kernel : results::parse_profile(log, "nvprof").kernels) {
+  std::map<std::string, ProfiledKernel> kernels;
+  for (ProfiledKernel& kernel : results::parse_profile(log, "nvprof").kernels) {
     if (replayed) {
       kernel.values.clear();
       kernel.absent[metrics.front()] = "this nvprof replays the kernel for it, which loses the state of L2";
     }
     kernels[kernel.identity.name] = kernel;
   }
-  for (const measuring::Trial& trial : trials) {
+  for (const Trial& trial : trials) {
     if (!kernels.contains(trial.work->facts().kernel)) throw Unavailable("nvprof has no figures for a kernel that ran");
   }
   return kernels;
@@ -77,20 +75,20 @@ std::map<std::string, results::ProfiledKernel> NvprofCounters::by_kernel(const s
   throw Unavailable(error.what());
 }
 
-void NvprofCounters::read_distinct(const std::map<const experiment::StreamLaunch*, Metrics*>& launches) const {
+void NvprofCounters::read_distinct(const std::map<const StreamLaunch*, Metrics*>& launches) const {
   constexpr std::size_t repeats = 3;
-  std::vector<measuring::Trial> trials;
+  std::vector<Trial> trials;
   for (const auto& entry : launches) trials.insert(trials.end(), repeats, {entry.first});
-  std::map<std::string, results::ProfiledKernel> all;
+  std::map<std::string, ProfiledKernel> all;
   for (const std::vector<std::string>& metrics : passes_) {
     for (auto& [name, kernel] : by_kernel(trials, metrics)) {
-      results::ProfiledKernel& whole = all.try_emplace(name, results::ProfiledKernel{kernel.identity}).first->second;
+      ProfiledKernel& whole = all.try_emplace(name, ProfiledKernel{kernel.identity}).first->second;
       whole.values.merge(kernel.values);
       whole.absent.merge(kernel.absent);
     }
   }
   for (const auto& [launch, metrics] : launches) {
-    results::ProfiledKernel& kernel = all.at(launch->facts().kernel);
+    ProfiledKernel& kernel = all.at(launch->facts().kernel);
     kernel.identity.arch = launch->point().target->arch;
     *metrics = results::map_metrics(kernel, results::ProfilerTool::nvprof).metrics;
     if (!all_loads_use_l1(launch->point())) metrics->values.erase("l1_hit_rate");
@@ -99,10 +97,10 @@ void NvprofCounters::read_distinct(const std::map<const experiment::StreamLaunch
 }
 
 // nvprof adds up the launches of a kernel, so points that share one go to different processes.
-void NvprofCounters::add_counts(const std::vector<experiment::StreamLaunch>& launches,
+void NvprofCounters::add_counts(const std::vector<StreamLaunch>& launches,
                                 std::vector<measuring::LaunchResult>& results) const {
   std::vector<Metrics> counted(launches.size());
-  std::vector<std::map<const experiment::StreamLaunch*, Metrics*>> processes;
+  std::vector<std::map<const StreamLaunch*, Metrics*>> processes;
   std::map<std::string, std::size_t> uses;
   for (std::size_t i = 0; i < launches.size(); ++i) {
     if (!results[i].error.empty() || !is_counted_whole(launches[i].point())) continue;

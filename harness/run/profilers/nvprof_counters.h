@@ -6,6 +6,8 @@
 
 namespace cacheprobe::run {
 
+using results::ProfiledKernel;
+
 // What nvprof can count. That is never all that a point needs, so it adds to the hit rates by latency.
 class NvprofCounters {
  public:
@@ -14,13 +16,12 @@ class NvprofCounters {
 
   // Adds to each launch's result nvprof's figures under their own names, and our metrics where one means the same. A
   // launch with passes or traffic that nvprof would count and we do not gets none. If nvprof fails, they all do.
-  void add_counts(const std::vector<experiment::StreamLaunch>& launches,
-                  std::vector<measuring::LaunchResult>& results) const;
+  void add_counts(const std::vector<StreamLaunch>& launches, std::vector<measuring::LaunchResult>& results) const;
 
  private:
-  [[nodiscard]] std::map<std::string, results::ProfiledKernel> by_kernel(const std::vector<measuring::Trial>& trials,
-                                                                         const std::vector<std::string>& metrics) const;
-  void read_distinct(const std::map<const experiment::StreamLaunch*, Metrics*>& launches) const;
+  [[nodiscard]] std::map<std::string, ProfiledKernel> by_kernel(const std::vector<Trial>& trials,
+                                                                const std::vector<std::string>& metrics) const;
+  void read_distinct(const std::map<const StreamLaunch*, Metrics*>& launches) const;
 
   std::vector<std::string> own_command_;
   std::string program_;

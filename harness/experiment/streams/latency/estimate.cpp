@@ -3,11 +3,11 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/support/sizes.h"
 #include "core/support/statistics.h"
 #include "core/support/text.h"
-#include "experiment/streams/footprint.h"
 #include "experiment/streams/latency/shape.h"
-#include "experiment/streams/traffic.h"
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -63,8 +63,7 @@ class Bounds {
         in_flight_(real(launch_.blocks * launch_.warps() *
                         (phase.chases() && phase.streams.size() == 1 ? 1 : launch_.in_flight))) {
     const Target& target = *point.target;
-    const std::uint64_t wanted = (launch_.blocks + target.sms - 1) / target.sms;
-    const double resident = real(std::min(wanted, launch_.resident_blocks));
+    const double resident = real(launch_.blocks_on_busiest_sm(target));
     const std::vector<Phase> phases = point.phases();
     const bool whole_stays = launch_.cache == CacheState::warm || launch_.scope == Scope::block || phases.size() > 1;
     const double wave = whole_stays ? 1 : std::min(1.0, resident * real(target.sms) / real(launch_.blocks));
@@ -76,9 +75,8 @@ class Bounds {
         const double lines = pieces_touched(stream.addresses, make_schedule(earlier), ptx::line_bytes);
         const double of_a_block =
             real(readings.launches.front()[stream.index].lines) / real(stream.passes * launch_.blocks);
-        if (stream.loads() && stays_in_l1(stream.access)) {
+        if (stream.loads() && stays_in_l1(stream.access))
           in_l1[stream.buffer] = std::max(in_l1[stream.buffer], std::min(lines, resident * of_a_block));
-        }
         in_l2[stream.buffer] = std::max(in_l2[stream.buffer], lines * wave);
       }
     }
@@ -91,12 +89,11 @@ class Bounds {
     const Stream& stream = point_.streams[index];
     const ptx::Timings& first = readings_.launches.front()[index];
     const Calibration& calibration = readings_.calibrations[index];
-    Counts counts{total_sectors(first),
-                  over_launches(readings_, index, calibration.past_l1),
-                  over_launches(readings_, index, calibration.past_l2),
-                  1,
-                  calibration.past_l1.separates(),
-                  calibration.past_l2.separates()};
+    Counts counts{.all = total_sectors(first),
+                  .l1_misses = over_launches(readings_, index, calibration.past_l1),
+                  .l2_misses = over_launches(readings_, index, calibration.past_l2),
+                  .tells_l1 = calibration.past_l1.separates(),
+                  .tells_l2 = calibration.past_l2.separates()};
     const double distinct = pieces_touched(stream.addresses, schedule_, sector_bytes);
     // A few elements of an irregular pattern can have far more readers than the average one.
     const bool uneven = !stream.addresses.regular() && counts.all > passes_ * distinct;
@@ -146,9 +143,8 @@ class Bounds {
   void allow_for_pace(const Stream& stream, Counts& counts, double distinct) const {
     if (!reads_again(stream, counts, distinct)) return;
     const double margin = 0.015 * counts.all;
-    if (stays_in_l1(stream.access) && l1_load_ > l1_edge_begins && l1_load_ < l1_edge_ends) {
+    if (stays_in_l1(stream.access) && l1_load_ > l1_edge_begins && l1_load_ < l1_edge_ends)
       widen(counts.l1_misses, counts.l1_misses.value - margin, counts.l1_misses.value + margin);
-    }
     const bool at_edge = l2_load_ > l2_edge_begins && l2_load_ < l2_edge_ends;
     if (at_edge) widen(counts.l2_misses, counts.l2_misses.value - margin, counts.l2_misses.value);
     // Where the lines compete with others that L2 started with, it has been 9 points off, either way.
@@ -172,9 +168,8 @@ class Bounds {
     }
     const bool warm = launch_.cache == CacheState::warm;
     // Even within one block, order moves the share of evict-first lines that L2 keeps by a few points.
-    if (rereads && evicts_first(policy) && l2_load_ > l2_edge_begins) {
+    if (rereads && evicts_first(policy) && l2_load_ > l2_edge_begins)
       widen(counts.l2_misses, counts.l2_misses.value - 0.04 * counts.all, counts.l2_misses.value + 0.04 * counts.all);
-    }
     if ((rereads || warm) && launch_.blocks > 1 && l2_load_ > l2_edge_begins) {
       if (l2_load_ < l2_edge_ends) widen(counts.l2_misses, warm ? 0 : first_touch, counts.all);
       if (evicts_first(policy) || readings_.waves_differ)
@@ -207,9 +202,8 @@ void add_rates(Metrics& metrics, const std::string& prefix, const Counts& counts
   const Bounded& l2 = counts.l2_misses;
   const std::string l2_rate = prefix + "l2_hit_rate";
   if (!counts.tells_l1) {
-    for (const char* name : {"l1_hit_rate", "l2_read_sectors", "l2_hit_rate"}) {
+    for (const char* name : {"l1_hit_rate", "l2_read_sectors", "l2_hit_rate"})
       metrics.absent[prefix + name] = formatted("{} tell L1 from L2 under this launch", timing_cannot);
-    }
     return;
   }
   metrics.values[prefix + "l1_hit_rate"] =

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <vector>
 
 namespace cacheprobe::experiment {
 namespace {
@@ -35,8 +34,8 @@ double median_cycles(const ptx::Timings& timings) {
 }
 
 Boundary::Boundary(const ptx::Timings& fast, const ptx::Timings& slow) {
-  std::vector<double> errors;
-  for (std::size_t bin = 0; bin < bins; ++bin) errors.push_back(share_from(fast, bin) + 1 - share_from(slow, bin));
+  std::array<double, bins> errors{};
+  for (std::size_t bin = 0; bin < bins; ++bin) errors[bin] = share_from(fast, bin) + 1 - share_from(slow, bin);
   overlap_ = *std::min_element(errors.begin(), errors.end());
   // Where a gap separates the levels, the threshold is its middle. A stray sample does not end the gap.
   const auto is_good = [&](double error) { return error <= overlap_ + 0.001; };
@@ -63,19 +62,17 @@ Boundary::Boundary(const ptx::Timings& fast, const ptx::Timings& slow) {
 // Expectation-maximisation of the three shapes' weights.
 double Boundary::estimate(const ptx::Timings& timings, int shift) const {
   constexpr int iterations = 40;
+  constexpr std::array parts{near, far, beyond};
   std::array<double, 3> weights{1, 1, 1};
   for (int i = 0; i < iterations; ++i) {
     std::array<double, 3> shared_out{};
     for (std::size_t bin = 0; bin < bins; ++bin) {
       if (timings.sectors[bin] == 0) continue;
-      const auto at =
-          static_cast<std::size_t>(std::clamp(static_cast<int>(bin) + shift, 0, static_cast<int>(bins) - 1));
+      const auto sectors = static_cast<double>(timings.sectors[bin]);
+      const auto at = static_cast<std::size_t>(std::clamp(static_cast<int>(bin) + shift, 0, int{bins} - 1));
       double likelihood = 0;
-      for (const Part part : {near, far, beyond}) likelihood += weights[part] * shapes_[part][at];
-      for (const Part part : {near, far, beyond}) {
-        shared_out[part] +=
-            static_cast<double>(timings.sectors[bin]) * (weights[part] * shapes_[part][at] / likelihood);
-      }
+      for (const Part part : parts) likelihood += weights[part] * shapes_[part][at];
+      for (const Part part : parts) shared_out[part] += sectors * (weights[part] * shapes_[part][at] / likelihood);
     }
     weights = shared_out;
   }
