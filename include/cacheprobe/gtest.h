@@ -51,6 +51,7 @@ class MetricMatcher final : public ::testing::MatcherInterface<const Measurement
     }
     const auto reason = measured.absent.find(name_);
     const std::string why = reason != measured.absent.end() ? reason->second : "there is no such metric";
+    // NOLINTNEXTLINE(modernize-use-starts-ends-with): this header needs only C++17.
     if (why.rfind("this chip has no", 0) == 0) return end_undecided(why), true;
     return fail_undecided(name_ + " is absent: " + why, listener);
   }

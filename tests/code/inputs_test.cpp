@@ -1,6 +1,7 @@
 // Which files, flags and tools `verify` takes, and what it says of the others.
 #include <sys/stat.h>
 
+#include "code/inputs/inputs.h"
 #include "code/inputs/nvcc_flags.h"
 #include "code_helpers.h"
 #include "core/support/number_text.h"

@@ -16,24 +16,25 @@ KernelAudit audit_of(std::vector<std::string> lines, std::vector<int> count_by_d
   return audit_kernel(listed_kernel(lines), {{{access, 0, std::move(count_by_depth)}}, {{8, 12}}, timed}, 90);
 }
 
-constexpr const char* load = "LDG.E R0, desc[UR4][R2.64]";
+constexpr const char* plain_load = "LDG.E R0, desc[UR4][R2.64]";
 constexpr const char* test_bound = "ISETP.NE.AND P0, PT, RZ, c[0x0][0x218], PT";
 constexpr const char* test_flag = "ISETP.NE.AND P0, PT, RZ, c[0x0][0x21c], PT";
 
 TEST(Listing, ALoadThatCannotBeReachedIsRemoved) {
-  EXPECT_EQ(audit_of({load, "EXIT"}).verdict, Verdict::ok);
-  EXPECT_EQ(audit_of({"EXIT", load, "EXIT"}).verdict, Verdict::removed);
-  EXPECT_EQ(audit_of({formatted("@!PT {}", load), "EXIT"}).verdict, Verdict::removed);
+  EXPECT_EQ(audit_of({plain_load, "EXIT"}).verdict, Verdict::ok);
+  EXPECT_EQ(audit_of({"EXIT", plain_load, "EXIT"}).verdict, Verdict::removed);
+  EXPECT_EQ(audit_of({formatted("@!PT {}", plain_load), "EXIT"}).verdict, Verdict::removed);
 }
 
 TEST(Listing, ADescriptorThatCannotBeFollowedIsNotTakenForPlain) {
-  EXPECT_EQ(audit_of({"S2UR UR5, SR_CTAID.X", load, "EXIT"}).verdict, Verdict::unchecked);
-  EXPECT_EQ(audit_of({"UMOV UR5, 0x14f00000", load, "EXIT"}).verdict, Verdict::modifier_lost);
+  EXPECT_EQ(audit_of({"S2UR UR5, SR_CTAID.X", plain_load, "EXIT"}).verdict, Verdict::unchecked);
+  EXPECT_EQ(audit_of({"UMOV UR5, 0x14f00000", plain_load, "EXIT"}).verdict, Verdict::modifier_lost);
 }
 
 TEST(Listing, ADescriptorThatIsNoPolicyIsInvalid) {
   EXPECT_EQ(audit_of({"LDG.E R0, desc[UR1][R2.64]", "EXIT"}).verdict, Verdict::invalid_hint);
-  EXPECT_THAT(audit_of({"UMOV UR4, 0x2", "UMOV UR5, URZ", load, "EXIT"}).reason, HasSubstr("constant 2 is no cache"));
+  EXPECT_THAT(audit_of({"UMOV UR4, 0x2", "UMOV UR5, URZ", plain_load, "EXIT"}).reason,
+              HasSubstr("constant 2 is no cache"));
 }
 
 TEST(Graph, CountsNestedLoopsAndOneThatHasTwoEntries) {
@@ -52,22 +53,22 @@ TEST(Disassemble, SaysThatAToolThatFailsMayBeTooOld) {
 }
 
 TEST(Listing, OnlyTheBoundsMayDecideALoad) {
-  EXPECT_EQ(audit_of({test_bound, "@P0 EXIT", load, "EXIT"}).verdict, Verdict::ok);
-  EXPECT_EQ(audit_of({test_flag, "@P0 EXIT", load, "EXIT"}).verdict, Verdict::guarded);
-  EXPECT_EQ(audit_of({test_flag, formatted("@P0 {}", load), "EXIT"}).verdict, Verdict::guarded);
-  EXPECT_EQ(audit_of({test_flag, "BRA.U !P0, `(.L_end)", load, ".L_end:", "EXIT"}).verdict, Verdict::guarded);
-  EXPECT_EQ(audit_of({test_flag, "@P0 BRA `(.L_join)", "NOP", ".L_join:", load, "EXIT"}).verdict, Verdict::ok);
+  EXPECT_EQ(audit_of({test_bound, "@P0 EXIT", plain_load, "EXIT"}).verdict, Verdict::ok);
+  EXPECT_EQ(audit_of({test_flag, "@P0 EXIT", plain_load, "EXIT"}).verdict, Verdict::guarded);
+  EXPECT_EQ(audit_of({test_flag, formatted("@P0 {}", plain_load), "EXIT"}).verdict, Verdict::guarded);
+  EXPECT_EQ(audit_of({test_flag, "BRA.U !P0, `(.L_end)", plain_load, ".L_end:", "EXIT"}).verdict, Verdict::guarded);
+  EXPECT_EQ(audit_of({test_flag, "@P0 BRA `(.L_join)", "NOP", ".L_join:", plain_load, "EXIT"}).verdict, Verdict::ok);
 }
 
 TEST(Listing, FollowsAConditionThatIsParkedInARegister) {
-  EXPECT_EQ(
-      audit_of({test_flag, "P2R R9, PR, RZ, 0x1", test_bound, "R2P PR, R9, 0x1", "@P0 EXIT", load, "EXIT"}).verdict,
-      Verdict::guarded);
+  EXPECT_EQ(audit_of({test_flag, "P2R R9, PR, RZ, 0x1", test_bound, "R2P PR, R9, 0x1", "@P0 EXIT", plain_load, "EXIT"})
+                .verdict,
+            Verdict::guarded);
 }
 
 TEST(Listing, FindsLoopsByTheirBranchesBack) {
-  EXPECT_EQ(audit_of({test_bound, ".L_top:", load, "@P0 BRA `(.L_top)", "EXIT"}, {0, 1}).verdict, Verdict::ok);
-  EXPECT_EQ(audit_of({test_bound, load, ".L_top:", "NOP", "@P0 BRA `(.L_top)", "EXIT"}, {0, 1}).verdict,
+  EXPECT_EQ(audit_of({test_bound, ".L_top:", plain_load, "@P0 BRA `(.L_top)", "EXIT"}, {0, 1}).verdict, Verdict::ok);
+  EXPECT_EQ(audit_of({test_bound, plain_load, ".L_top:", "NOP", "@P0 BRA `(.L_top)", "EXIT"}, {0, 1}).verdict,
             Verdict::hoisted);
 }
 
@@ -76,26 +77,26 @@ TEST(Listing, WhatCannotBeFollowedIsUncheckedWithTheReason) {
     const KernelAudit audit = audit_of(lines);
     return audit.verdict == Verdict::unchecked ? audit.reason : "";
   };
-  EXPECT_THAT(reason({load, "BRX R4 -0x10", "EXIT"}), HasSubstr("BRX"));
-  EXPECT_THAT(reason({load, "BRA `(.L_nowhere)", "EXIT"}), HasSubstr("which is no label"));
-  EXPECT_THAT(reason({load, "STL [R1], R0", "EXIT"}), HasSubstr("spills"));
-  EXPECT_THAT(reason({load, "LDG.E R0, [R8.64]", "EXIT"}), HasSubstr("no stream"));
-  EXPECT_THAT(reason({load, load, "EXIT"}), HasSubstr("cannot be matched"));
-  EXPECT_THAT(reason({load, ".L_top:", "BRA `(.L_top)"}), HasSubstr("never ends"));
+  EXPECT_THAT(reason({plain_load, "BRX R4 -0x10", "EXIT"}), HasSubstr("BRX"));
+  EXPECT_THAT(reason({plain_load, "BRA `(.L_nowhere)", "EXIT"}), HasSubstr("which is no label"));
+  EXPECT_THAT(reason({plain_load, "STL [R1], R0", "EXIT"}), HasSubstr("spills"));
+  EXPECT_THAT(reason({plain_load, "LDG.E R0, [R8.64]", "EXIT"}), HasSubstr("no stream"));
+  EXPECT_THAT(reason({plain_load, plain_load, "EXIT"}), HasSubstr("cannot be matched"));
+  EXPECT_THAT(reason({plain_load, ".L_top:", "BRA `(.L_top)"}), HasSubstr("never ends"));
 }
 
 TEST(Listing, ATimedLoadMustReturnBetweenTwoReadingsOfTheClock) {
   const std::string clock = "CS2R R8, SR_CLOCKLO";
   const std::string use = "IADD3 R5, R0, RZ, RZ";
-  EXPECT_EQ(audit_of({clock, load, use, clock, "EXIT"}, {1}, true).verdict, Verdict::ok);
-  EXPECT_EQ(audit_of({clock, load, clock, use, "EXIT"}, {1}, true).verdict, Verdict::unchecked);
-  EXPECT_EQ(audit_of({load, clock, use, clock, "EXIT"}, {1}, true).verdict, Verdict::unchecked);
+  EXPECT_EQ(audit_of({clock, plain_load, use, clock, "EXIT"}, {1}, true).verdict, Verdict::ok);
+  EXPECT_EQ(audit_of({clock, plain_load, clock, use, "EXIT"}, {1}, true).verdict, Verdict::unchecked);
+  EXPECT_EQ(audit_of({plain_load, clock, use, clock, "EXIT"}, {1}, true).verdict, Verdict::unchecked);
 }
 
 TEST(Listing, CountsTheLoadsInFlight) {
   const std::string other = "LDG.E R1, desc[UR4][R2.64+0x4]";
-  EXPECT_EQ(audit_of({load, other, "IADD3 R5, R0, R1, RZ", "EXIT"}, {2}).accesses[0].in_flight, 2);
-  EXPECT_EQ(audit_of({load, "IADD3 R5, R0, RZ, RZ", other, "EXIT"}, {2}).accesses[0].in_flight, 1);
+  EXPECT_EQ(audit_of({plain_load, other, "IADD3 R5, R0, R1, RZ", "EXIT"}, {2}).accesses[0].in_flight, 2);
+  EXPECT_EQ(audit_of({plain_load, "IADD3 R5, R0, RZ, RZ", other, "EXIT"}, {2}).accesses[0].in_flight, 1);
 }
 
 std::vector<MachineAccess> accesses_of(const std::vector<std::string>& lines) {

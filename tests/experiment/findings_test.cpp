@@ -66,7 +66,7 @@ class Findings : public testing::Test {
   }
 };
 
-constexpr const char* copy = "stream = [{ size = '16MiB' }, { size = '16MiB', op = 'store' }]";
+constexpr const char* copy_config = "stream = [{ size = '16MiB' }, { size = '16MiB', op = 'store' }]";
 
 TEST_F(Findings, BlameCacheHitsForABandwidthAboveThePeak) {
   const std::string read = "stream = [{ size = '100MiB' }]";
@@ -83,11 +83,11 @@ TEST_F(Findings, BlameCacheHitsForABandwidthAboveThePeak) {
 TEST_F(Findings, BlameWritesThatAreStillInL2) {
   PrintedValues readings{
       {"time_us", 5}, {"l1_hit_rate", 0}, {"l2_hit_rate", 0}, {"dram_read_bytes", 16 * mib}, {"dram_write_bytes", 0}};
-  judge(copy, {readings});
+  judge(copy_config, {readings});
   EXPECT_THAT(said("above_dram_peak"),
               HasSubstr("because DRAM takes 0 B of the 16 MiB stored, and the rest ends in L2; "));
   readings["dram_write_bytes"] = 16 * mib;
-  judge(copy, {readings});
+  judge(copy_config, {readings});
   EXPECT_THAT(said("above_dram_peak"), HasSubstr("because nothing stays off the bus, so the time of 5 us is too low"));
 }
 

@@ -48,7 +48,8 @@ TEST(Traffic, SaysHowFarItIsAndStopsWhenItIsTold) {
   uint64_t furthest = 0;
   const auto stop_soon = [&](uint64_t done, uint64_t total) {
     EXPECT_LT(done, total);
-    if ((furthest = done) > 1'000'000) throw std::runtime_error("enough");
+    furthest = done;
+    if (done > 1'000'000) throw std::runtime_error("enough");
   };
   EXPECT_THROW(static_cast<void>(TrafficCounter().count(point, stop_soon)), std::runtime_error);
   EXPECT_LT(furthest, 1'000'000'000U);

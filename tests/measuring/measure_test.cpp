@@ -153,6 +153,7 @@ TEST(Measure, AsksForEveryGroupOfManyPointsAtOnce) {
 
 // Three launches in four meet a burst of background reads, and no empty kernel does.
 class BurstyExecutor final : public FakeExecutor {
+ public:
   std::vector<CounterRows> count(const std::vector<CountRequest>& requests, const Launched& launched) override {
     std::vector<CounterRows> counts = FakeExecutor::count(requests, launched);
     const CountRequest& hits = requests.front();

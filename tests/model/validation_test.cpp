@@ -6,7 +6,7 @@
 #include "core/support/parallel.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
-#include "experiment/judge/prediction.h"
+#include "experiment/judge/gather.h"
 #include "experiment/streams/predict.h"
 #include "gpu.h"
 #include "run/pipeline/planning.h"

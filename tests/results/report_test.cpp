@@ -53,13 +53,12 @@ TEST(Table, DropsWhatIsDispensableAndThenGoesOnBelow) {
 
 // The sample is never edited: whatever it holds, later results must hold too.
 TEST(Json, KeepsEveryKeyAndValueOfSchema1) {
-  using Json = nlohmann::json;
-  const Json written = Json::parse(json_report(made_up_run())).flatten();
-  Json sample = Json::parse(read_file(source_file("tests/data/formats/result-1.json"))).flatten();
+  const nlohmann::json written = nlohmann::json::parse(json_report(made_up_run())).flatten();
+  nlohmann::json sample = nlohmann::json::parse(read_file(source_file("tests/data/formats/result-1.json"))).flatten();
   sample["/tool/version"] = CACHEPROBE_VERSION;
   ASSERT_GT(sample.size(), 60U);
   for (const auto& [pointer, value] : sample.items())
-    EXPECT_EQ(written.value(pointer, Json("(missing)")), value) << pointer;
+    EXPECT_EQ(written.value(pointer, nlohmann::json("(missing)")), value) << pointer;
   EXPECT_FALSE(written.contains("/experiments/0/points/1/metrics/l2_hit_rate/value"));
 }
 

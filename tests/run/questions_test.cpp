@@ -3,8 +3,9 @@
 namespace cacheprobe::test {
 namespace {
 
-const auto question_names =
-    testing::Values("copy-efficiency", "tk1-shared-table", "offset-copy", "equal-transactions", "above-peak");
+auto question_names() {
+  return testing::Values("copy-efficiency", "tk1-shared-table", "offset-copy", "equal-transactions", "above-peak");
+}
 
 Config question(const std::string& name) { return load_config(source_file("configs/questions/" + name + ".toml")); }
 
@@ -27,7 +28,7 @@ void expect_answered(const RunResult& run, bool with_times) {
 }
 
 using Question = testing::TestWithParam<const char*>;
-INSTANTIATE_TEST_SUITE_P(, Question, question_names, test_name);
+INSTANTIATE_TEST_SUITE_P(, Question, question_names(), test_name);
 
 TEST_P(Question, IsAnsweredWithoutAGpu) {
   SKIP_IF_EMULATED();
@@ -38,7 +39,7 @@ TEST_P(Question, IsAnsweredWithoutAGpu) {
 }
 
 class GpuQuestion : public CounterTest, public testing::WithParamInterface<const char*> {};
-INSTANTIATE_TEST_SUITE_P(, GpuQuestion, question_names, test_name);
+INSTANTIATE_TEST_SUITE_P(, GpuQuestion, question_names(), test_name);
 
 TEST_P(GpuQuestion, IsAnswered) { expect_answered(run_of({question(GetParam())}, Counters::cupti), true); }
 

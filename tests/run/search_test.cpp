@@ -83,7 +83,7 @@ std::vector<TunableAccess> table_and_streams() {
   const auto load = [&](const char* name, std::uint64_t bytes) {
     return TunableAccess{.name = name, .own = {}, .legal = legal, .buffer_bytes = bytes, .executions = bytes / 4};
   };
-  return {load("table", mib), load("x", 64 * mib), load("y", 64 * mib), load("z", 64 * mib)};
+  return {load("table", core::mib), load("x", 64 * core::mib), load("y", 64 * core::mib), load("z", 64 * core::mib)};
 }
 
 TEST(Search, FindsAGainThatNeedsSeveralStreamsAndSeveralParts) {

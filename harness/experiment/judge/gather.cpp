@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "experiment/judge/prediction.h"
-
 namespace cacheprobe::experiment {
 namespace {
 

@@ -11,6 +11,9 @@ namespace cacheprobe::experiment {
 // What follows from the config by arithmetic, for the launch and for each phase.
 [[nodiscard]] Metrics planned_metrics(const Point& point, const std::vector<Traffic>& traffic);
 
+// The model's counts as metrics, for the launch, each phase and each stream that loads.
+[[nodiscard]] Metrics model_metrics(const Point& point, const model::Prediction& prediction);
+
 [[nodiscard]] Metrics predicted_metrics(const Point& point, const Evidence& evidence);
 
 // Every metric from the best source there is, or absent with the reason. `counters` are the config's further ones.
