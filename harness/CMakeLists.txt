@@ -1,3 +1,13 @@
+# The ways from the installed program and the installed library to their data, so that a prefix can be moved.
+file(RELATIVE_PATH from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cacheprobe")
+file(RELATIVE_PATH from_library "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cacheprobe")
+
+add_library(cacheprobe_headers INTERFACE)
+target_include_directories(cacheprobe_headers INTERFACE . "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
+target_compile_definitions(cacheprobe_headers INTERFACE CACHEPROBE_VERSION="${PROJECT_VERSION}"
+  CACHEPROBE_DATA_FROM_PROGRAM="${from_program}" CACHEPROBE_DATA_FROM_LIBRARY="${from_library}")
+target_link_libraries(cacheprobe_headers INTERFACE cacheprobe_dependencies)
+
 # The parts, and which of the others each may use. docs/architecture.md says what they hold.
 cacheprobe_part(core)
 cacheprobe_part(cuda USES core)
@@ -9,33 +19,33 @@ cacheprobe_part(results USES core)
 cacheprobe_part(run USES core cuda code model measuring experiment results)
 cacheprobe_part(app USES core cuda code model measuring experiment results run)
 
-target_include_directories(cacheprobe_core PUBLIC . "${PROJECT_SOURCE_DIR}")
-target_compile_definitions(cacheprobe_core PUBLIC CACHEPROBE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(cacheprobe_core PUBLIC cacheprobe_dependencies)
 set_source_files_properties(core/toml/library.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 cacheprobe_embed(cacheprobe_core device_sources ptx/*.h ptx/*.cuh)
 cacheprobe_embed(cacheprobe_core target_files configs/targets/*.toml)
 cacheprobe_embed(cacheprobe_results page_files harness/results/report/page/*)
 
-target_include_directories(cacheprobe_app PUBLIC "${PROJECT_SOURCE_DIR}/include")
-
-# The ways from the installed program and the installed library to their data, so that a prefix can be moved.
-file(RELATIVE_PATH from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cacheprobe")
-file(RELATIVE_PATH from_library "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_DATADIR}/cacheprobe")
-target_compile_definitions(cacheprobe_app PRIVATE CACHEPROBE_INSTALLED_CONFIGS="${from_program}/configs")
-target_compile_definitions(cacheprobe_cuda PRIVATE
-  CACHEPROBE_DATA_FROM_PROGRAM="${from_program}" CACHEPROBE_DATA_FROM_LIBRARY="${from_library}")
+if(CMAKE_CROSSCOMPILING)
+  # A board's other parts spend their time waiting for the GPU or a file, and build twice as fast unoptimised.
+  cacheprobe_join(cacheprobe_optimized core code model experiment)
+  cacheprobe_join(cacheprobe_all cuda measuring results run app)
+  target_compile_options(cacheprobe_all PRIVATE -O0)
+  target_link_libraries(cacheprobe_all PUBLIC cacheprobe_optimized)
+  target_link_libraries(cacheprobe_optimized PUBLIC cacheprobe_all)
+else()
+  add_library(cacheprobe_all ALIAS cacheprobe_app)
+endif()
+if(CACHEPROBE_FUZZ)
+  # What reads a user's input, and what that calls.
+  cacheprobe_join(cacheprobe_parsers core cuda code model measuring experiment results)
+  target_sources(cacheprobe_parsers PRIVATE run/bundle/manifest.cpp run/bundle/folder.cpp)
+endif()
 
 add_executable(cacheprobe app/cli/main.cpp)
-target_link_libraries(cacheprobe PRIVATE cacheprobe_app)
+target_link_libraries(cacheprobe PRIVATE cacheprobe_all)
 # CLI11 is slow to optimise and runs once.
 target_compile_options(cacheprobe PRIVATE $<$<CONFIG:Release>:-O0>)
 
 if(CMAKE_CROSSCOMPILING)
-  # These parts spend their time waiting for the GPU or a file, and without the optimiser they build in half the time.
-  foreach(part cuda results run app)
-    target_compile_options(cacheprobe_${part} PRIVATE -O0)
-  endforeach()
   return()
 endif()
 

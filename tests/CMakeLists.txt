@@ -15,7 +15,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /stand_in/)
 add_executable(cacheprobe_tests ${sources})
 target_include_directories(cacheprobe_tests PRIVATE .)
-target_link_libraries(cacheprobe_tests PRIVATE cacheprobe_app GTest::gmock GTest::gtest_main)
+target_link_libraries(cacheprobe_tests PRIVATE cacheprobe_all GTest::gmock GTest::gtest_main)
 target_compile_definitions(cacheprobe_tests PRIVATE CACHEPROBE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The tests' own code is slow to optimise, and the time goes to the library.
 target_compile_options(cacheprobe_tests PRIVATE $<$<CONFIG:Release>:-O0>)

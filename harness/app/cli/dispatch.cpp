@@ -19,7 +19,7 @@ std::string shipped_or_own(const std::string& input) {
   if (fs::exists(status_of(input)) || input.starts_with('/') || (!has_folder && fs::path(input).has_extension()))
     return input;
   const fs::path name = fs::path(has_folder ? input.substr(input.find('/') + 1) : input).replace_extension(".toml");
-  for (const char* from_program : {CACHEPROBE_INSTALLED_CONFIGS, "../configs"}) {
+  for (const char* from_program : {CACHEPROBE_DATA_FROM_PROGRAM "/configs", "../configs"}) {
     const fs::path file = (own_program().parent_path() / from_program / name).lexically_normal();
     if (!fs::is_regular_file(status_of(file))) continue;
     print_message("using " + file.string());
