@@ -10,18 +10,19 @@ function(cacheprobe_part name)
   cmake_parse_arguments(PARSE_ARGV 1 part "" "" USES)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
-  add_library(cacheprobe_${name} STATIC EXCLUDE_FROM_ALL ${sources})
+  add_library(cacheprobe_${name} OBJECT EXCLUDE_FROM_ALL ${sources})
   list(TRANSFORM part_USES PREPEND cacheprobe_)
   target_link_libraries(cacheprobe_${name} PUBLIC cacheprobe_headers ${part_USES})
   set_target_properties(cacheprobe_${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   cacheprobe_unify(cacheprobe_${name})
+  set(parts ${parts} cacheprobe_${name} PARENT_SCOPE)
 endfunction()
 
 # cacheprobe_join(TARGET PART...) makes one library of the sources of several parts, for a build that is made once and not
 # edited. The templates that they share are then compiled once, which saves a third of the time.
 function(cacheprobe_join target)
-  add_library(${target} STATIC)
+  add_library(${target} OBJECT)
   target_link_libraries(${target} PUBLIC cacheprobe_headers)
   cacheprobe_unify(${target})
   foreach(part IN LISTS ARGN)

@@ -8,6 +8,7 @@ target_compile_definitions(cacheprobe_headers INTERFACE CACHEPROBE_VERSION="${PR
   CACHEPROBE_DATA_FROM_PROGRAM="${from_program}" CACHEPROBE_DATA_FROM_LIBRARY="${from_library}")
 target_link_libraries(cacheprobe_headers INTERFACE cacheprobe_dependencies)
 
+set(parts "")
 # The parts, and which of the others each may use. docs/architecture.md says what they hold.
 cacheprobe_part(core)
 cacheprobe_part(cuda USES core)
@@ -27,12 +28,9 @@ cacheprobe_embed(cacheprobe_results page_files harness/results/report/page/*)
 if(CMAKE_CROSSCOMPILING)
   # A board's other parts spend their time waiting for the GPU or a file, and build twice as fast unoptimised.
   cacheprobe_join(cacheprobe_optimized core code model experiment)
-  cacheprobe_join(cacheprobe_all cuda measuring results run app)
-  target_compile_options(cacheprobe_all PRIVATE -O0)
-  target_link_libraries(cacheprobe_all PUBLIC cacheprobe_optimized)
-  target_link_libraries(cacheprobe_optimized PUBLIC cacheprobe_all)
-else()
-  add_library(cacheprobe_all ALIAS cacheprobe_app)
+  cacheprobe_join(cacheprobe_unoptimized cuda measuring results run app)
+  target_compile_options(cacheprobe_unoptimized PRIVATE -O0)
+  set(parts cacheprobe_optimized cacheprobe_unoptimized)
 endif()
 if(CACHEPROBE_FUZZ)
   # What reads a user's input, and what that calls.
@@ -40,18 +38,28 @@ if(CACHEPROBE_FUZZ)
   target_sources(cacheprobe_parsers PRIVATE run/bundle/manifest.cpp run/bundle/folder.cpp)
 endif()
 
-add_executable(cacheprobe app/cli/main.cpp)
-target_link_libraries(cacheprobe PRIVATE cacheprobe_all)
+
+# Every part. The linker keeps the first copy of a template that it meets, so optimised objects must come first: with
+# the command line's unoptimised copies of std::string's functions, a sweep takes twice as long to plan.
+list(TRANSFORM parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+add_library(cacheprobe_all INTERFACE)
+target_sources(cacheprobe_all INTERFACE ${objects})
+target_link_libraries(cacheprobe_all INTERFACE cacheprobe_headers)
+
 # CLI11 is slow to optimise and runs once.
-target_compile_options(cacheprobe PRIVATE $<$<CONFIG:Release>:-O0>)
+add_library(cacheprobe_main OBJECT app/cli/main.cpp)
+target_link_libraries(cacheprobe_main PRIVATE cacheprobe_headers)
+target_compile_options(cacheprobe_main PRIVATE $<$<CONFIG:Release>:-O0>)
+add_executable(cacheprobe ${objects} $<TARGET_OBJECTS:cacheprobe_main>)
+target_link_libraries(cacheprobe PRIVATE cacheprobe_headers)
 
 if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 
 # Shared, so that it offers the names of include/ alone and our libraries cannot clash with a user's copies of them.
-add_library(cacheprobe_library SHARED $<TARGET_OBJECTS:cacheprobe_app>)
-target_link_libraries(cacheprobe_library PRIVATE cacheprobe_run)
+add_library(cacheprobe_library SHARED)
+target_link_libraries(cacheprobe_library PRIVATE cacheprobe_all)
 target_include_directories(cacheprobe_library SYSTEM INTERFACE
   "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 target_compile_features(cacheprobe_library INTERFACE cxx_std_17)

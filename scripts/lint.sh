@@ -35,8 +35,13 @@ mapfile -t code < <(find benchmarks examples harness include ptx tests -name bui
 
 [[ $(build_setting CACHEPROBE_BENCHMARKS 2>/dev/null) == ON ]] || scripts/setup.sh --benchmarks -DCACHEPROBE_BENCHMARKS=ON
 scripts/setup.sh --tests
-sed -nE 's/^ *"file": "(.*)",?$/\1/p' build/compile_commands.json |
+# Parsing headers takes most of clang-tidy's time, so it gets all the parts as one file, which takes its neighbour's
+# flags. Shadowing is left to the compiler, since it would be seen between unrelated parts here.
+parts=build/harness/CMakeFiles/cacheprobe_app.dir/Unity/all_parts.cxx
+mapfile -t units < <(sed -nE 's/^ *"file": "(.*)",?$/\1/p' build/compile_commands.json)
+printf '#include "%s"\n' "${units[@]}" | grep -E '/harness/CMakeFiles/[^/]+/Unity/' >"$parts"
+printf '%s\n' "$root/$parts" "${units[@]}" | grep -vE '/build/harness/(.*/unity_[^/]+|[^/]+)$' |
   xargs -d '\n' -P "$(nproc)" -n 1 "$(find_clang_tool clang-tidy 22)" -p build --quiet --config-file=.clang-tidy \
-    --extra-arg=-Wno-unknown-warning-option 2>&1 |
+    --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-shadow 2>&1 |
   { grep --line-buffered -v 'warnings\? generated\.$' || true; }
 echo "lint: ${#code[@]} files are clean"

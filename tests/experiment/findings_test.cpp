@@ -23,6 +23,7 @@ class Findings : public testing::Test {
     target.dram_peak_gbs = 4800;
     const Plan plan = make_plan(config_of(text), target, [&](const Point&) { return registers; });
     std::vector<Evidence> evidence;
+    evidence.reserve(plan.points.size());
     for (const PlannedPoint& planned : plan.points)
       evidence.push_back(evidence_for(planned.point, readings.at(evidence.size())));
     results = judge_plan(plan, evidence, {Method::counters, "", ""});

@@ -18,6 +18,7 @@ std::vector<std::uint64_t> offsets_of(const Point& point) {
   const Schedule schedule = make_schedule(point.phases().front());
   const Walk walk(point.streams[0].addresses, schedule);
   std::vector<std::uint64_t> offsets;
+  offsets.reserve(static_cast<std::size_t>(schedule.accesses));
   for (std::uint64_t k = 0; k < schedule.accesses; ++k) offsets.push_back(walk.offset_at(walk.position(k)));
   return offsets;
 }
@@ -90,6 +91,7 @@ TEST(IndexPattern, ReadsItsFileFromTheConfigsFolder) {
 TEST(HalfWarps, MakeOneTransactionForEachSegmentAndHalveIt) {
   const auto bytes = [](std::uint64_t width, std::uint64_t offset, std::uint64_t stride) {
     std::vector<std::uint64_t> offsets;
+    offsets.reserve(16);
     for (std::uint64_t lane = 0; lane < 16; ++lane) offsets.push_back(offset + lane * stride);
     const Traffic traffic = half_warp_request(offsets, width);
     return std::array{traffic.transactions, traffic.transaction_bytes, traffic.sectors};

@@ -14,6 +14,7 @@ std::vector<std::string> points_of(const Plan& plan) {
   std::vector<std::string> labels;
   for (const PlannedPoint& planned : plan.points) {
     std::vector<std::string> values;
+    values.reserve(plan.axes.size());
     for (const std::string& axis : plan.axes) values.push_back(value_text(axis, *planned.point.param(axis)));
     labels.push_back(joined(values, "/"));
   }
@@ -22,6 +23,7 @@ std::vector<std::string> points_of(const Plan& plan) {
 
 std::vector<std::size_t> expectation_counts(const Plan& plan) {
   std::vector<std::size_t> counts;
+  counts.reserve(plan.points.size());
   for (const PlannedPoint& planned : plan.points) counts.push_back(planned.expectations.size());
   return counts;
 }

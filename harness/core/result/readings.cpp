@@ -74,7 +74,7 @@ Series l1_misses(const Group& group) {
 // L2's sectors have to come from other launches than its hits. Where L1's hits vary, as at its edge, that would give
 // rates far above 100%. There they are worked out from each launch's own L1 misses, at the measured number of L2
 // sectors for a miss.
-DerivedSeries l2_sectors(const Readings& readings) {
+DerivedSeries l2_sector_series(const Readings& readings) {
   Series own = l1_misses(readings.hits);
   Series rest = readings.totals.at(counters::l2_sectors);
   double per_miss = 0;
@@ -225,7 +225,7 @@ Metrics counter_metrics(const Readings& readings, Circumstances circumstances) {
   metrics.values["load_instructions"] = count_metric(readings.totals.at(counters::load_requests));
   metrics.values["l1_sectors"] = count_metric(hits.at(counters::l1_sectors));
   add_rate(metrics, "l1_hit_rate", {hits.at(counters::l1_hits)}, {hits.at(counters::l1_sectors)}, "L1");
-  const DerivedSeries sectors = l2_sectors(readings);
+  const DerivedSeries sectors = l2_sector_series(readings);
   Metric& l2_count = metrics.values["l2_read_sectors"] = count_metric(sectors.series);
   l2_count.uncertainty += sectors.error;
   const DerivedSeries requested_hits = requested_l2_hits(hits, sectors.series, circumstances);
