@@ -12,7 +12,7 @@ std::string vformatted(fmt::string_view format, fmt::format_args arguments) { re
 
 std::string lowercase(std::string_view text) {
   std::string lower(text);
-  for (char& c : lower) c = std::tolower(c, std::locale::classic());
+  std::use_facet<std::ctype<char>>(std::locale::classic()).tolower(lower.data(), lower.data() + lower.size());
   return lower;
 }
 
