@@ -26,11 +26,8 @@ cacheprobe_embed(cacheprobe_core target_files configs/targets/*.toml)
 cacheprobe_embed(cacheprobe_results page_files harness/results/report/page/*)
 
 if(CMAKE_CROSSCOMPILING)
-  # A board's other parts spend their time waiting for the GPU or a file, and build twice as fast unoptimised.
-  cacheprobe_join(cacheprobe_optimized core code model experiment)
-  cacheprobe_join(cacheprobe_unoptimized cuda measuring results run app)
-  target_compile_options(cacheprobe_unoptimized PRIVATE -O0)
-  set(parts cacheprobe_optimized cacheprobe_unoptimized)
+  cacheprobe_join(cacheprobe_board core cuda code model measuring experiment results run app)
+  set(parts cacheprobe_board)
 endif()
 if(CACHEPROBE_FUZZ)
   # What reads a user's input, and what that calls.

@@ -46,13 +46,15 @@ alone() {
 }
 
 # conda_install PREFIX PACKAGE...
-conda_install() {
+conda_install() { alone conda run_conda "$@"; }
+
+run_conda() {
   local tool verb=create prefix=$1
   shift
   [[ -z ${CACHEPROBE_NO_INSTALL:-} ]] && tool=$(find_conda) || return
   [[ -d $prefix/conda-meta ]] && verb=install
   say "installing $* from conda-forge into $prefix, with $tool"
-  alone conda "$tool" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  "$tool" "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
 }
 
 install_with_conda() {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tegra/check.sh BOARD [--all]
-# Builds the board's archive and its tests, and runs both under qemu-user, with no board and no GPU. The tests that take
-# minutes there run only with --all.
+# Builds the board's archive and its tests, and runs both under qemu-user, with no board and no GPU. The boards share the
+# tests out, and leave those that take minutes there. With --all, this one runs every test.
 set -euo pipefail
 # shellcheck source=scripts/packages.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../scripts/packages.sh"
@@ -13,6 +13,18 @@ else
   cpu=aarch64 qemu=qemu-aarch64 system=/usr/aarch64-linux-gnu libc=libc6-arm64-cross newest_glibc=17
 fi
 
+# A K1 has no toolkit with which to audit a user's code, so aarch64 tests that part. For the others, the K1's 32 bits are
+# the harder test.
+parts='*'
+left_out=':ModelAtlas*:ModelValidation*:Assembler*:Export.*:InspectSource*:Page.*:ZipfPattern.Draws*:Model.EveryKnown*:BundleOfBoard*'
+if [[ ${2:-} == --all ]]; then
+  left_out=
+elif [[ $board == tk1 ]]; then
+  left_out+=':InspectBinary*'
+else
+  parts='core;code;measuring'
+fi
+
 survey_emulator() {
   has "$qemu" || want qemu-user "" qemu-user qemu-user
   [[ -f $system/lib/libc.so.6 ]] || want "the board's kind of C library" "" "$libc" ""
@@ -22,7 +34,7 @@ survey_emulator() {
 provide survey_emulator || exit 3
 "$root/scripts/setup.sh" --tests
 "$root/tegra/tools.sh"
-archive=$("$root/tegra/build.sh" "$board" -DCACHEPROBE_TESTS=ON)
+archive=$("$root/tegra/build.sh" "$board" -DCACHEPROBE_TESTS=ON "-DCACHEPROBE_TESTED_PARTS=$parts")
 build=$root/build/$cpu${CACHEPROBE_CROSS_CXX:+-own}
 
 # A 32-bit program under qemu cannot list a folder on ext4, whose offsets have 64 bits. On tmpfs it can.
@@ -61,11 +73,9 @@ if [[ $board == tk1 ]]; then
 fi
 printf '#!/usr/bin/env bash\nexec %q -L %q %q "$@"\n' "$qemu" "$system" "$work/cacheprobe" >"$build/emulated"
 chmod +x "$build/emulated"
-slow=':ModelAtlas*:ModelValidation*:Assembler*:Export.*:InspectSource*:Page.*:ZipfPattern.Draws*:Model.EveryKnown*:BundleOfBoard*'
-[[ ${2:-} == --all ]] && slow=
 TMPDIR=/dev/shm CACHEPROBE_TEST_PROGRAM=$build/emulated CACHEPROBE_CUDA=$(build_setting CUDAToolkit_ROOT) \
   CACHEPROBE_ASSEMBLERS=$deps/tegra/cuda-12/bin:$deps/tegra/cuda-11/bin \
-  "$qemu" -L "$system" "$build/cacheprobe_tests" --gtest_brief=1 "--gtest_filter=-Gpu*$slow" >tests.txt 2>&1 ||
+  "$qemu" -L "$system" "$build/cacheprobe_tests" --gtest_brief=1 "--gtest_filter=-Gpu*$left_out" >tests.txt 2>&1 ||
   fail "its tests failed: $(<tests.txt)"
 say "$board: the archive needs glibc 2.$needed, and under $qemu it plans and predicts as the PC does"
 grep -E '^\[ +(PASSED|SKIPPED) +\] [0-9]+ ' tests.txt >&2

@@ -10,7 +10,9 @@ else()
 endif()
 include(GoogleTest)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+set(CACHEPROBE_TESTED_PARTS "*" CACHE STRING "The folders of tests/ to build")
+list(TRANSFORM CACHEPROBE_TESTED_PARTS APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ${patterns})
 # The fuzz targets are among these so that they are always compiled and linted.
 list(FILTER sources EXCLUDE REGEX /stand_in/)
 add_executable(cacheprobe_tests ${sources})
