@@ -61,8 +61,8 @@ install_with_conda() {
   local packages
   read -ra packages <<<"${wanted_conda[*]}"
   ((${#packages[@]} > 0)) || return
-  # Conda creates no prefix in a folder that already holds the boards' tools, but installs into this.
-  [[ -d $deps ]] && mkdir -p "$deps/conda-meta" && touch "$deps/conda-meta/history"
+  # Conda creates no prefix in a folder that holds the boards' tools, which may come at any time, but installs into this.
+  mkdir -p "$deps/conda-meta" && touch "$deps/conda-meta/history"
   conda_install "$deps" "${packages[@]}"
 }
 
