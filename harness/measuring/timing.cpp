@@ -3,23 +3,17 @@
 #include <cmath>
 
 #include "core/support/memo.h"
+#include "core/support/names.h"
 #include "core/support/statistics.h"
 
 namespace cacheprobe::measuring {
 namespace {
 
-template <class Function>
-std::vector<double> mapped(const std::vector<TimeSample>& samples, const Function& function) {
-  std::vector<double> values(samples.size());
-  std::transform(samples.begin(), samples.end(), values.begin(), function);
-  return values;
-}
-
 // The time and the bandwidth of what `after` does beyond `before`.
 Metrics time_between(const std::vector<TimeSample>& before, const std::vector<TimeSample>& after, double bytes) {
-  const std::vector<double> baseline = mapped(before, [](const TimeSample& s) { return s.microseconds; });
+  const std::vector<double> baseline = transformed(before, &TimeSample::microseconds);
   const double overhead = median(baseline);
-  const std::vector<double> times = mapped(after, [&](const TimeSample& s) { return s.microseconds - overhead; });
+  const std::vector<double> times = transformed(after, [&](const TimeSample& s) { return s.microseconds - overhead; });
   const Metric time = summarise(times, Source::timer, interquartile_range(baseline) / 2);
   if (time.value <= std::max(timer_resolution_us, 2 * time.uncertainty))
     return {{}, {{"time_us", too_short_reason}, {"bandwidth_gbs", too_short_reason}}};
@@ -35,7 +29,7 @@ Metrics time_between(const std::vector<TimeSample>& before, const std::vector<Ti
 }
 
 double range_us(const std::vector<TimeSample>& samples) {
-  const std::vector<double> times = mapped(samples, [](const TimeSample& s) { return s.microseconds; });
+  const std::vector<double> times = transformed(samples, &TimeSample::microseconds);
   return quantile(times, 1) - quantile(times, 0);
 }
 
@@ -76,13 +70,14 @@ Metrics Timer::measure(const Launchable& work) {
     Metrics own = time_between(until[until.size() - 2], until.back(), phase.requested_bytes);
     if (phase.chased_loads > 0) {
       const auto latency = [&](const TimeSample& s) { return s.cycles / phase.chased_loads; };
-      own.values["latency_cycles"] = latencies.emplace_back(summarise(mapped(until.back(), latency), Source::timer));
+      own.values["latency_cycles"] =
+          latencies.emplace_back(summarise(transformed(until.back(), latency), Source::timer));
     }
     if (phases.size() > 1) metrics.merge(own.under(phase.name + "."));
   }
   metrics.merge(time_between(until.front(), until.back(), bytes));
   const Metric clock =
-      summarise(mapped(until.back(), [](const TimeSample& s) { return std::round(s.clock_mhz); }), Source::timer);
+      summarise(transformed(until.back(), [](const TimeSample& s) { return std::round(s.clock_mhz); }), Source::timer);
   if (clock.value > 0) metrics.values["sm_clock_mhz"] = clock;
   if (latencies.size() == 1) metrics.values["latency_cycles"] = latencies.front();
   if (latencies.size() > 1)

@@ -163,8 +163,7 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t
   check_flow_is_certain(function);
   const ControlFlow& flow = function.flow;
   const auto constant = [&](std::size_t offset) { return offset >= base ? argument(offset - base) : 0; };
-  std::vector<std::vector<Write>> writes(function.code.size());
-  std::transform(function.code.begin(), function.code.end(), writes.begin(), writes_of);
+  const std::vector<std::vector<Write>> writes = transformed(function.code, writes_of);
 
   // Origins only grow, so what the last visit to a block saw is the fixed point.
   std::vector<Origins> decisions(flow.blocks.size());

@@ -11,8 +11,7 @@ namespace {
 void check_arch(int arch) {
   const cuda::NvrtcInfo& nvrtc = cuda::nvrtc_info();
   if (contains(nvrtc.archs, arch)) return;
-  std::vector<std::string> known;
-  std::transform(nvrtc.archs.begin(), nvrtc.archs.end(), std::back_inserter(known), arch_name);
+  const std::vector<std::string> known = transformed(nvrtc.archs, arch_name);
   throw Unavailable(
       formatted("NVRTC {} cannot compile for {}; it knows {}", nvrtc.version, arch_name(arch), joined(known, ", ")));
 }
