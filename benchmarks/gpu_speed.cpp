@@ -1,13 +1,17 @@
 // Measures cacheprobe beside the driver's memcpy and Nsight Compute, on one card in one run. Run from the
-// repository's root. With the argument "launch" it is the program that Nsight Compute profiles.
+// repository's root; `scaling`, `peaks` or `reruns` picks one part. With the argument "launch" it is the program that
+// Nsight Compute profiles.
 #include <sys/resource.h>
 
 #include <chrono>
+#include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <iostream>
 
 #include "core/support/clock.h"
 #include "core/support/files.h"
+#include "core/support/printable.h"
 #include "core/support/process.h"
 #include "core/support/statistics.h"
 #include "core/support/text.h"
@@ -63,6 +67,75 @@ void show_edit_and_rerun(const std::string& program) {
   std::cout << formatted("policies, with a new size {:8.2f} s\n", seconds) << std::flush;
 }
 
+// `run --watch` of a copy of a config.
+class WatchedConfig {
+ public:
+  WatchedConfig(const std::string& program, const std::string& config) : text_(read_file(config)) {
+    replace_file(file(), text_);
+    const std::string command = formatted("echo $$; CACHEPROBE_CACHE_DIR={} exec {} run --watch {} 2>&1",
+                                          shell_quoted(folder_.path()), shell_quoted(program), shell_quoted(file()));
+    output_ = {popen(command.c_str(), "r"), pclose};  // NOLINT(bugprone-command-processor, cert-env33-c)
+    process_ = std::stoi(next_line());
+    wait_for_table();
+  }
+  ~WatchedConfig() { kill(process_, SIGTERM); }
+  WatchedConfig(const WatchedConfig&) = delete;
+  WatchedConfig& operator=(const WatchedConfig&) = delete;
+
+  // The seconds from the save to the end of the new table.
+  double save_with(const std::string& old_text, const std::string& new_text) {
+    std::string text = text_;
+    text.replace(text.find(old_text), old_text.size(), new_text);
+    const auto start = std::chrono::steady_clock::now();
+    replace_file(file(), text);
+    wait_for_table();
+    return seconds_since(start);
+  }
+
+ private:
+  [[nodiscard]] std::filesystem::path file() const { return folder_.path() / "watched.toml"; }
+
+  std::string next_line() {
+    std::array<char, 1024> line{};
+    if (!output_ || std::fgets(line.data(), line.size(), output_.get()) == nullptr)
+      throw std::runtime_error("run --watch has ended");
+    return line.data();
+  }
+
+  void wait_for_table() {
+    std::string line;
+    while (line.find("; watching") == std::string::npos) line = next_line();
+    if (line.find(" run and ") == std::string::npos || line.find(" 0 points") != std::string::npos)
+      throw std::runtime_error(line);
+  }
+
+  TemporaryFolder folder_;
+  std::string text_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> output_{nullptr, pclose};
+  pid_t process_ = 0;
+};
+
+// Returns the seconds of the sweep.
+double show_watching(const std::string& program) {
+  int step = 0;
+  {
+    WatchedConfig policies(program, "configs/policies.toml");
+    const double size = median_of_three(
+        [&] { return policies.save_with("size = \"16KiB\"", formatted("size = \"{}KiB\"", 20 + 4 * step++)); });
+    static_cast<void>(policies.save_with("\"ca\"", "\"ca\""));
+    constexpr std::array fresh{"nc.L2::64B", "nc.L2::128B", "nc.L2::256B"};
+    const double policy = median_of_three([&] {
+      return policies.save_with("\"ca\"", formatted("\"ca\", \"{}\"", fresh.at(static_cast<std::size_t>(step++ % 3))));
+    });
+    std::cout << formatted("watched, with a new size  {:8.3f} s\nwatched, with a new policy{:8.3f} s\n", size, policy);
+  }
+  WatchedConfig sweep(program, sweep_config);
+  const double all =
+      median_of_three([&] { return sweep.save_with("passes = 4", formatted("passes = {}", step++ % 2 + 3)); });
+  std::cout << formatted("watched, 200 new points   {:8.3f} s\n", all) << std::flush;
+  return all;
+}
+
 // The system tells only the most memory that any child has had, so this goes first, with the smallest run first.
 void show_scaling(const std::string& program) {
   const TemporaryFolder cache;
@@ -82,7 +155,7 @@ void show_scaling(const std::string& program) {
 }
 
 // Nsight Compute gets the kernels already compiled, and reads each counter once.
-void compare_with_nsight(const std::filesystem::path& self) {
+void compare_with_nsight(const std::filesystem::path& self, double watched) {
   const TemporaryFolder cache;
   const std::vector<std::string> ours{
       self.parent_path() / "cacheprobe", "run", sweep_config, "--counters", "cupti", "--strict"};
@@ -101,8 +174,9 @@ void compare_with_nsight(const std::filesystem::path& self) {
   const std::vector<std::string> lines = split(theirs.output, '\n');
   const auto launches = std::count_if(lines.begin(), lines.end(),
                                       [](const std::string& line) { return line.starts_with(counters::l1_hits); });
-  std::cout << formatted("Nsight Compute, {} points {:7.2f} s: {:.1f} times the first, {:.1f} times the rerun\n",
-                         launches, theirs.seconds, theirs.seconds / first, theirs.seconds / again);
+  std::cout << formatted(
+      "Nsight Compute, {} points {:7.2f} s: {:.1f} times the first, {:.1f} times the rerun, {:.1f} times the watched\n",
+      launches, theirs.seconds, theirs.seconds / first, theirs.seconds / again, theirs.seconds / watched);
 }
 
 // Bytes read plus bytes written.
@@ -160,12 +234,15 @@ int main(int argc, char** argv) try {
     return EXIT_SUCCESS;
   }
   const std::string program = own_program().parent_path() / "cacheprobe";
-  show_scaling(program);
+  const auto wants = [&](std::string_view part) { return argc < 2 || argv[1] == part; };
+  if (wants("scaling")) show_scaling(program);
   const Target target = cuda::query_gpu(0).target;
   std::cout << formatted("{}, {} SMs at {:.0f} MHz\n", target.name, target.sms, target.clock_mhz.value());
-  show_peaks(target);
-  show_edit_and_rerun(program);
-  compare_with_nsight(own_program());
+  if (wants("peaks")) show_peaks(target);
+  if (wants("reruns")) {
+    show_edit_and_rerun(program);
+    compare_with_nsight(own_program(), show_watching(program));
+  }
   return EXIT_SUCCESS;
 } catch (const std::exception& error) {
   std::cerr << "bench_gpu_speed: " << error.what() << "\n";

@@ -46,10 +46,10 @@ if(CACHEPROBE_FUZZ)
   # No parser calls any of these. The linker drops the functions that do, and names any that a parser needs after all.
   set(unreached app/ measuring/ run/ code/edit/ experiment/findings/ experiment/judge/
       "model/(hierarchy|host|l1|l2|model|sample)"
-      "cuda/(cupti|handles|hooked_calls|instruction_counts|jit|launch_hook|nvrtc|profiler)"
+      "cuda/(cupti|fixed_memory|handles|hooked_calls|instruction_counts|jit|launch_hook|nvrtc|profiler)"
       "experiment/streams/(export/|latency/|stream_|arguments|buffers|checksum|compile|context_settings|expected)"
       "experiment/streams/(footprint|kernel|model_requests|predict|traffic|transactions|warp_offsets)"
-      "experiment/kernel/(edited_source|first_config|kernel_gpu|launch_memory|triton_source)"
+      "experiment/kernel/(edited_source|first_config|kernel_gpu|launch_memory|placement|triton_source)"
       "code/inputs/(fatbin|kernel_reach|line_tables|loaded_code|stand_in)"
       core/capture/messages core/support/file_watch results/compare/moved
       "code/audit/(function_point|inspect|omissions|ptx_audit)")

@@ -1,6 +1,8 @@
 // CUPTI's header for activities needs the compiler's own, which are a package apart. So this is what it would declare.
 #pragma once
 
+#include <cuda.h>
+
 #include <array>
 #include <cstdint>
 
@@ -21,8 +23,16 @@ struct KernelRecord {
   std::uint64_t graph_node;  // 0 outside a graph.
 };
 
-// The callback for a context that is about to be destroyed, whose data starts with that context.
+// The callbacks for a context and for a graph that are about to be destroyed.
 constexpr unsigned resource_domain = 3;
 constexpr unsigned context_ending = 2;
+constexpr unsigned graph_ending = 10;
+
+// CUpti_ResourceData.
+struct ResourceEvent {
+  CUcontext context;
+  CUstream stream;
+  const CUgraph* graph;  // The start of CUpti_GraphData.
+};
 
 }  // namespace cacheprobe::inject

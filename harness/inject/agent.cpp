@@ -31,22 +31,6 @@ constexpr std::array<unsigned, 4> kernel_handle_calls{
     CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule, CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,
     CUPTI_DRIVER_TRACE_CBID_cuFuncSetCacheConfig, CUPTI_DRIVER_TRACE_CBID_cuKernelSetCacheConfig};
 
-// The first two parameters of a call.
-template <class First, class Second>
-struct LeadingParameters {
-  First first;
-  Second second;
-
-  static const LeadingParameters& of(const cuda::HookedCall& call) {
-    return *static_cast<const LeadingParameters*>(call.parameters);
-  }
-};
-
-template <class Value>
-Value first_parameter(const cuda::HookedCall& call) {
-  return *static_cast<const Value*>(call.parameters);
-}
-
 LoadParameters& parameters_of_load(const cuda::HookedCall& call) {
   return *static_cast<LoadParameters*>(const_cast<void*>(call.parameters));
 }
@@ -73,7 +57,8 @@ struct Agent::OpenCall {
   bool has_closed_gate = false;
   bool launches_kernel = false;
   bool launches_graph = false;
-  LaunchCapture* capture = nullptr;  // after() takes these two over.
+  LaunchCapture* capture = nullptr;  // after() takes these three over.
+  GraphSteps* steps = nullptr;
   Replacement* replacement = nullptr;
 };
 
@@ -100,7 +85,9 @@ void Agent::subscribe() {
     if (orders_.wants_offers) {
       enable(unload_calls);
       enable(kernel_handle_calls);
-      enable(std::array{context_ending}, resource_domain);
+      enable(instantiate_calls);
+      enable(graph_change_calls);
+      enable(std::array{context_ending, graph_ending}, resource_domain);
     }
     start_totals();
   } catch (const std::exception&) {
@@ -123,8 +110,10 @@ void Agent::on_callback(unsigned domain, unsigned id, const void* data) noexcept
       after(*call, open);
     } else if (parent_.is_passive()) {
       return;
+    } else if (call == nullptr && id == graph_ending) {
+      graphs_.note_end_of(*static_cast<const ResourceEvent*>(data)->graph);
     } else if (call == nullptr) {
-      images_.remove_modules_of(*static_cast<const CUcontext*>(data));
+      images_.remove_modules_of(static_cast<const ResourceEvent*>(data)->context);
       forget_functions();
     } else if (call->has_returned == 0 && open.id == 0) {
       open.id = id;
@@ -159,6 +148,8 @@ void Agent::before(const cuda::HookedCall& call, OpenCall& open) {
     forget_functions();
   } else if (contains(context_end_calls, id)) {
     parent_.report_totals();
+  } else if (contains(graph_change_calls, id)) {
+    graphs_.before(id, call);
   }
 }
 
@@ -167,19 +158,43 @@ void Agent::before_launch(const cuda::HookedCall& call, OpenCall& open) {
   open.has_entered_gate = true;
   const std::optional<cuda::HookedLaunch> launch = cuda::hooked_launch(open.id, call.parameters);
   open.launches_graph = !launch;
+  if (!launch) before_graph_launch(call, has_open_graphs, open);
   if (!launch || launch->function == nullptr || (has_open_graphs && is_capturing_graph(launch->stream))) return;
   open.launches_kernel = true;
-  Kernel* kernel = orders_.wants_offers ? kernel_of(launch->function, call.symbol) : nullptr;
-  if (kernel == nullptr) return;
-  const std::uint64_t number = ++kernel->launches;
-  // An offer that cannot be made now is made at the kernel's next launch.
-  if (!kernel->is_due(number) || call.context == nullptr) return;
-  open.has_closed_gate = gate_.close();
-  if (open.has_closed_gate && kernel->is_due(number)) offer(*launch, call.context, *kernel, number, open);
+  if (!orders_.wants_offers || call.context == nullptr) return;
+  std::unique_ptr<LaunchCapture> capture = wanted(launch->function, call.symbol, open);
+  if (capture && capture->start(*launch, call.context, images_)) open.capture = capture.release();
 }
 
-void Agent::offer(const cuda::HookedLaunch& launch, CUcontext context, Kernel& kernel, std::uint64_t number,
-                  OpenCall& open) {
+// The graph is run here as far as its last kernel that is wanted.
+void Agent::before_graph_launch(const cuda::HookedCall& call, bool has_open_graphs, OpenCall& open) {
+  auto [executable, stream] = LeadingParameters<CUgraphExec, CUstream>::of(call);
+  if (stream == nullptr && contains(cuda::thread_stream_launches, open.id)) stream = CU_STREAM_PER_THREAD;
+  const std::shared_ptr<ExecutableGraph> graph = graphs_.find(executable);
+  if (!graph || call.context == nullptr || (has_open_graphs && is_capturing_graph(stream))) return;
+  for (std::size_t i = 0; i < graph->nodes.size(); ++i) {
+    GraphNode& node = graph->nodes[i];
+    if (!node.kernel || !node.does_work) continue;
+    const std::unique_ptr<LaunchCapture> capture = wanted(node.kernel->function(), nullptr, open);
+    if (!capture) continue;
+    if (open.steps == nullptr) open.steps = new GraphSteps(executable, graph, stream);
+    if (const CUresult result = open.steps->run_until(i); result != CUDA_SUCCESS) {
+      capture->finish(result);
+    } else if (capture->start(node.kernel->launch_in(stream), call.context, images_)) {
+      capture->finish(open.steps->run_until(i + 1));
+    }
+  }
+}
+
+std::unique_ptr<LaunchCapture> Agent::wanted(CUfunction function, const char* symbol, OpenCall& open) {
+  Kernel* known = kernel_of(function, symbol);
+  if (known == nullptr) return nullptr;
+  Kernel& kernel = *known;
+  const std::uint64_t number = ++kernel.launches;
+  // An offer that cannot be made now is made at the kernel's next launch.
+  if (!kernel.is_due(number)) return nullptr;
+  open.has_closed_gate = open.has_closed_gate || gate_.close();
+  if (!open.has_closed_gate || !kernel.is_due(number)) return nullptr;
   // CUPTI may complete the record of a launch only once its call has returned.
   if (has_just_captured_.exchange(false)) parent_.report_totals();
   const Request request{.topic = Topic::offer,
@@ -189,16 +204,16 @@ void Agent::offer(const cuda::HookedLaunch& launch, CUcontext context, Kernel& k
                         .arch = arch_of_device(current_device())};
   const Reply reply = parent_.ask(request);
   kernel.next_offer = reply.next_offer;
-  if (reply.folder.empty()) return;
+  if (reply.folder.empty()) return nullptr;
   has_just_captured_ = true;
   constexpr double longest_limit_s = 1e6;  // A much longer one would overflow the clock.
   const TimeLimit limit(std::min(orders_.time_limit_s, longest_limit_s));
-  auto capture = std::make_unique<LaunchCapture>(request, reply.folder, limit, parent_, gate_);
-  if (capture->start(launch, context, images_)) open.capture = capture.release();
+  return std::make_unique<LaunchCapture>(request, reply.folder, limit, parent_, gate_);
 }
 
 void Agent::after(const cuda::HookedCall& call, OpenCall& open) {
   const std::unique_ptr<LaunchCapture> capture(open.capture);
+  const std::unique_ptr<GraphSteps> steps(open.steps);
   const std::unique_ptr<Replacement> replacement(open.replacement);
   if (replacement) replacement->undo(parameters_of_load(call));
   if (parent_.is_passive()) return;
@@ -209,6 +224,8 @@ void Agent::after(const cuda::HookedCall& call, OpenCall& open) {
   } else if (contains(graph_begin_calls, open.id) || contains(graph_end_calls, open.id)) {
     // An error does not tell whether the capture goes on.
     if (CUstream stream = stream_of_graph_call(call); !is_capturing_graph(stream)) gate_.end_graph(stream);
+  } else if (contains(instantiate_calls, open.id) || contains(graph_change_calls, open.id)) {
+    graphs_.after(open.id, call);
   } else if (replacement) {
     replacement->report(result, parent_);
   } else if (result == CUDA_SUCCESS && orders_.wants_offers) {

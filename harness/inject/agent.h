@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "inject/graphs.h"
 #include "inject/launch_capture.h"
 #include "inject/replacement.h"
 
@@ -43,7 +44,9 @@ class Agent {
   void before(const cuda::HookedCall& call, OpenCall& open);
   void after(const cuda::HookedCall& call, OpenCall& open);
   void before_launch(const cuda::HookedCall& call, OpenCall& open);
-  void offer(const cuda::HookedLaunch& launch, CUcontext context, Kernel& kernel, std::uint64_t number, OpenCall& open);
+  void before_graph_launch(const cuda::HookedCall& call, bool has_open_graphs, OpenCall& open);
+  // Counts the launch, and offers it if it is due. Null unless the parent wants it; the gate is closed then.
+  [[nodiscard]] std::unique_ptr<LaunchCapture> wanted(CUfunction function, const char* symbol, OpenCall& open);
   void after_success(const cuda::HookedCall& call, unsigned id);
   void reopen_gate(OpenCall& open);
   [[nodiscard]] Kernel* kernel_of(CUfunction function, const char* symbol);
@@ -53,6 +56,7 @@ class Agent {
   const Reply orders_;
   LaunchGate gate_;
   LoadedImages images_;
+  ProgramGraphs graphs_;
   std::atomic<bool> has_just_captured_ = false;
 
   std::mutex mutex_;  // For the two that follow.

@@ -41,6 +41,15 @@ namespace cacheprobe::inject {
   X(cuKernelGetLibrary)                        \
   X(cuKernelGetFunction)                       \
   X(cuKernelGetParamInfo)                      \
+  X(cuGraphCreate)                             \
+  X(cuGraphDestroy)                            \
+  X(cuGraphLaunch)                             \
+  X(cuGraphGetNodes)                           \
+  X(cuGraphNodeGetType)                        \
+  X(cuGraphNodeSetEnabled)                     \
+  X(cuGraphNodeGetDependencies_v2)             \
+  X(cuGraphKernelNodeGetParams)                \
+  X(cuGraphKernelNodeGetAttribute)             \
   X(cuStreamGetCtx)                            \
   X(cuStreamGetGreenCtx)                       \
   X(cuStreamGetAttribute)                      \
@@ -68,6 +77,22 @@ void check_cupti_call(CUptiResult result, const char* call);
 
 [[nodiscard]] int arch_of_device(CUdevice device);
 [[nodiscard]] CUdevice current_device();
+
+// The first two parameters of a call.
+template <class First, class Second>
+struct LeadingParameters {
+  First first;
+  Second second;
+
+  static const LeadingParameters& of(const cuda::HookedCall& call) {
+    return *static_cast<const LeadingParameters*>(call.parameters);
+  }
+};
+
+template <class Value>
+Value first_parameter(const cuda::HookedCall& call) {
+  return *static_cast<const Value*>(call.parameters);
+}
 
 // Mangled. `function` may be a CUkernel. Empty if it is no valid handle.
 [[nodiscard]] std::string name_of_kernel(CUfunction function);

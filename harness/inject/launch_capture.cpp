@@ -2,6 +2,7 @@
 
 #include "core/support/clock.h"
 #include "core/support/names.h"
+#include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "inject/allocations.h"
 #include "inject/launch_settings.h"
@@ -35,6 +36,15 @@ std::vector<CapturedMemory> variables_of_module(CUfunction function, const std::
     if (bytes > 0) variables.push_back({.address = address, .bytes = bytes, .variable = name});
   }
   return variables;
+}
+
+constexpr std::uint64_t whole_allocations = std::uint64_t{1} << 56U;
+
+// Most kernels have a word of some buffer for each thread.
+std::uint64_t first_reach(const Capture& capture) {
+  double bytes = 4;
+  for (std::size_t i = 0; i < 3; ++i) bytes *= static_cast<double>(capture.blocks.at(i) * capture.threads.at(i));
+  return static_cast<std::uint64_t>(std::clamp<double>(bytes, 256 * mib, whole_allocations));
 }
 
 }  // namespace
@@ -75,18 +85,45 @@ void LaunchCapture::save_start(const cuda::HookedLaunch& launch, LoadedImages& i
   const std::string_view image = origin.image->bytes();
   capture_.image = {.bytes = image.size(), .digest = memory_digest(image)};
   write_private_file(folder_ / image_file, image);
-  const Reply code = tell(Topic::code);
-  if (!code.refusal.empty()) throw std::runtime_error(code.refusal);
+  // The parent reads the code while the memory is saved.
+  const std::shared_future<Reply> code = [&] {
+    const BlockedSignals for_that_thread;
+    return std::async(std::launch::async, [this] { return tell(Topic::code); });
+  }();
+  try {
+    save_idle_state(launch, origin.cache_config, code);
+  } catch (const std::exception&) {
+    if (code.get().refusal.empty()) throw;
+    throw std::runtime_error(code.get().refusal);
+  }
+}
 
+void LaunchCapture::save_idle_state(const cuda::HookedLaunch& launch, CUfunc_cache cache_config,
+                                    const std::shared_future<Reply>& code) {
   if (!gate_.wait_until_alone(limit_) || !becomes_idle()) {
     throw std::runtime_error(formatted(
         "the work before it did not end within {:g} s; that may be waiting for the host, another stream or another GPU",
         limit_.count()));
   }
   CUfunction function = function_in_context(launch.function);
-  describe_launch(launch, function, origin.cache_config, capture_);
-  capture_.memory = variables_of_module(function, code.variables);
-  save_memory(capture_, folder_);
+  describe_launch(launch, function, cache_config, capture_);
+  const auto variables = [&] {
+    if (!code.get().refusal.empty()) throw std::runtime_error(code.get().refusal);
+    return variables_of_module(function, code.get().variables);
+  };
+  for (std::uint64_t reach = first_reach(capture_);;) {
+    save_memory(capture_, folder_, reach, variables);
+    const TrialOutcome outcome = capture_.trimmed.empty() ? TrialOutcome::enough : trial();
+    if (outcome == TrialOutcome::enough) return;
+    reach = outcome == TrialOutcome::too_little ? 4 * reach : whole_allocations;
+  }
+}
+
+TrialOutcome LaunchCapture::trial() {
+  write_private_file(folder_ / capture_file, capture_text(capture_));
+  const TrialOutcome outcome = tell(Topic::trial).trial;
+  std::filesystem::remove(folder_ / capture_file);
+  return outcome;
 }
 
 void LaunchCapture::save_end(CUresult launched) {

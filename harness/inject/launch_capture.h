@@ -1,5 +1,7 @@
 #pragma once
 
+#include <future>
+
 #include "inject/gate.h"
 #include "inject/loads.h"
 #include "inject/parent.h"
@@ -20,6 +22,9 @@ class LaunchCapture {
 
  private:
   void save_start(const cuda::HookedLaunch& launch, LoadedImages& images);
+  void save_idle_state(const cuda::HookedLaunch& launch, CUfunc_cache cache_config,
+                       const std::shared_future<Reply>& code);
+  [[nodiscard]] TrialOutcome trial();
   void save_end(CUresult launched);
   [[nodiscard]] bool becomes_idle() const;
   Reply tell(Topic topic, const std::string& reason = "");

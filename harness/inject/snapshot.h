@@ -1,13 +1,16 @@
 // Reads the memory that a launch can reach. The current context must be idle. Both throw std::runtime_error.
 #pragma once
 
+#include <functional>
+
 #include "core/capture/capture.h"
 
 namespace cacheprobe::inject {
 
-// Given the module's variables as the capture's memory, it adds the allocations that they and the parameters lead to,
-// through any number of stored pointers. Then it writes them all to the folder, unless its disk has no room for them.
-void save_memory(Capture& capture, const std::filesystem::path& folder);
+// Writes to the folder the module's variables, and the memory that they and the parameters lead to, through any number
+// of stored pointers. `reach` is as for ReachedMemory. The variables are asked for as late as can be.
+void save_memory(Capture& capture, const std::filesystem::path& folder, std::uint64_t reach,
+                 const std::function<std::vector<CapturedMemory>()>& variables);
 
 void digest_memory_after(Capture& capture);
 

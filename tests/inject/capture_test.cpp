@@ -82,7 +82,7 @@ void check_stored_pointers(WatchedProgram& watched, const ImageArguments& image)
   EXPECT_EQ(run_scenario(watched, "pointers", image), "1056768\n");
   const Capture capture = watched.capture(0);
   EXPECT_THAT(captured_sizes(capture), UnorderedElementsAre(8, 4, 16, 4096, 4100, 4104));
-  EXPECT_EQ(capture.memory.at(0).variable, "bias");
+  EXPECT_EQ(std::ranges::count(capture.memory, "bias", &CapturedMemory::variable), 1);
   const CapturedMemory out = captured_at(capture, parameter_word(capture, 0, 16) - 1);
   EXPECT_EQ(out.digest_before, 0);
   EXPECT_EQ(out.digest_after, memory_digest(series_bytes(1024, 2, 9)));
@@ -105,11 +105,38 @@ void check_waiting_kernel(WatchedProgram& watched, const ImageArguments& image) 
 
 void check_graph(WatchedProgram& watched, const ImageArguments& image) {
   EXPECT_EQ(run_scenario(watched, "graph", image), "523776\n");
-  ASSERT_EQ(watched.on(Topic::offer).size(), 1);
-  EXPECT_EQ(watched.capture(0).kernel, "scale");
-  EXPECT_EQ(watched.capture(0).launch, 2);
+  ASSERT_EQ(watched.on(Topic::offer).size(), 2);
+  EXPECT_EQ(watched.capture(0).kernel, "gather");
+  EXPECT_EQ(watched.capture(1).kernel, "scale");
+  EXPECT_EQ(watched.capture(1).launch, 2);
   EXPECT_THAT(watched.totals["gather"], testing::FieldsAre(3, 3, testing::Gt(0)));
   EXPECT_THAT(watched.totals["scale"], testing::FieldsAre(2, 0, testing::Gt(0)));
+}
+
+constexpr const char* sums_of_changing_graph = "1571328\n14141952\n42425856\n127277568\n";
+
+void check_changing_graph(WatchedProgram& watched, const ImageArguments& image) {
+  watched.change = [](const Request& request, Reply& reply) {
+    if (request.topic == Topic::offer && request.kernel == "scale") reply.folder.clear();
+    offer_every_launch(request, reply);
+  };
+  EXPECT_EQ(run_scenario(watched, "changing-graph", image), sums_of_changing_graph);
+  const std::array factors{3U, 27U, 81U};
+  for (std::size_t i = 0; i < factors.size(); ++i) {
+    const Capture capture = watched.capture(i);
+    EXPECT_EQ(capture.launch, i + 1);
+    EXPECT_THAT(capture.blocks, ElementsAre(4, 1, 1));
+    EXPECT_THAT(capture.cluster, Each(0));
+    EXPECT_EQ(capture.carveout, std::nullopt);
+    const CapturedMemory table = captured_at(capture, parameter_word(capture, 1));
+    EXPECT_EQ(table.digest_before, memory_digest(series_bytes(1024, factors.at(i))));
+    EXPECT_EQ(table.digest_after, table.digest_before);
+    const CapturedMemory out = captured_at(capture, parameter_word(capture, 2));
+    EXPECT_EQ(out.digest_before, 0);
+    EXPECT_EQ(out.digest_after, table.digest_before);
+  }
+  EXPECT_EQ(watched.totals["scale"].launches, 5);
+  EXPECT_EQ(watched.on(Topic::offer).size(), 8);
 }
 
 void check_managed(WatchedProgram& watched, const ImageArguments& image) {
@@ -161,15 +188,16 @@ struct CaptureCase {
   friend std::ostream& operator<<(std::ostream& out, const CaptureCase& own) { return out << own.name; }
 };
 
-constexpr std::array<CaptureCase, 9> capture_cases{{{"SavesTheChosenLaunch", check_chosen_launch},
-                                                    {"FollowsStoredPointersAndNoOthers", check_stored_pointers},
-                                                    {"JoinsAdjoiningPieces", check_segments},
-                                                    {"GivesUpOnAKernelThatWaits", check_waiting_kernel},
-                                                    {"LeavesGraphsAloneAndTimesThem", check_graph},
-                                                    {"RefusesManagedMemory", check_managed},
-                                                    {"HoldsOtherThreadsBack", check_other_threads},
-                                                    {"KeepsTotalsOverAReset", check_reset},
-                                                    {"RecordsHowItWasLaunched", check_launch_settings}}};
+constexpr std::array<CaptureCase, 10> capture_cases{{{"SavesTheChosenLaunch", check_chosen_launch},
+                                                     {"FollowsStoredPointersAndNoOthers", check_stored_pointers},
+                                                     {"JoinsAdjoiningPieces", check_segments},
+                                                     {"GivesUpOnAKernelThatWaits", check_waiting_kernel},
+                                                     {"WaitsWhileAGraphIsRecorded", check_graph},
+                                                     {"StepsThroughAGraphAsItIsChanged", check_changing_graph},
+                                                     {"RefusesManagedMemory", check_managed},
+                                                     {"HoldsOtherThreadsBack", check_other_threads},
+                                                     {"KeepsTotalsOverAReset", check_reset},
+                                                     {"RecordsHowItWasLaunched", check_launch_settings}}};
 
 class InjectedCapture : public testing::TestWithParam<CaptureCase> {};
 
@@ -225,6 +253,31 @@ TEST(InjectedMemory, IsCheckedAgainstTheDiskBeforeAnyIsWritten) {
   run_scenario(watched, "huge", {});
   EXPECT_THAT(watched.reasons(Topic::captured), ElementsAre(testing::ContainsRegex("reach 32 TiB.*has only .* free")));
   EXPECT_FALSE(std::filesystem::exists(watched.on(Topic::captured).at(0).folder + "/memory-0.bin"));
+}
+
+TEST(InjectedMemory, OfALargeAllocationGrowsFromItsPointersUntilATrialHolds) {
+  WatchedProgram watched;
+  std::vector<std::vector<std::uint64_t>> tried;
+  watched.change = [&](const Request& request, Reply& reply) {
+    if (request.topic != Topic::trial) return;
+    tried.push_back(transformed(load_capture(request.folder + "/" + capture_file).memory,
+                                [](const CapturedMemory& piece) { return piece.bytes >> 24U; }));
+    reply.trial = tried.size() == 1 ? TrialOutcome::too_little : TrialOutcome::enough;
+  };
+  EXPECT_EQ(run_scenario(watched, "arena", {}), "523776\n");
+  EXPECT_THAT(tried, ElementsAre(ElementsAre(17, 17), ElementsAre(68, 68)));
+  const Capture capture = watched.capture(0);
+  EXPECT_THAT(capture.trimmed, ElementsAre(testing::Field(&CapturedRange::bytes, std::uint64_t{8} << 30U)));
+  const CapturedMemory out = captured_at(capture, parameter_word(capture, 2));
+  EXPECT_EQ(out.digest_after, memory_digest(series_bytes(1024, 1), parameter_word(capture, 2) - out.address));
+}
+
+TEST(InjectedGraph, IsLeftAloneIfTheDriverDestroysItAllTheSame) {
+  WatchedProgram watched;
+  watched.change = offer_every_launch;
+  watched.variables.emplace_back("STAND_IN_DEAF=1");
+  EXPECT_EQ(run_scenario(watched, "changing-graph", {}), sums_of_changing_graph);
+  EXPECT_THAT(watched.reasons(Topic::captured), ElementsAre("", "", "", "", "", ""));
 }
 
 TEST(InjectedMemory, DoesNotEndAProgramWhoseFilesAreLimited) {

@@ -177,7 +177,7 @@ TEST_F(ProgramCommands, TheLoadsOfALaunchWithAWindowAreNotToldApart) {
 }
 
 TEST_F(ProgramCommands, NamesWhatCannotBeCaptured) {
-  const ProcessResult in_graph = around({"profile", "--kernel", "gather"}, "graph");
+  const ProcessResult in_graph = around({"profile", "--kernel", "gather"}, "graph", {"STAND_IN_HOST_NODES=1"});
   EXPECT_EQ(in_graph.exit_code, 1);
   EXPECT_THAT(in_graph.errors, HasSubstr("not captured: it runs only in CUDA graphs"));
   EXPECT_THAT(around({"profile", "--kernel", "wait", "--time-limit", "0.1"}, "waits").errors,

@@ -21,7 +21,10 @@ static_assert(inject::concurrent_kernel_activity == CUPTI_ACTIVITY_KIND_CONCURRE
 static_assert(inject::forced_flush == CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 static_assert(inject::resource_domain == CUPTI_CB_DOMAIN_RESOURCE);
 static_assert(inject::context_ending == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+static_assert(inject::graph_ending == CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING);
 static_assert(offsetof(CUpti_ResourceData, context) == 0);
+static_assert(offsetof(CUpti_ResourceData, resourceDescriptor) == offsetof(inject::ResourceEvent, graph));
+static_assert(offsetof(CUpti_GraphData, graph) == 0);
 static_assert(offsetof(CUpti_CallbackData, functionParams) == offsetof(cuda::HookedCall, parameters));
 static_assert(offsetof(CUpti_CallbackData, functionReturnValue) == offsetof(cuda::HookedCall, result));
 static_assert(offsetof(CUpti_CallbackData, symbolName) == offsetof(cuda::HookedCall, symbol));

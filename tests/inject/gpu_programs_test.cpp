@@ -41,6 +41,21 @@ for _ in range(20):
 print("sum", out.double().sum().item())
 )";
 
+constexpr const char* graphed_gather = R"(
+import torch
+torch.manual_seed(1)
+table = torch.rand(6 << 20, device="cuda")
+ids = torch.randint(len(table), (32 << 20,), device="cuda")
+graph = torch.cuda.CUDAGraph()
+with torch.cuda.graph(graph):
+    table += 1
+    out = torch.gather(table, 0, ids)
+    table *= 0.5
+for _ in range(3):
+    graph.replay()
+print("sum", out.double().sum().item())
+)";
+
 class GpuProgram : public GpuTest, protected Scratch {
  protected:
   Words built_app(const std::string& scenario, const std::string& exit_code = "0", Words flags = {}) {
@@ -86,6 +101,12 @@ class GpuProgram : public GpuTest, protected Scratch {
     EXPECT_EQ(point.cross_checks.at(0).outcome, Outcome::pass) << describe(point);
   }
 
+  std::uintmax_t captured_bytes() {
+    std::uintmax_t bytes = 0;
+    for (const auto& entry : std::filesystem::directory_iterator(path("launch"))) bytes += entry.file_size();
+    return bytes;
+  }
+
  private:
   std::optional<ProcessResult> alone_;
 };
@@ -101,25 +122,22 @@ TEST_F(GpuProgram, ReplaysTheStoredSampleAndRefusesALaunchThatComputesSomethingE
 TEST_F(GpuProgram, GivesTheKnownAnswersByLineAndKeepsTheExitCode) {
   need(Counters::cupti);
   if (IsSkipped() || HasFatalFailure()) return;
-  const PointResult point = only_point(around({"profile", "--json", path("result.json")}, built_app("known", "7")), 7);
+  const PointResult point =
+      only_point(around({"profile", "--kernel", "hot", "--json", path("result.json")}, built_app("known", "7")), 7);
   EXPECT_EQ(point.by_access.at(0).label(), "known.cu:7 load hot");
   EXPECT_EQ(value(point, "hot.l2_read_sectors"), 512);
   EXPECT_EQ(value(point, "cold.l2_read_sectors"), 8192);
-  EXPECT_EQ(load_result(path("result.json")).program.at(0).launches, 3U);
+  EXPECT_EQ(load_result(path("result.json")).program.size(), 2U);
 }
 
 TEST_F(GpuProgram, GivesTheKnownAnswersByBufferWithNoPtx) {
   need(Counters::cupti);
   if (IsSkipped() || HasFatalFailure()) return;
   const Words app = built_app("known", "0", {formatted("-gencode=arch=compute_{0},code=sm_{0}", gpu().arch)});
-  const PointResult point = only_point(around({"profile", "--json", path("result.json")}, app));
+  const PointResult point = only_point(around({"profile", "--kernel", "hot", "--json", path("result.json")}, app));
   EXPECT_EQ(*find_param(point.params, "kernel.file"), Value("kernel.cubin"));
-  for (const auto& [name, sectors] : {std::pair("arg0.l2_read_sectors", 512), {"arg1.l2_read_sectors", 8192}}) {
-    ASSERT_NE(point.metrics.find(name), nullptr) << describe(point);
-    EXPECT_LE(point.metrics.find(name)->min.value(), sectors);
-    EXPECT_GE(point.metrics.find(name)->max.value(), sectors);
-    EXPECT_NEAR(value(point, name), sectors, 256);  // Two pages may be shared with a neighbour.
-  }
+  EXPECT_EQ(value(point, "arg0.l2_read_sectors"), 512);
+  EXPECT_EQ(value(point, "arg1.l2_read_sectors"), 8192);
 }
 
 TEST_F(GpuProgram, GivesALaunchWithAWindowItsHitRatesAsAWhole) {
@@ -134,9 +152,14 @@ TEST_F(GpuProgram, GivesALaunchWithAWindowItsHitRatesAsAWhole) {
 
 TEST_F(GpuProgram, KeepsOnlyTheMemoryThatALaunchReaches) {
   capture_and_replay("hot_and_cold", built_app("known"));
-  std::uintmax_t bytes = 0;
-  for (const auto& entry : std::filesystem::directory_iterator(path("launch"))) bytes += entry.file_size();
-  EXPECT_LT(bytes, 8U << 20U);
+  EXPECT_LT(captured_bytes(), 8U << 20U);
+}
+
+// It reads two places 400 MiB apart, of 6 GiB.
+TEST_F(GpuProgram, KeepsOnlyAPieceOfALargeAllocation) {
+  capture_and_replay("far_apart", built_app("arena"));
+  EXPECT_GT(captured_bytes(), 400U << 20U);
+  EXPECT_LT(captured_bytes(), 1200U << 20U);
 }
 
 TEST_F(GpuProgram, ReplaysPointersInMemoryAndConstantsOfAChildProcess) {
@@ -145,7 +168,7 @@ TEST_F(GpuProgram, ReplaysPointersInMemoryAndConstantsOfAChildProcess) {
 }
 
 TEST_F(GpuProgram, NamesALaunchThatWaitsForTheHost) {
-  const ProcessResult result = around({"profile", "--time-limit", "1"}, built_app("waits"));
+  const ProcessResult result = around({"profile", "--kernel", "until", "--time-limit", "1"}, built_app("waits"));
   EXPECT_EQ(result.exit_code, 1);
   EXPECT_THAT(result.errors, testing::AllOf(HasSubstr("until_told"), HasSubstr("not captured")));
 }
@@ -181,6 +204,10 @@ TEST_F(GpuPythonProgram, WorksOnPyTorchInEagerMode) {
   expect_indices_to_miss("gather", script);
   capture_and_replay("gather", script);
   tune_and_apply("gather", script);
+}
+
+TEST_F(GpuPythonProgram, WorksOnAKernelThatRunsOnlyInAGraph) {
+  expect_indices_to_miss("gather", {"python3", file("graphed.py", graphed_gather)});
 }
 
 TEST_F(GpuPythonProgram, WorksOnTriton) {

@@ -5,6 +5,7 @@
 //   STAND_IN_TAKEN=1         makes every address that is asked for one that is taken.
 //   STAND_IN_LOG=FILE        gets a line for each launch: the kernel's name, and the first 8 bytes of its image.
 //   STAND_IN_DEAF=1          makes the driver ignore what a callback changes in a call's parameters.
+//   STAND_IN_HOST_NODES=1    says that every node of a graph calls the host.
 //   STAND_IN_PEER=1          says that all memory is another GPU's.
 //   STAND_IN_SUBSCRIBED=1    says that another tool has CUPTI's callbacks.
 #include <cuda.h>
@@ -53,14 +54,33 @@ struct Work {
   CUfunction function;
   std::array<std::uint64_t, 4> words;  // No two parameters share one.
   std::uint64_t threads;
+  std::array<unsigned, 7> sizes;
   bool is_of_graph = false;
 };
 
 }  // namespace
 
+struct CUgraphNode_st {
+  Work work;
+  CUgraphNode after;
+  std::array<void*, 4> arguments = {};
+  bool is_destroyed = false;
+};
+
+// None is ever freed, so that a use of one that is destroyed can be refused.
 struct CUgraph_st {
-  std::vector<Work> nodes;
+  std::deque<CUgraphNode_st> nodes;
   bool is_invalid = false;
+};
+
+struct CUgraphExec_st {
+  struct Step {
+    CUgraphNode node;
+    Work work;
+    bool is_enabled = true;
+  };
+
+  std::vector<Step> steps;
 };
 
 struct CUstream_st {
@@ -89,6 +109,7 @@ struct Machine {
   CUstream_st default_stream;
   std::set<CUstream> capturing;
   std::deque<CUmod_st> modules;
+  std::deque<CUgraph_st> graphs;
   CUmodule unloaded = nullptr;  // The next load gets its handle.
   Ranges blocks;
   Ranges reservations;
@@ -324,18 +345,22 @@ struct LaunchCall {
   void** extra;
 };
 
-CUresult launch(const LaunchCall& call) {
-  if (call.function == nullptr || call.sizes[3] > 1024) return CUDA_ERROR_INVALID_VALUE;
-  Work work{call.function, {}, 1};
+Work work_of(const LaunchCall& call) {
+  Work work{call.function, {}, 1, call.sizes};
   for (std::size_t i = 0; i < 6; ++i) work.threads *= call.sizes.at(i);
   const std::vector<std::size_t>& sizes = parameter_sizes().at(call.function->name);
   for (std::size_t i = 0; i < sizes.size(); ++i) {
     const void* value = call.arguments != nullptr ? call.arguments[i] : static_cast<char*>(call.extra[1]) + 8 * i;
     std::memcpy(work.words.data() + i, value, sizes[i]);
   }
+  return work;
+}
+
+CUresult launch(const LaunchCall& call) {
+  if (call.function == nullptr || call.sizes[3] > 1024) return CUDA_ERROR_INVALID_VALUE;
+  const Work work = work_of(call);
   if (CUgraph graph = stream_of(call.stream).capture) {
-    work.is_of_graph = true;
-    graph->nodes.push_back(work);
+    graph->nodes.push_back({work, graph->nodes.empty() ? nullptr : &graph->nodes.back()});
   } else {
     machine.queue.push_back(work);
     has_drained();
@@ -347,6 +372,20 @@ template <class First, class Second = void*>
 struct Call {
   First first;
   Second second = {};
+};
+
+template <class Value>
+struct NodeCall {
+  CUgraphExec executable;
+  CUgraphNode node;
+  Value value;
+
+  CUresult change(const auto& how) const {
+    for (CUgraphExec_st::Step& step : executable->steps) {
+      if (step.node == node && !node->is_destroyed) return how(step), CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_INVALID_VALUE;
+  }
 };
 
 CUresult succeed(const auto& /*call*/) { return CUDA_SUCCESS; }
@@ -620,7 +659,7 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
 }
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
   return HOOKED(cuStreamBeginCapture_v2, stream, [](CUstream own) {
-    return own->capture = new CUgraph_st, machine.capturing.insert(own), CUDA_SUCCESS;
+    return own->capture = &machine.graphs.emplace_back(), machine.capturing.insert(own), CUDA_SUCCESS;
   });
 }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
@@ -630,13 +669,70 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
     return unless((*graph)->is_invalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   });
 }
-CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long) {
-  return *executable = reinterpret_cast<CUgraphExec>(graph), CUDA_SUCCESS;
+CUresult cuGraphCreate(CUgraph* graph, unsigned) {
+  return Lock(machine.mutex), *graph = &machine.graphs.emplace_back(), CUDA_SUCCESS;
 }
-CUresult cuGraphDestroy(CUgraph graph) { return delete graph, CUDA_SUCCESS; }
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream) {
-  return HOOKED(cuGraphLaunch, reinterpret_cast<CUgraph>(executable), [](CUgraph graph) {
-    machine.queue.insert(machine.queue.end(), graph->nodes.begin(), graph->nodes.end());
+CUresult cuGraphDestroy(CUgraph graph) {
+  return HOOKED(cuGraphDestroy, graph, [](CUgraph own) {
+    const std::array<const void*, 3> resource{current, nullptr, &own};
+    if (machine.enabled.contains({3, 10})) machine.callback(machine.user_data, 3, 10, resource.data());
+    for (CUgraphNode_st& node : own->nodes) node.is_destroyed = true;
+    return CUDA_SUCCESS;
+  });
+}
+// The last comes first, as no order is promised.
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
+  *count = graph->nodes.size();
+  for (std::size_t i = 0; nodes != nullptr && i < *count; ++i) nodes[i] = &graph->nodes[*count - 1 - i];
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphNodeGetDependencies_v2(CUgraphNode node, CUgraphNode* nodes, CUgraphEdgeData*, std::size_t* count) {
+  if (nodes != nullptr) *nodes = node->after;
+  return *count = node->after != nullptr ? 1 : 0, CUDA_SUCCESS;
+}
+CUresult cuGraphNodeGetType(CUgraphNode, CUgraphNodeType* type) {
+  return *type = is_set("STAND_IN_HOST_NODES") ? CU_GRAPH_NODE_TYPE_HOST : CU_GRAPH_NODE_TYPE_KERNEL, CUDA_SUCCESS;
+}
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* parameters) {
+  for (std::size_t i = 0; i < node->arguments.size(); ++i) node->arguments.at(i) = &node->work.words.at(i);
+  const auto [gx, gy, gz, bx, by, bz, shared] = node->work.sizes;
+  *parameters = {node->work.function,    gx,      gy,      gz,     bx, by, bz, shared,
+                 node->arguments.data(), nullptr, nullptr, nullptr};
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphInstantiate(CUgraphExec* executable, CUgraph graph, unsigned long long) {
+  return HOOKED(cuGraphInstantiateWithFlags, Call<CUgraphExec*, CUgraph>{executable, graph}, [&](const auto&) {
+    *executable = new CUgraphExec_st;
+    for (CUgraphNode_st& node : graph->nodes) (*executable)->steps.push_back({&node, node.work});
+    return CUDA_SUCCESS;
+  });
+}
+CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo*) {
+  return HOOKED(cuGraphExecUpdate_v2, Call<CUgraphExec, CUgraph>{executable, graph}, [&](const auto&) {
+    for (std::size_t i = 0; i < graph->nodes.size(); ++i) executable->steps.at(i).work = graph->nodes[i].work;
+    return CUDA_SUCCESS;
+  });
+}
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec executable, CUgraphNode node, const CUDA_KERNEL_NODE_PARAMS* own) {
+  using Setting = NodeCall<const CUDA_KERNEL_NODE_PARAMS*>;
+  return HOOKED(cuGraphExecKernelNodeSetParams_v2, Setting{executable, node, own}, [&](const Setting& call) {
+    return call.change([&](auto& step) {
+      step.work = work_of({own->func, step.work.sizes, nullptr, own->kernelParams, nullptr});
+    });
+  });
+}
+CUresult cuGraphNodeSetEnabled(CUgraphExec executable, CUgraphNode node, unsigned is_enabled) {
+  return HOOKED(cuGraphNodeSetEnabled, NodeCall<unsigned>{executable, node, is_enabled},
+                [](const auto& call) { return call.change([&](auto& step) { step.is_enabled = call.value != 0; }); });
+}
+CUresult cuGraphExecDestroy(CUgraphExec executable) {
+  return HOOKED(cuGraphExecDestroy, executable, [](CUgraphExec own) { return delete own, CUDA_SUCCESS; });
+}
+CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
+  return HOOKED(cuGraphLaunch, Call<CUgraphExec, CUstream>{executable, stream}, [](const auto& call) {
+    for (const CUgraphExec_st::Step& step : call.first->steps) {
+      if (step.is_enabled) machine.queue.emplace_back(step.work).is_of_graph = true;
+    }
     return has_drained(), CUDA_SUCCESS;
   });
 }

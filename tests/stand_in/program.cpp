@@ -306,8 +306,65 @@ void graph() {
   for (int i = 0; i < 3; ++i) CHECK(cuGraphLaunch(executable, streams[0]));
   scale(other, other, small, streams[1]);
   print_sum(out, small);
+  CHECK(cuGraphExecDestroy(executable));
   CHECK(cuGraphDestroy(recorded));
   for (CUstream stream : streams) CHECK(cuStreamDestroy(stream));
+}
+
+// A graph triples a table, gathers from it and triples it again. It is launched three times, each with another output,
+// and the last time without its first node and after the end of what it was made from.
+void changing_graph() {
+  CUdeviceptr ids = counting(small);
+  CUdeviceptr table = counting(small);
+  std::array outs{zeros(small), zeros(small), zeros(small)};
+  CUstream stream = nullptr;
+  CHECK(cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING));
+  CHECK(cuCtxSynchronize());
+  const auto recorded_for = [&](CUdeviceptr out) {
+    CUgraph recorded = nullptr;
+    CHECK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    scale(table, table, small, stream);
+    launch("gather", small, stream, ids, table, out, small);
+    scale(table, table, small, stream);
+    CHECK(cuStreamEndCapture(stream, &recorded));
+    return recorded;
+  };
+  CUgraph first = recorded_for(outs[0]);
+  CUgraphExec executable = nullptr;
+  CHECK(cuGraphInstantiate(&executable, first, 0));
+  CHECK(cuGraphLaunch(executable, stream));
+
+  CUgraph second = recorded_for(outs[1]);
+  CUgraphExecUpdateResultInfo outcome{};
+  CHECK(cuGraphExecUpdate(executable, second, &outcome));
+  CHECK(cuGraphDestroy(second));
+  CHECK(cuGraphLaunch(executable, stream));
+
+  std::array<CUgraphNode, 3> nodes{};
+  std::size_t count = nodes.size();
+  CHECK(cuGraphGetNodes(first, nodes.data(), &count));
+  CUDA_KERNEL_NODE_PARAMS parameters{};
+  CHECK(cuGraphKernelNodeGetParams(nodes[1], &parameters));
+  unsigned n = small;
+  std::array<void*, 4> arguments{&ids, &table, &outs[2], &n};
+  parameters.kernelParams = arguments.data();
+  CHECK(cuGraphExecKernelNodeSetParams(executable, nodes[1], &parameters));
+  CHECK(cuGraphNodeGetDependencies_v2(nodes[0], nullptr, nullptr, &count));
+  CHECK(cuGraphNodeSetEnabled(executable, nodes.at(count == 0 ? 0 : 2), 0));
+  CHECK(cuGraphDestroy(first));
+  CHECK(cuGraphLaunch(executable, stream));
+  for (const CUdeviceptr out : {outs[0], outs[1], outs[2], table}) print_sum(out, small);
+  CHECK(cuGraphExecDestroy(executable));
+  CHECK(cuStreamDestroy(stream));
+}
+
+// The kernel's three buffers are in one allocation of 8 GiB, two of them close together.
+void arena() {
+  const CUdeviceptr start = allocate(8 * gib);
+  const std::array<CUdeviceptr, 3> buffers{start + gib, start + gib + 4096, start + 6 * gib};
+  for (const CUdeviceptr buffer : buffers) CHECK(cuMemcpyDtoD(buffer, counting(small), small * sizeof(unsigned)));
+  launch("gather", small, nullptr, buffers[0], buffers[1], buffers[2], small);
+  print_sum(buffers[2], small);
 }
 
 // Six launches of `scale`, each made in another way. The fifth has an attribute from the future, and the sixth fails.
@@ -410,12 +467,12 @@ void children() {
 
 int main(int count, char** words) {
   const std::map<std::string, void (*)()> scenarios{
-      {"two", two},           {"records", records},    {"partner", partner},   {"interrupted", interrupted},
-      {"pinned", pinned},     {"symbol", symbol},      {"reload", reload},     {"pointers", pointers},
-      {"indices", indices},   {"segments", segments},  {"managed", managed},   {"huge", huge},
-      {"gigabyte", gigabyte}, {"many", many},          {"waits", waits},       {"graph", graph},
-      {"launches", launches}, {"threads", threads},    {"profiler", profiler}, {"reset", reset},
-      {"children", children}, {"autotuned", autotuned}};
+      {"two", two},           {"records", records},     {"partner", partner},   {"interrupted", interrupted},
+      {"pinned", pinned},     {"symbol", symbol},       {"reload", reload},     {"pointers", pointers},
+      {"indices", indices},   {"segments", segments},   {"managed", managed},   {"huge", huge},
+      {"gigabyte", gigabyte}, {"many", many},           {"waits", waits},       {"graph", graph},
+      {"launches", launches}, {"threads", threads},     {"profiler", profiler}, {"reset", reset},
+      {"children", children}, {"autotuned", autotuned}, {"arena", arena},       {"changing-graph", changing_graph}};
   check(count > 1 && scenarios.contains(words[1]), "SCENARIO");
   if (count > 2) image_file = words[2];
   if (count > 3) loader = words[3];

@@ -5,6 +5,7 @@
 #include "app/cli/message.h"
 #include "app/cli/parser.h"
 #include "core/support/error.h"
+#include "run/programs/trial.h"
 
 int main(int argc, char** argv) {
   using namespace cacheprobe;
@@ -14,6 +15,7 @@ int main(int argc, char** argv) {
   // A write past `ulimit -f` then fails as one to a full disk does, and its partial file is removed.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
   try {
+    if (argc > 1 && argv[1] == run::trial_option) return run::trial_main({argv + 2, argv + argc});
     return run_program(argc, argv);
   } catch (const InputError& error) {
     print_message(error.what());

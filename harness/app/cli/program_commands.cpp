@@ -77,7 +77,8 @@ int explain_no_result(const run::CapturedProgram& program, const Arguments& give
 run::CapturedProgram capture_from(const Arguments& given, std::size_t most, const fs::path& work) {
   constexpr double longest_wait_s = 10;
   return run::capture_launches(given.program, {.kernels = given.kernels, .launch = given.launch, .most = most}, work,
-                               given.time_limit_s > 0 ? given.time_limit_s : longest_wait_s);
+                               {.device = std::max(0, given.device),
+                                .time_limit_s = given.time_limit_s > 0 ? given.time_limit_s : longest_wait_s});
 }
 
 // A replay can fault or never end, which only its process's end cures. So each has a process to itself, and the

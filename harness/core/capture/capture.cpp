@@ -21,6 +21,11 @@ void json_keys(auto& json, MaybeConst<CapturedMemory> auto& memory) {
   digest_key(json, "digest_after", memory.digest_after);
 }
 
+void json_keys(auto& json, MaybeConst<CapturedRange> auto& range) {
+  json.required("address", range.address);
+  json.count("bytes", range.bytes, std::uint64_t{1} << 48U);
+}
+
 void json_keys(auto& json, MaybeConst<CapturedWindow> auto& window) {
   json.required("address", window.address);
   json.required("bytes", window.bytes);
@@ -43,6 +48,7 @@ void json_keys(auto& json, MaybeConst<Capture> auto& capture) {
   json.optional("window", capture.window, capture.window.bytes > 0);
   json.optional("persisting_bytes", capture.persisting_bytes, capture.persisting_bytes > 0);
   json.required("memory", capture.memory);
+  json.optional("trimmed", capture.trimmed, !capture.trimmed.empty());
 }
 // NOLINTEND(misc-use-internal-linkage)
 

@@ -18,7 +18,12 @@ constexpr const char* capture_file = "launch.json";
 // the whole, and zeros add nothing, so memory can be digested on all cores and a file's holes passed over.
 [[nodiscard]] std::uint64_t memory_digest(std::string_view piece, std::uint64_t offset = 0);
 
-// An allocation that the launch can reach, or a __device__ or __constant__ variable of its module.
+struct CapturedRange {
+  std::uint64_t address = 0;
+  std::uint64_t bytes = 0;
+};
+
+// An allocation that the launch can reach, a piece of one, or a __device__ or __constant__ variable of its module.
 struct CapturedMemory {
   std::uint64_t address = 0;
   std::uint64_t bytes = 0;
@@ -63,6 +68,7 @@ struct Capture {
   std::uint64_t persisting_bytes = 0;        // The context's CU_LIMIT_PERSISTING_L2_CACHE_SIZE.
   std::vector<std::string> parameters = {};  // The bytes of each.
   std::vector<CapturedMemory> memory = {};   // No two overlap.
+  std::vector<CapturedRange> trimmed = {};   // The allocations of which `memory` has only pieces.
 };
 
 [[nodiscard]] std::string capture_text(const Capture& capture);

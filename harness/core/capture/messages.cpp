@@ -42,6 +42,7 @@ void json_keys(auto& json, MaybeConst<Reply> auto& reply) {
   json.required("next_offer", reply.next_offer);
   json.required("variables", reply.variables);
   json.required("refusal", reply.refusal);
+  json.required("trial", reply.trial);
   json.required("replacement", reply.replacement);
 }
 // NOLINTEND(misc-use-internal-linkage)

@@ -41,8 +41,9 @@ using KernelTotals = std::map<std::string, KernelTotal>;  // By mangled name.
 
 enum class Topic {
   hello,     // The process has started CUDA.
-  offer,     // `kernel` is about to have its launch number `launch`, outside any graph. The first is always offered.
+  offer,     // `kernel` is about to have its launch number `launch`. The first is always offered.
   code,      // `folder` has the image of `kernel`, which runs on `arch`.
+  trial,     // `folder` has all that comes before the launch, but only pieces of its large allocations.
   captured,  // `folder` is complete, or else `reason` says why `kernel` could not be captured.
   load,      // The file `image` has one of the images to replace, which is about to be loaded for `arch`.
   loaded,    // The driver has taken the replacement for `image`, or else `reason` says why not.
@@ -51,8 +52,13 @@ enum class Topic {
 };
 
 constexpr auto spellings(Topic /*unused*/) {
-  return std::array{"hello", "offer", "code", "captured", "load", "loaded", "totals", "trouble"};
+  return std::array{"hello", "offer", "code", "trial", "captured", "load", "loaded", "totals", "trouble"};
 }
+
+// Whether those pieces are all that the launch touches.
+enum class TrialOutcome { unknown, enough, too_little };
+
+constexpr auto spellings(TrialOutcome /*unused*/) { return std::array{"unknown", "enough", "too_little"}; }
 
 struct Request {
   Topic topic = Topic::totals;
@@ -83,6 +89,8 @@ struct Reply {
   // To `code`: the module's variables that the kernel may use, or else why it cannot be captured.
   std::vector<std::string> variables = {};
   std::string refusal = {};
+  // To `trial`.
+  TrialOutcome trial = TrialOutcome::unknown;
   // To `load`: the file of a cubin to load in its place, if any.
   std::string replacement = {};
 };

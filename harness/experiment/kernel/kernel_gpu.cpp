@@ -29,21 +29,6 @@ void copy_on_device(const cuda::DeviceRange& to, const cuda::DeviceMemory& from)
   CACHEPROBE_CUDA(cuMemcpyDtoD, cuda::device_pointer(to.address), cuda::device_pointer(from.address()), to.bytes);
 }
 
-// None for an allocation, and for a variable that the assembler has left out.
-std::optional<cuda::DeviceRange> variable_in(const cuda::Module& module, const CapturedMemory& captured) {
-  const auto range = captured.variable.empty() ? std::nullopt : module.variable(captured.variable);
-  if (!range || range->bytes == captured.bytes) return range;
-  throw std::runtime_error(formatted("{} has {} bytes, and had {} in the program", cuda::demangled(captured.variable),
-                                     range->bytes, captured.bytes));
-}
-
-void set_captured_variables(const cuda::Module& module, const CapturedLaunch& capture) {
-  for (const CapturedMemory& captured : capture.memory) {
-    if (const auto range = variable_in(module, captured))
-      cuda::upload(range->address, read_file(capture.folder / captured.file, range->bytes));
-  }
-}
-
 }  // namespace
 
 KernelLaunch::KernelLaunch(KernelGpu& gpu, std::shared_ptr<const KernelPoint> point,
@@ -78,15 +63,7 @@ void KernelGpu::prepare(const KernelPoint& point, const Variant& code) {
     return loaded;
   });
   function_ = module_->module.function(code.entry, point.carveout);
-  if (point.grid.shared_bytes > 0) {
-    const int bytes = static_cast<int>(point.grid.shared_bytes);
-    const CUresult result =
-        cuda::driver().cuFuncSetAttribute(function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
-    cuda::check_cuda(result, "giving the kernel its launch.shared");
-  }
-  constexpr unsigned portable_cluster = 8;
-  if (const auto& cluster = point.grid.cluster; cluster && cluster->x * cluster->y * cluster->z > portable_cluster)
-    CACHEPROBE_CUDA(cuFuncSetAttribute, function_, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+  allow_shape(function_, point.grid);
   for (const Variable& variable : module_->written) cuda::upload(variable.address, variable.initial);
   for (const Buffer& buffer : buffers_) {
     if (buffer.is_read) copy_on_device(buffer.part->range, buffer.initial);
@@ -198,11 +175,11 @@ void KernelGpu::release() {
 }
 
 // What the kernel writes is found by running it, so nothing rests on following its pointers.
-void KernelGpu::set_up(const KernelLaunch& launch) {
+void KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
   const KernelPoint& point = *launch.point();
   release();
   const measuring::MemoryDigester& digester = digester_ ? *digester_ : digester_.emplace(executor_.gpu().target);
-  memory_ = launch_memory(point);
+  memory_ = launch_memory(point, placing);
   for (const LaunchMemory::Part& part : memory_.parts)
     buffers_.push_back({.part = &part, .output = digester.of(part.range)});
   if (point.capture && point.capture->persisting_bytes > 0)
@@ -222,6 +199,10 @@ void KernelGpu::set_up(const KernelLaunch& launch) {
     variables_output_ = changed_variables();
     variables_vary_ = false;
     std::vector<const CapturedMemory*> unlike = unlike_the_program();
+    if (!unlike.empty() && placing == Placing::pages_apart) {
+      set_up(launch, Placing::as_in_program);  // The kernel may store an address.
+      return;
+    }
     for (LaunchMemory::Part& part : memory_.parts) part.initial = {};
     memory_.on_host.clear();
 
@@ -239,7 +220,7 @@ void KernelGpu::set_up(const KernelLaunch& launch) {
 }
 
 CrossCheck KernelGpu::check_output(const KernelLaunch& launch) {
-  if (!point_ || point_->setup != launch.point()->setup) set_up(launch);
+  if (!point_ || point_->setup != launch.point()->setup) set_up(launch, best_placing(*launch.point()));
   std::vector<Buffer*> differing;
   bool variables_differ = false;
   if (&launch.code() != &point_->source->unchanged) {

@@ -81,7 +81,7 @@ class KernelGpu {
     std::vector<Variable> written;  // The __device__ variables that the kernel may write.
   };
 
-  void set_up(const KernelLaunch& launch);
+  void set_up(const KernelLaunch& launch, Placing placing);
   void run_from_start(const KernelLaunch& launch, const Variant& code, bool restores_all = true);
   [[nodiscard]] std::vector<Buffer*> differing_buffers();
   [[nodiscard]] std::map<std::string, std::string> changed_variables() const;

@@ -6,7 +6,6 @@
 
 #include "core/support/files.h"
 #include "core/support/names.h"
-#include "core/support/number_text.h"
 #include "core/support/parallel.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
@@ -18,7 +17,11 @@ LaunchMemory memory_by_rule(const KernelPoint& point) {
   LaunchMemory memory;
   memory.parameters = point.arguments.parameters;
   for (const auto& [argument, rule] : point.arguments.buffers) {
-    const cuda::DeviceRange range = memory.on_device.emplace_back(memory_for(argument.label(), rule.bytes())).range();
+    // A cubin's buffers are counted by windows, which are of whole pages.
+    const cuda::DeviceRange range{
+        point.source->cubin ? pages_for(argument.label(), rule.bytes(), false, memory.on_device)
+                            : memory.on_device.emplace_back(memory_for(argument.label(), rule.bytes())).address(),
+        static_cast<std::size_t>(rule.bytes())};
     std::memcpy(&memory.parameters.at(argument.index.value()).at(argument.offset.value_or(0)), &range.address,
                 sizeof range.address);
     // It is not cleared first, which would take one core longer than all of them take to fill it.
@@ -35,34 +38,21 @@ LaunchMemory memory_by_rule(const KernelPoint& point) {
   return memory;
 }
 
-// Pointers that are stored in memory hold only at the program's own addresses, so those are asked for first. Elsewhere
-// an allocation keeps its place within a page, and so its sectors and lines. Returns where each is.
-std::vector<std::uint64_t> place_allocations(const CapturedLaunch& capture, LaunchMemory& memory) {
-  std::vector<cuda::DeviceRange> wanted;
-  for (const CapturedMemory& each : capture.memory) {
-    if (each.variable.empty() && !each.is_pinned)
-      wanted.push_back({each.address, static_cast<std::size_t>(each.bytes)});
-  }
-  const std::optional<std::vector<cuda::DeviceMemory>> in_place = cuda::DeviceMemory::covering(wanted);
-  if (in_place) memory.on_device = *in_place;
-  return transformed(capture.memory, [&](const CapturedMemory& each) {
-    if (!each.variable.empty() || (in_place && !each.is_pinned)) return each.address;
-    constexpr std::uint64_t page = measuring::window_page_bytes;
-    const std::uint64_t start =
-        memory.on_device.emplace_back(memory_for("the captured launch", each.bytes + page, each.is_pinned)).address();
-    return start + (each.address - start) % page;
-  });
+bool may_load_addresses(const KernelSource& source) {
+  return std::ranges::any_of(source.accesses, [](const KernelAccess& access) { return !access.listed.argument.index; });
 }
 
-LaunchMemory memory_as_captured(const KernelPoint& point) {
+LaunchMemory memory_as_captured(const KernelPoint& point, Placing placing) {
   const CapturedLaunch& capture = *point.capture;
   LaunchMemory memory;
-  const std::vector<std::uint64_t> starts = place_allocations(capture, memory);
+  const PlacedCapture placement = place_capture(capture, placing);
+  const std::vector<std::uint64_t>& starts = placement.starts;
+  memory.in_place = placement.in_place;
+  memory.on_device = placement.moved;
   const auto moved = [&](std::uint64_t address) { return moved_address(capture, starts, address); };
   memory.parameters = moved_parameters(capture, starts);
-  const auto is_untraced = [](const KernelAccess& access) { return !access.listed.argument.index; };
-  memory.may_have_stale_pointers = starts != transformed(capture.memory, &CapturedMemory::address) &&
-                                   std::ranges::any_of(point.source->accesses, is_untraced);
+  memory.may_have_stale_pointers =
+      starts != transformed(capture.memory, &CapturedMemory::address) && may_load_addresses(*point.source);
   memory.buffers = transformed(point.arguments.buffers, [&](const BufferArgument& buffer) {
     const measuring::AddressRange range = captured_range(capture, buffer);
     return measuring::AddressRange{moved(range.begin), moved(range.begin) + range.bytes()};
@@ -94,14 +84,14 @@ LaunchMemory memory_as_captured(const KernelPoint& point) {
 
 }  // namespace
 
-cuda::DeviceMemory memory_for(const std::string& label, std::uint64_t bytes, bool pinned) try {
-  return cuda::DeviceMemory(bytes, pinned);
-} catch (const cuda::CudaError& error) {
-  throw std::runtime_error(formatted("{} needs {}: {}", label, bytes_text(static_cast<double>(bytes)), error.what()));
+Placing best_placing(const KernelPoint& point) {
+  const KernelSource& source = *point.source;
+  const bool may_move = source.cubin && source.unseen.empty() && !may_load_addresses(source);
+  return may_move && point.capture && has_shared_pages(*point.capture) ? Placing::pages_apart : Placing::as_in_program;
 }
 
-LaunchMemory launch_memory(const KernelPoint& point) {
-  LaunchMemory memory = point.capture ? memory_as_captured(point) : memory_by_rule(point);
+LaunchMemory launch_memory(const KernelPoint& point, Placing placing) {
+  LaunchMemory memory = point.capture ? memory_as_captured(point, placing) : memory_by_rule(point);
   for (const LaunchMemory::Part& part : memory.parts) cuda::upload(part.range.address, part.initial);
   return memory;
 }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "experiment/kernel/kernel_point.h"
+#include "experiment/kernel/placement.h"
 #include "measuring/buffer_windows.h"
 
 namespace cacheprobe::experiment {
@@ -29,15 +30,16 @@ struct LaunchMemory {
   std::optional<CUaccessPolicyWindow> window;    // The launch's own.
   // Captured memory is not where the program had it, and the kernel may load an address.
   bool may_have_stale_pointers = false;
+  std::shared_ptr<const cuda::FixedMemory> in_place;
   std::vector<cuda::DeviceMemory> on_device;
   std::vector<std::shared_ptr<const char>> on_host;
 };
 
-// Allocates and fills it. Throws std::runtime_error.
-[[nodiscard]] LaunchMemory launch_memory(const KernelPoint& point);
+// A captured kernel with no PTX has its allocations on pages apart, unless it may load an address.
+[[nodiscard]] Placing best_placing(const KernelPoint& point);
 
-// Its error says what the memory is for.
-[[nodiscard]] cuda::DeviceMemory memory_for(const std::string& label, std::uint64_t bytes, bool pinned = false);
+// Allocates and fills it. `placing` is for a captured launch. Throws std::runtime_error.
+[[nodiscard]] LaunchMemory launch_memory(const KernelPoint& point, Placing placing);
 
 // By how much the part's memory_digest() has changed since it was filled.
 [[nodiscard]] std::uint64_t change_of_digest(const LaunchMemory::Part& part);

@@ -61,17 +61,22 @@ void write_private(const fs::path& file, std::string_view content) {
 
 class Capturer {
  public:
-  Capturer(const LaunchChoice& choice, const fs::path& work, double time_limit_s)
-      : picker_(choice), work_(fs::absolute(work)), time_limit_s_(time_limit_s) {}
+  Capturer(const LaunchChoice& choice, const fs::path& work, const TrialSettings& settings)
+      : picker_(choice), work_(fs::absolute(work)), settings_(settings) {}
 
   Reply answer(const Request& request, const KernelTotals& totals) try {
     switch (request.topic) {
       case Topic::hello:
-        return {.wants_offers = true, .time_limit_s = time_limit_s_};
+        return {.wants_offers = true, .time_limit_s = settings_.time_limit_s};
       case Topic::offer:
         return offer(request, totals);
       case Topic::code:
         return take_code(request);
+      case Topic::trial: {
+        const BegunCapture& begun = begun_.at(request.kernel);
+        const fs::path cubin = begun.folder / "kernel.cubin";
+        return {.trial = try_capture(fs::exists(cubin) ? cubin : begun.folder / begun.code_file, settings_)};
+      }
       case Topic::captured:
         settle(request.kernel, request.reason);
         return {};
@@ -139,7 +144,7 @@ class Capturer {
 
   LaunchPicker picker_;
   fs::path work_;
-  double time_limit_s_;
+  TrialSettings settings_;
   std::size_t folders_made_ = 0;
   std::map<std::string, BegunCapture> begun_;  // By kernel.
 };
@@ -147,8 +152,8 @@ class Capturer {
 }  // namespace
 
 CapturedProgram capture_launches(const std::vector<std::string>& command, const LaunchChoice& choice,
-                                 const fs::path& work, double time_limit_s) {
-  Capturer capturer(choice, work, time_limit_s);
+                                 const fs::path& work, const TrialSettings& settings) {
+  Capturer capturer(choice, work, settings);
   const auto answer = [&](const Request& request, const KernelTotals& totals) {
     return capturer.answer(request, totals);
   };

@@ -7,6 +7,7 @@
 
 #include "run/programs/injection.h"
 #include "run/programs/picker.h"
+#include "run/programs/trial.h"
 
 namespace cacheprobe::run {
 
@@ -27,6 +28,6 @@ struct CapturedProgram {
 // Runs the program once, and leaves its captures in folders within `work`, which must outlive the result. No wait for
 // the GPU takes longer than the limit. Throws as run_injected().
 [[nodiscard]] CapturedProgram capture_launches(const std::vector<std::string>& command, const LaunchChoice& choice,
-                                               const std::filesystem::path& work, double time_limit_s);
+                                               const std::filesystem::path& work, const TrialSettings& settings);
 
 }  // namespace cacheprobe::run

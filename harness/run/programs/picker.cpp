@@ -81,10 +81,12 @@ std::vector<std::string> LaunchPicker::picked(const KernelTotals& totals) const 
 std::string LaunchPicker::why_not(const std::string& kernel, const KernelTotal& total) const {
   const Kernel* known = find_mapped(kernels_, kernel);
   if (known == nullptr)
-    return total.from_graphs == total.launches ? "it runs only in CUDA graphs" : "its launches could not be seen";
+    return total.from_graphs == total.launches
+               ? "it runs only in CUDA graphs that have other nodes than kernels, copies, memsets and waits for events"
+               : "its launches could not be seen";
   switch (known->state) {
     case State::waiting:
-      return formatted("it has no launch {}{}", choice_.launch, total.from_graphs > 0 ? " outside CUDA graphs" : "");
+      return formatted("it has no launch {}{}", choice_.launch, total.from_graphs > 0 ? " that could be captured" : "");
     case State::capturing:
       return "its process ended during the capture";
     case State::dropped:

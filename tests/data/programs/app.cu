@@ -25,16 +25,21 @@ __global__ void until_told(const volatile int* flag, unsigned* out) {
   out[threadIdx.x] = 1;
 }
 
+__global__ void far_apart(const unsigned* in, unsigned* out, size_t distance) {
+  out[threadIdx.x] = in[threadIdx.x] + in[distance + threadIdx.x];
+}
+
+__global__ void scatter(unsigned* out, unsigned limit) {
+  const size_t i = blockIdx.x * blockDim.x + threadIdx.x;
+  const unsigned long long mixed = i * 0x9e3779b97f4a7c15;
+  out[i] = static_cast<unsigned>(((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9 >> 32) % limit);
+}
+
 // Numbers below `limit`, in no order.
 unsigned* scattered(size_t count, unsigned limit) {
-  std::vector<unsigned> host(count);
-  for (size_t i = 0; i < count; ++i) {
-    const unsigned long long mixed = i * 0x9e3779b97f4a7c15;
-    host[i] = static_cast<unsigned>(((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9 >> 32) % limit);
-  }
   unsigned* device = nullptr;
   cudaMalloc(&device, 4 * count);
-  cudaMemcpy(device, host.data(), 4 * count, cudaMemcpyHostToDevice);
+  scatter<<<count / 256, 256>>>(device, limit);
   return device;
 }
 
@@ -50,11 +55,14 @@ int main(int, char** argv) {
     for (int i = 0; i < 3; ++i) hot_and_cold<<<1, 256>>>(hot, cold, out, 65536);
   } else if (scenario == "pointers") {
     const unsigned* rows[] = {scattered(1 << 20, 100), scattered(1 << 20, 1000)};
-    unsigned* table = scattered(4, 1);
+    unsigned* table = scattered(256, 1);
     const unsigned three = 3;
     cudaMemcpy(table, rows, sizeof rows, cudaMemcpyHostToDevice);
     cudaMemcpyToSymbol(factor, &three, sizeof three);
     through_pointers<<<1, 256>>>({2, reinterpret_cast<const unsigned* const*>(table)}, out);
+  } else if (scenario == "arena") {
+    unsigned* arena = scattered(size_t{3} << 29, 100);
+    far_apart<<<1, 256>>>(arena + (1 << 28), out, 100 << 20);
   } else if (scenario == "waits") {
     int* flag = nullptr;
     cudaMallocHost(&flag, sizeof(int));
