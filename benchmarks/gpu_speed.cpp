@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <iostream>
+#include <thread>
 
 #include "core/support/clock.h"
 #include "core/support/files.h"
@@ -86,6 +87,7 @@ class WatchedConfig {
   double save_with(const std::string& old_text, const std::string& new_text) {
     std::string text = text_;
     text.replace(text.find(old_text), old_text.size(), new_text);
+    std::this_thread::sleep_for(std::chrono::milliseconds(600));  // Nobody edits faster.
     const auto start = std::chrono::steady_clock::now();
     replace_file(file(), text);
     wait_for_table();

@@ -324,6 +324,13 @@ InstructionCounts Profiler::count_sectors(const std::string& kernel, const std::
   return sectors_by_instruction(context_, device_index_, chip_, kernel, launch);
 }
 
+void Profiler::switch_on() {
+  const Step nothing = [](std::size_t) {};
+  static_cast<void>(collect(transformed(groups_, [&](const auto& group) {
+    return Request{group, 1, nothing, nothing};
+  })));
+}
+
 void Profiler::switch_off() { session_.reset(); }
 
 }  // namespace cacheprobe::cuda

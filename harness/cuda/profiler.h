@@ -48,6 +48,8 @@ class Profiler {
   // See sectors_by_instruction(). This switches the profiler off.
   [[nodiscard]] InstructionCounts count_sectors(const std::string& kernel, const std::function<void()>& launch);
 
+  // Readies it for the expected groups, which collect() would otherwise do.
+  void switch_on();
   // It stays off until the next collect(), so that it cannot slow what is timed.
   void switch_off();
 

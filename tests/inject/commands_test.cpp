@@ -94,7 +94,7 @@ TEST_F(ProgramCommands, AReplayMayMoveButMustWriteWhatTheProgramWrote) {
   const std::string table = "launch/" + load_capture(path("launch/launch.json")).memory.at(1).file;
   file(table, read_file(path(table)).replace(4, 1, "x"));
   const PointResult point = replayed();
-  EXPECT_THAT(describe(point), HasSubstr("does not write what the launch wrote in its program, in out,"));
+  EXPECT_THAT(describe(point), HasSubstr("does not write what the launch wrote in its program, in table or out,"));
   EXPECT_TRUE(point.metrics.values.empty());
 }
 

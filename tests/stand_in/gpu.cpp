@@ -27,6 +27,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/capture/digest.h"
+
 // NOLINTBEGIN(readability-identifier-naming, performance-no-int-to-ptr, bugprone-multi-level-*)
 struct CUctx_st {};
 struct CUevent_st {
@@ -140,7 +142,7 @@ const std::map<std::string, std::vector<std::size_t>>& parameter_sizes() {
                                                                                   {"follow", {24}},
                                                                                   {"wait_for_host", {8}},
                                                                                   // cacheprobe's own.
-                                                                                  {"digest", {8, 8, 8}},
+                                                                                  {"digest", {8, 8, 8, 8}},
                                                                                   {"hold_queue", {}},
                                                                                   {"fill_words", {}},
                                                                                   {"link_ring", {}},
@@ -193,7 +195,7 @@ bool perform(const Work& work) {
   const unsigned* in = array(0);
   if (name == "digest") {
     const std::string_view bytes(reinterpret_cast<const char*>(in), work.words[1]);
-    *reinterpret_cast<std::uint64_t*>(array(2)) = std::hash<std::string_view>()(bytes);
+    *reinterpret_cast<std::uint64_t*>(array(2)) = cacheprobe::memory_digest(bytes, work.words[3]);
   } else if (name == "scale") {
     unsigned* out = array(1);
     for (unsigned i = 0, n = count(2); i < n; ++i) out[i] = 3 * in[i];

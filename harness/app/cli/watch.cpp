@@ -13,6 +13,7 @@
 #include "experiment/sweep/named_files.h"
 #include "results/compare/compare.h"
 #include "results/report/terminal.h"
+#include "run/pipeline/session.h"
 
 namespace cacheprobe::app {
 namespace {
@@ -34,6 +35,7 @@ class WatchedRun {
       const std::string outcome = run_once();
       watch_headers(start);
       print_message(formatted("{}; watching {} until Ctrl-C", outcome, counted(files_.size(), "file")));
+      ready_profiler();
       const auto is_a_config = [&](const std::filesystem::path& file) { return contains(given_.inputs, file); };
       // A point's parameters say all of it but what is in its files.
       if (std::ranges::all_of(files_.wait_for_change(), is_a_config)) continue;
@@ -69,6 +71,13 @@ class WatchedRun {
     // The GPU may be what has failed.
     if (dynamic_cast<const InputError*>(&error) == nullptr) session_.reset();
     return "there is no new result";
+  }
+
+  // If it fails, the next run starts the GPU afresh, and reports what is wrong.
+  void ready_profiler() try {
+    if (session_ && !files_.any_changed()) session_->ready_profiler();
+  } catch (const std::runtime_error&) {
+    session_.reset();
   }
 
   [[nodiscard]] std::string text_of(const RunResult& run) const {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstring>
 
 #include "core/capture/json.h"
 #include "core/support/files.h"
@@ -54,12 +53,6 @@ void json_keys(auto& json, MaybeConst<Capture> auto& capture) {
 
 namespace {
 
-// One to one, and 0 stays 0.
-constexpr std::uint64_t scrambled_word(std::uint64_t x) {
-  x = (x ^ x >> 32U) * 0xbf58476d1ce4e5b9U;
-  return x ^ x >> 29U;
-}
-
 std::string bytes_of_hex(const std::string& digits) {
   std::string bytes;
   for (std::size_t at = 0; at < digits.size(); at += 2) {
@@ -87,19 +80,6 @@ void check_captured_memory(std::vector<CapturedMemory> memory, const std::filesy
 }
 
 }  // namespace
-
-std::uint64_t memory_digest(std::string_view piece, std::uint64_t offset) {
-  // A word is multiplied by an odd number that its place gives, so any change of one word changes the sum.
-  const auto share_of = [&](std::size_t at, std::size_t bytes) {
-    std::uint64_t word = 0;
-    std::memcpy(&word, piece.data() + at, bytes);
-    return scrambled_word(scrambled_word(word) * (scrambled_word(offset + at + 1) | 1U));
-  };
-  const std::size_t whole = piece.size() / 8 * 8;
-  std::uint64_t sum = whole < piece.size() ? share_of(whole, piece.size() - whole) : 0;
-  for (std::size_t at = 0; at < whole; at += 8) sum += share_of(at, 8);
-  return sum;
-}
 
 std::string capture_text(const Capture& capture) {
   nlohmann::ordered_json json{{"schema", capture_schema}};

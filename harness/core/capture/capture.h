@@ -9,14 +9,12 @@
 #include <string_view>
 #include <vector>
 
+#include "core/capture/digest.h"
+
 namespace cacheprobe::inline core {
 
 constexpr int capture_schema = 1;
 constexpr const char* capture_file = "launch.json";
-
-// Tells contents apart, and is not for security. The digests of pieces that start at multiples of 8 add up to that of
-// the whole, and zeros add nothing, so memory can be digested on all cores and a file's holes passed over.
-[[nodiscard]] std::uint64_t memory_digest(std::string_view piece, std::uint64_t offset = 0);
 
 struct CapturedRange {
   std::uint64_t address = 0;

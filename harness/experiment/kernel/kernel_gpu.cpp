@@ -1,6 +1,7 @@
 #include "experiment/kernel/kernel_gpu.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "core/support/files.h"
@@ -102,7 +103,8 @@ void KernelGpu::run_from_start(const KernelLaunch& launch, const Variant& code, 
 std::vector<KernelGpu::Buffer*> KernelGpu::differing_buffers() {
   std::vector<Buffer*> differing;
   for (Buffer& buffer : buffers_) {
-    if (!buffer.varies && digester_.value().of(buffer.part->range) != buffer.output) differing.push_back(&buffer);
+    if (!buffer.varies && digester_.value().of(buffer.part->range, buffer.part->offset) != buffer.output)
+      differing.push_back(&buffer);
   }
   return differing;
 }
@@ -128,10 +130,10 @@ std::vector<const CapturedMemory*> KernelGpu::unlike_the_program() const {
   std::vector<const CapturedMemory*> unlike;
   if (!point_->capture) return unlike;
   for (const CapturedMemory& captured : point_->capture->memory) {
-    std::uint64_t now = captured.digest_before;
+    std::uint64_t now = captured.variable.empty() ? 0 : captured.digest_before;
     if (const auto range = variable_in(module_->module, captured)) now = memory_digest(cuda::download(*range));
     for (const Buffer& buffer : buffers_) {
-      if (buffer.part->captured == &captured && buffer.initial.bytes() > 0) now += change_of_digest(*buffer.part);
+      if (buffer.part->captured == &captured) now += buffer.output.front();
     }
     if (now != captured.digest_after) unlike.push_back(&captured);
   }
@@ -178,10 +180,13 @@ void KernelGpu::release() {
 void KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
   const KernelPoint& point = *launch.point();
   release();
-  const measuring::MemoryDigester& digester = digester_ ? *digester_ : digester_.emplace(executor_.gpu().target);
+  const Target& target = executor_.gpu().target;
+  std::future<std::string> cubin;
+  if (!digester_) cubin = std::async(std::launch::async, measuring::digest_cubin, target.arch);
   memory_ = launch_memory(point, placing);
+  const measuring::MemoryDigester& digester = digester_ ? *digester_ : digester_.emplace(target, cubin.get());
   for (const LaunchMemory::Part& part : memory_.parts)
-    buffers_.push_back({.part = &part, .output = digester.of(part.range)});
+    buffers_.push_back({.part = &part, .output = digester.of(part.range, part.offset)});
   if (point.capture && point.capture->persisting_bytes > 0)
     persisting_limit_.emplace(CU_LIMIT_PERSISTING_L2_CACHE_SIZE, point.capture->persisting_bytes);
 
@@ -190,7 +195,7 @@ void KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
     run_from_start(launch, point.source->unchanged);
     for (Buffer& buffer : buffers_) {
       const LaunchMemory::Part& part = *buffer.part;
-      const measuring::Digest before = std::exchange(buffer.output, digester.of(part.range));
+      const measuring::Digest before = std::exchange(buffer.output, digester.of(part.range, part.offset));
       if (buffer.output == before) continue;
       buffer.initial = memory_for(part.label, part.range.bytes);
       cuda::upload(buffer.initial.address(), part.initial);

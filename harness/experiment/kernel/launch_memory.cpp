@@ -1,13 +1,10 @@
 #include "experiment/kernel/launch_memory.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 #include "core/support/files.h"
 #include "core/support/names.h"
-#include "core/support/parallel.h"
-#include "core/support/sizes.h"
 #include "core/support/text.h"
 
 namespace cacheprobe::experiment {
@@ -94,21 +91,6 @@ LaunchMemory launch_memory(const KernelPoint& point, Placing placing) {
   LaunchMemory memory = point.capture ? memory_as_captured(point, placing) : memory_by_rule(point);
   for (const LaunchMemory::Part& part : memory.parts) cuda::upload(part.range.address, part.initial);
   return memory;
-}
-
-std::uint64_t change_of_digest(const LaunchMemory::Part& part) {
-  constexpr std::size_t at_a_time = 64 * mib;
-  constexpr std::size_t for_a_core = mib;
-  std::atomic<std::uint64_t> change = 0;
-  for (std::size_t start = 0; start < part.range.bytes; start += at_a_time) {
-    const std::string now = cuda::download({part.range.address + start, std::min(at_a_time, part.range.bytes - start)});
-    parallel_for((now.size() + for_a_core - 1) / for_a_core, [&](std::size_t i) {
-      const std::size_t at = start + i * for_a_core;
-      change += memory_digest(std::string_view(now).substr(at - start, for_a_core), part.offset + at) -
-                memory_digest(part.initial.substr(at, for_a_core), part.offset + at);
-    });
-  }
-  return change;
 }
 
 }  // namespace cacheprobe::experiment

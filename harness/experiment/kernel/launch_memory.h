@@ -41,7 +41,4 @@ struct LaunchMemory {
 // Allocates and fills it. `placing` is for a captured launch. Throws std::runtime_error.
 [[nodiscard]] LaunchMemory launch_memory(const KernelPoint& point, Placing placing);
 
-// By how much the part's memory_digest() has changed since it was filled.
-[[nodiscard]] std::uint64_t change_of_digest(const LaunchMemory::Part& part);
-
 }  // namespace cacheprobe::experiment

@@ -65,6 +65,10 @@ experiment::StreamGpu& GpuSession::streams() try {
   throw Unavailable(error.what());
 }
 
+void GpuSession::ready_profiler() const {
+  if (parts_ && parts_->profiler) parts_->profiler->switch_on();
+}
+
 experiment::KernelGpu& GpuSession::kernels() const { return *parts_->kernels; }
 
 const std::string& GpuSession::no_counters() const { return parts_->no_counters; }

@@ -22,7 +22,9 @@ class GpuSession {
   // Makes the context current on the calling thread. Throws Unavailable if the GPU cannot be used.
   [[nodiscard]] experiment::StreamGpu& streams();
 
-  // These two come after streams().
+  // These come after streams().
+  // Timing switches the profiler off. This does now the work of switching it on for the next run.
+  void ready_profiler() const;
   [[nodiscard]] experiment::KernelGpu& kernels() const;
   // Why counters cannot be read, or empty.
   [[nodiscard]] const std::string& no_counters() const;
