@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: scripts/lint.sh
-# Checks the includes between parts, and runs shellcheck, clang-format and clang-tidy.
+# Checks the includes between parts, and runs shellcheck, ruff, mypy, clang-format and clang-tidy.
 set -euo pipefail
 # shellcheck source=scripts/packages.sh
 source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
@@ -20,6 +20,8 @@ find_clang_tool() {
 
 survey_linters() {
   has shellcheck || want shellcheck shellcheck shellcheck ShellCheck
+  has ruff || want ruff ruff ruff ruff
+  has mypy || want mypy mypy mypy python3-mypy
   find_clang_tool clang-format 14 >/dev/null || want "clang-format 14" "clang-format=14" clang-format-14 ""
   find_clang_tool clang-tidy 22 >/dev/null || want "clang-tidy 22" "" clang-tidy-22 ""
 }
@@ -30,6 +32,9 @@ provide survey_linters || exit 3
 
 scripts/check-parts.sh
 shellcheck -x scripts/*.sh tegra/*.sh .ci/run
+ruff check --quiet --no-cache benchmarks
+ruff format --quiet --no-cache --check --line-length 120 benchmarks/*.py
+mypy --strict --ignore-missing-imports --no-site-packages --cache-dir /dev/null --no-error-summary benchmarks/*.py
 mapfile -t code < <(find benchmarks examples harness include ptx tests -name build -prune -o -regex '.*\.\(cpp\|h\|cuh?\|js\)' -print | sort)
 "$(find_clang_tool clang-format 14)" --dry-run --Werror "${code[@]}"
 

@@ -7,9 +7,8 @@
 namespace cacheprobe::cuda {
 namespace {
 
-// The driver takes addresses from the system in pieces of this size, and gives a wish that starts within one another
-// place.
-constexpr std::uint64_t reservation_bytes = 512 * mib;
+// The driver grants a wish for an address only if it is for whole pieces of this size.
+constexpr std::uint64_t reservation_bytes = 32 * mib;
 
 // The ranges widened to multiples of `step`, and joined where they then meet.
 std::vector<DeviceRange> in_steps_of(std::uint64_t step, std::vector<DeviceRange> ranges) {

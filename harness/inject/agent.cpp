@@ -27,9 +27,10 @@ constexpr std::array<unsigned, 3> context_end_calls{CUPTI_DRIVER_TRACE_CBID_cuCt
                                                     CUPTI_DRIVER_TRACE_CBID_cuDevicePrimaryCtxReset_v2};
 
 // What they tell matters only to a capture.
-constexpr std::array<unsigned, 4> kernel_handle_calls{
-    CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule, CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction,
-    CUPTI_DRIVER_TRACE_CBID_cuFuncSetCacheConfig, CUPTI_DRIVER_TRACE_CBID_cuKernelSetCacheConfig};
+constexpr std::array<unsigned, 5> kernel_handle_calls{
+    CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel, CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule,
+    CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction, CUPTI_DRIVER_TRACE_CBID_cuFuncSetCacheConfig,
+    CUPTI_DRIVER_TRACE_CBID_cuKernelSetCacheConfig};
 
 LoadParameters& parameters_of_load(const cuda::HookedCall& call) {
   return *static_cast<LoadParameters*>(const_cast<void*>(call.parameters));
@@ -159,7 +160,11 @@ void Agent::before_launch(const cuda::HookedCall& call, OpenCall& open) {
   const std::optional<cuda::HookedLaunch> launch = cuda::hooked_launch(open.id, call.parameters);
   open.launches_graph = !launch;
   if (!launch) before_graph_launch(call, has_open_graphs, open);
-  if (!launch || launch->function == nullptr || (has_open_graphs && is_capturing_graph(launch->stream))) return;
+  if (!launch || launch->function == nullptr) return;
+  if (has_open_graphs && is_capturing_graph(launch->stream)) {
+    images_.add_kernel(reinterpret_cast<CUkernel>(launch->function));
+    return;
+  }
   open.launches_kernel = true;
   if (!orders_.wants_offers || call.context == nullptr) return;
   std::unique_ptr<LaunchCapture> capture = wanted(launch->function, call.symbol, open);
@@ -241,6 +246,8 @@ void Agent::after_success(const cuda::HookedCall& call, unsigned id) {
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuLibraryGetModule) {
     const auto& given = LeadingParameters<CUmodule*, CUlibrary>::of(call);
     images_.add_module_of(given.second, *given.first);
+  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuLibraryGetKernel) {
+    images_.add_kernel(*first_parameter<CUkernel*>(call));
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction) {
     const auto& given = LeadingParameters<CUfunction*, CUkernel>::of(call);
     images_.add_function_of(given.second, *given.first);

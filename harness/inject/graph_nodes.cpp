@@ -24,9 +24,9 @@ std::optional<KernelNode> read_kernel_node(CUgraphNode node) {
       if (value.deviceUpdatableKernelNode.deviceUpdatable != 0) return std::nullopt;
       continue;
     }
-    // These leave it to the kernel's own settings.
+    // These leave it to the kernel's own settings. A node that was given no carveout reports 0.
     if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && value.clusterDim.x == 0) continue;
-    if (id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value.sharedMemCarveout > 100) continue;
+    if (id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT && value.sharedMemCarveout - 1 >= 100) continue;
     attributes.push_back(attribute);
   }
   CUDA_KERNEL_NODE_PARAMS parameters{};

@@ -50,6 +50,17 @@ void LoadedImages::add_function_of(CUkernel kernel, CUfunction function) {
   if (CACHEPROBE_TRY_DRIVER(cuKernelGetLibrary, &library, kernel) == CUDA_SUCCESS) add_part(function, library);
 }
 
+void LoadedImages::add_kernel(CUkernel kernel) {
+  CUlibrary library = nullptr;
+  const char* name = nullptr;
+  if (CACHEPROBE_TRY_DRIVER(cuKernelGetLibrary, &library, kernel) != CUDA_SUCCESS ||
+      CACHEPROBE_TRY_DRIVER(cuKernelGetName, &name, kernel) != CUDA_SUCCESS)
+    return;
+  const std::shared_ptr<Load> load = load_of_handle(library);
+  const std::scoped_lock lock(mutex_);
+  kernels_[name][kernel] = load;
+}
+
 void LoadedImages::add_part(const void* part, CUlibrary library) {
   const std::shared_ptr<Load> load = load_of_handle(library);
   const std::scoped_lock lock(mutex_);
@@ -90,10 +101,30 @@ std::shared_ptr<LoadedImages::Load> LoadedImages::load_of_function(CUfunction fu
   if (CUmodule module = nullptr; CACHEPROBE_TRY_DRIVER(cuFuncGetModule, &module, function) == CUDA_SUCCESS) {
     if (auto load = load_of_handle(module)) return load;
     if (auto load = load_of_handle(function)) return load;
+    if (auto load = load_of_known_kernel(function, module)) return load;
   }
   CUlibrary library = nullptr;
   const CUresult result = CACHEPROBE_TRY_DRIVER(cuKernelGetLibrary, &library, reinterpret_cast<CUkernel>(function));
   return result == CUDA_SUCCESS ? load_of_handle(library) : nullptr;
+}
+
+std::shared_ptr<LoadedImages::Load> LoadedImages::load_of_known_kernel(CUfunction function, CUmodule module) {
+  const std::string name = name_of_kernel(function);
+  std::unique_lock lock(mutex_);
+  const auto namesakes = kernels_[name];
+  lock.unlock();
+  for (const auto& [kernel, if_loaded] : namesakes) {
+    std::shared_ptr<Load> load = if_loaded.lock();
+    CUfunction own = nullptr;
+    CUmodule its_module = nullptr;
+    if (!load || CACHEPROBE_TRY_DRIVER(cuKernelGetFunction, &own, kernel) != CUDA_SUCCESS ||
+        CACHEPROBE_TRY_DRIVER(cuFuncGetModule, &its_module, own) != CUDA_SUCCESS || its_module != module)
+      continue;
+    lock.lock();
+    parts_of_libraries_[module] = load;
+    return load;
+  }
+  return nullptr;
 }
 
 }  // namespace cacheprobe::inject

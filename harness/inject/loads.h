@@ -46,6 +46,10 @@ class LoadedImages {
   void add_module_of(CUlibrary library, CUmodule module);
   void add_function_of(CUkernel kernel, CUfunction function);
 
+  // A graph's node has a function of a kernel that the program itself may never have asked for. Any other handle than
+  // a CUkernel is passed over.
+  void add_kernel(CUkernel kernel);
+
   // `function` may be a CUkernel in both.
   void set_cache_config(CUfunction function, CUfunc_cache config);
   // Throws std::runtime_error if its load was not seen.
@@ -65,11 +69,13 @@ class LoadedImages {
   void add_part(const void* part, CUlibrary library);
   [[nodiscard]] std::shared_ptr<Load> load_of_handle(const void* handle);
   [[nodiscard]] std::shared_ptr<Load> load_of_function(CUfunction function);
+  [[nodiscard]] std::shared_ptr<Load> load_of_known_kernel(CUfunction function, CUmodule module);
 
   std::atomic<std::uint64_t> loads_seen_ = 0;
   std::mutex mutex_;
   std::unordered_map<const void*, std::shared_ptr<Load>> loads_;
   std::unordered_map<const void*, std::weak_ptr<Load>> parts_of_libraries_;
+  std::map<std::string, std::map<CUkernel, std::weak_ptr<Load>>> kernels_;  // By name.
 };
 
 }  // namespace cacheprobe::inject

@@ -272,6 +272,11 @@ TEST(InjectedMemory, OfALargeAllocationGrowsFromItsPointersUntilATrialHolds) {
   EXPECT_EQ(out.digest_after, memory_digest(series_bytes(1024, 1), parameter_word(capture, 2) - out.address));
 }
 
+TEST(InjectedGraph, LeadsToTheLibraryThatItsKernelsCameFrom) {
+  WatchedProgram watched;
+  check_changing_graph(watched, {watched.scratch.file("image", "// Any text.\n"), "library"});
+}
+
 TEST(InjectedGraph, IsLeftAloneIfTheDriverDestroysItAllTheSame) {
   WatchedProgram watched;
   watched.change = offer_every_launch;

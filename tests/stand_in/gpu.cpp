@@ -360,8 +360,9 @@ Work work_of(const LaunchCall& call) {
 
 CUresult launch(const LaunchCall& call) {
   if (call.function == nullptr || call.sizes[3] > 1024) return CUDA_ERROR_INVALID_VALUE;
-  const Work work = work_of(call);
+  Work work = work_of(call);
   if (CUgraph graph = stream_of(call.stream).capture) {
+    static_cast<void>(find_function(&work.function, call.function->module, call.function->name, false));
     graph->nodes.push_back({work, graph->nodes.empty() ? nullptr : &graph->nodes.back()});
   } else {
     machine.queue.push_back(work);

@@ -1,6 +1,7 @@
 #include "experiment/kernel/placement.h"
 
 #include <algorithm>
+#include <cstring>
 #include <set>
 
 #include "core/support/files.h"
@@ -30,6 +31,21 @@ std::set<const CapturedMemory*> sharing_a_page(const CapturedLaunch& capture) {
   return sharing;
 }
 
+// One piece of an allocation may be reached by an offset from another, and memory that no parameter points to is
+// reached by a stored pointer.
+bool needs_its_addresses(const CapturedLaunch& capture) {
+  std::set<const CapturedMemory*> given;
+  for (const std::string& parameter : capture.parameters) {
+    for (std::uint64_t at = 0, word = 0; at + sizeof word <= parameter.size(); at += sizeof word) {
+      std::memcpy(&word, &parameter[static_cast<std::size_t>(at)], sizeof word);
+      given.insert(capture.memory_of(word));
+    }
+  }
+  return !capture.trimmed.empty() || std::ranges::any_of(capture.memory, [&](const CapturedMemory& each) {
+    return is_device_allocation(each) && !given.contains(&each);
+  });
+}
+
 std::shared_ptr<const cuda::FixedMemory> fixed_memory_for(const CapturedLaunch& capture, Placing how) try {
   const auto device_range = [](const auto& each) {
     return cuda::DeviceRange{each.address, static_cast<std::size_t>(each.bytes)};
@@ -41,8 +57,7 @@ std::shared_ptr<const cuda::FixedMemory> fixed_memory_for(const CapturedLaunch& 
   return std::make_shared<cuda::FixedMemory>(
       mapped, how == Placing::alone ? transformed(capture.trimmed, device_range) : std::vector<cuda::DeviceRange>());
 } catch (const cuda::CudaError& error) {
-  // One piece of an allocation may be reached by an offset from another.
-  if (capture.trimmed.empty()) return nullptr;
+  if (!needs_its_addresses(capture)) return nullptr;
   if (error.code() != CUDA_ERROR_ALREADY_MAPPED) throw;
   throw AddressesTaken("the launch needs the addresses that it had in its program, and they were taken; run it again");
 }

@@ -1,5 +1,6 @@
 // A user's program. Its first argument picks what it launches, and its second is its exit code. It prints a sum of its
 // results.
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <numeric>
@@ -63,6 +64,12 @@ int main(int, char** argv) {
   } else if (scenario == "arena") {
     unsigned* arena = scattered(size_t{3} << 29, 100);
     far_apart<<<1, 256>>>(arena + (1 << 28), out, 100 << 20);
+  } else if (scenario == "launches") {
+    const auto start = std::chrono::steady_clock::now();
+    for (int i = 0; i < 200000; ++i) scatter<<<1, 256>>>(out, 100);
+    cudaDeviceSynchronize();
+    const std::chrono::duration<double, std::micro> time = std::chrono::steady_clock::now() - start;
+    std::fprintf(stderr, "pass %.2f us\n", time.count() / 200000);
   } else if (scenario == "waits") {
     int* flag = nullptr;
     cudaMallocHost(&flag, sizeof(int));
