@@ -136,6 +136,10 @@ class Collector {
   std::vector<Place> places_;
 };
 
+bool has_passes_to_take_off(const Span& span) {
+  return span.work.facts().warms_up || span.work.facts().phases.size() > 1;
+}
+
 bool hits_vary(const Span& span) { return l1_hits_vary(span.readings) || l2_hits_vary(span.readings); }
 
 // DRAM is read in bursts even while the SMs are idle: on Hopper, by up to 130 KiB in a millisecond. An empty kernel is
@@ -152,6 +156,19 @@ void keep_quietest(Group& hits, const std::string& dram_reads, std::size_t count
   for (const std::vector<double>& sectors = hits.at(dram_reads).whole; sectors.size() > count;) {
     const auto loudest = std::max_element(sectors.begin(), sectors.end()) - sectors.begin();
     for (auto& [name, series] : hits) series.whole.erase(series.whole.begin() + loudest);
+  }
+}
+
+// These counters have no background, and all but the hits of textures are the same in every launch.
+void ask_for_other_accesses(Collector& collector, CounterSource& source, const std::vector<Span>& all) {
+  std::map<std::pair<OtherAccesses, bool>, std::vector<Span>> kinds;
+  for (const Span& span : all) kinds[{span.work.facts().others, has_passes_to_take_off(span)}].push_back(span);
+  for (const auto& [kind, spans] : kinds) {
+    const auto& [others, needs_baseline] = kind;
+    std::vector<std::string> names = others.counter_names();
+    std::erase_if(names, [&](const std::string& name) { return !source.missing_counter(name).empty(); });
+    const std::size_t repeats = others.textures ? 3 : 1;
+    collector.ask(&Readings::others, names, spans, {repeats, needs_baseline ? repeats : 0});
   }
 }
 
@@ -177,13 +194,12 @@ void read_spans(CounterSource& source, const std::vector<Span>& all, const Progr
 
   const auto at_l1s_edge = spans_where(all, [](const Span& span) { return l1_hits_vary(span.readings); });
   collector.ask(&Readings::flow, {l2_sectors, l1_sectors, l1_hits}, at_l1s_edge, {5, 3});
+  ask_for_other_accesses(collector, source, all);
 
   // Further counters are given with their background, so they need a baseline only to subtract earlier passes.
   std::map<std::pair<std::vector<std::string>, bool>, std::vector<Span>> kinds;
-  for (const Span& span : all) {
-    const LaunchFacts& facts = span.work.facts();
-    kinds[{facts.further_counters, facts.warms_up || facts.phases.size() > 1}].push_back(span);
-  }
+  for (const Span& span : all)
+    kinds[{span.work.facts().further_counters, has_passes_to_take_off(span)}].push_back(span);
   for (const auto& [kind, spans] : kinds) {
     auto [names, needs_baseline] = kind;
     std::erase_if(names, std::not_fn(exists));

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/result/other_accesses.h"
 #include "core/target/cache_state.h"
 
 namespace cacheprobe::measuring {
@@ -34,7 +35,7 @@ struct PhaseFacts {
   std::optional<bool> prefetches = {};  // If it is not known, further counters are read to find out.
 };
 
-// All that measuring has to know of a launch. The defaults suit code that we know nothing about.
+// All that measuring has to know of a launch. The defaults suit code that we know nothing about, but for `others`.
 struct LaunchFacts {
   std::string kernel = {};                 // As a profiler names it.
   std::optional<std::size_t> number = {};  // Its place in the run, which names it to a watchdog or another process.
@@ -49,6 +50,7 @@ struct LaunchFacts {
   bool keeps_lines = false;      // It may leave evict-last or persisting lines in L2.
   bool changes_context = false;  // Its settings may change the background traffic, so it shares no counted baseline.
   bool uses_system_l2 = false;   // It reads the host's memory, on a chip whose L2 counts that apart.
+  OtherAccesses others = {};     // What it may do besides loads and stores. Nothing else is counted.
 };
 
 // Work on the GPU that can be measured. Both calls throw std::runtime_error on a failure.

@@ -2,11 +2,33 @@
 
 #include <span>
 
+#include "core/support/text.h"
 #include "measuring/counting.h"
 #include "measuring/timing.h"
 
 namespace cacheprobe::measuring {
 namespace {
+
+// A generated kernel reads index tables with `atom`, and its blocks wait for each other with it between phases.
+void withhold_mixed_atomics(Metrics& metrics, const LaunchFacts& facts, double table_sectors) {
+  const bool waits = facts.phases.size() > 1 && facts.blocks > 1;
+  if (!facts.others.atoms || (!waits && table_sectors == 0)) return;
+  for (const char* name : {"atomic_instructions", "atomic_sectors"}) {
+    metrics.values.erase(name);
+    metrics.absent[name] = formatted("the counters cannot tell its atomics from those that {}",
+                                     waits ? "make its blocks wait between phases" : "read its index table");
+  }
+}
+
+void explain_other_metrics(Metrics& metrics, const OtherAccesses& others) {
+  const std::vector<std::string> wanted = others.counter_names();
+  for (const OtherMetric& metric : other_metrics) {
+    const std::string reason = contains(wanted, metric.counter)
+                                   ? formatted("this chip has no counter {}", metric.counter)
+                                   : formatted("the kernel has no {}", metric.instruction);
+    metrics.merge({{}, {{metric.name, reason}}});
+  }
+}
 
 // `phases` are those that the readings cover: all of the launch's, or one.
 Metrics span_metrics(CounterSource& source, const Launchable& work, std::span<const PhaseFacts> phases,
@@ -28,6 +50,7 @@ Metrics span_metrics(CounterSource& source, const Launchable& work, std::span<co
       metrics.absent["l2_hit_rate"] = prefetch_hits_reason;
     }
   }
+  withhold_mixed_atomics(metrics, facts, circumstances.table_sectors);
   for (const std::string& name : facts.further_counters) {
     if (!readings.further.contains(name)) metrics.absent[name] = source.missing_counter(name);
   }
@@ -78,6 +101,7 @@ void count_launches(CounterSource& source, const std::vector<const Launchable*>&
 Metrics counted_metrics(CounterSource& source, const Launchable& work, const std::vector<Readings>& readings) {
   const std::vector<PhaseFacts>& phases = work.facts().phases;
   Metrics metrics = span_metrics(source, work, phases, readings.front());
+  explain_other_metrics(metrics, work.facts().others);
   if (phases.size() == 1) return metrics;
   for (std::size_t i = 0; i < phases.size(); ++i)
     metrics.merge(span_metrics(source, work, {&phases[i], 1}, readings.at(i + 1)).under(phases[i].name + "."));

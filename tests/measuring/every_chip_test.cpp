@@ -211,6 +211,13 @@ TEST_F(EveryChip, GivesEachMetricOrAReasonFromCountersThatItHas) {
 
     const UnlaunchedWork work(LaunchFacts{});
     EXPECT_FALSE(makes_prefetches(chip, work));
+    const Metrics others = metrics_on_chip(chip, {.others = OtherAccesses::all()});
+    for (const std::string& name : OtherAccesses::all().counter_names()) {
+      const bool may_lack = name.find("_tma_") != std::string::npos && chip.arch() < 90;
+      EXPECT_TRUE(chip.has(name) || may_lack) << name;
+    }
+    EXPECT_EQ(others.values.contains("bulk_read_bytes"), chip.has(counters::bulk_reads));
+    EXPECT_TRUE(others.values.contains("atomic_sectors") && others.values.contains("texture_sectors"));
     EXPECT_EQ(no_class_counters(chip).empty(), chip.arch() != 75);
     if (chip.arch() != 75) {
       EXPECT_EQ(count_by_class(chip, {{&work, 0}}, ignore_stage).size(), 1U);

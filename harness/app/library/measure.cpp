@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "app/library/buffer_counter.h"
+#include "core/result/metric_kinds.h"
 #include "core/support/text.h"
 #include "measuring/counting.h"
 #include "measuring/gpu_executor.h"
@@ -67,9 +68,10 @@ Metrics count_work(measuring::CounterSource& source, const CallersWork& work) {
 
   // A launch that failed counts nothing, and would pass any test of an upper bound.
   const auto is_nothing = [&](const char* name) {
-    return metrics.values.at(name).value <= 3 * metrics.values.at(name).uncertainty;
+    const Metric* count = metrics.find(name);
+    return count == nullptr || count->value <= 3 * count->uncertainty;
   };
-  if (is_nothing("load_instructions") && is_nothing("store_instructions") && is_nothing("l2_read_sectors")) {
+  if (is_nothing("l2_read_sectors") && std::ranges::all_of(access_counts, is_nothing)) {
     for (const auto& entry : std::exchange(metrics.values, {})) metrics.absent[entry.first] = "";
     for (auto& entry : metrics.absent) entry.second = "the work neither loaded nor stored; did its launch fail?";
   }
@@ -141,11 +143,12 @@ Measurement measure(const Callable& work, Cache cache, const Callable& restore,
   constexpr std::array states{CacheState::cold, CacheState::full, CacheState::dirty, CacheState::warm};
   CacheState state = states.at(static_cast<std::size_t>(cache));
   if (state == CacheState::cold && !gpu.target.can_empty_l2()) state = CacheState::full;
-  // The work is unknown, so it may keep lines and read pinned memory wherever the chip can.
+  // The work is unknown, so it may keep lines, read pinned memory and make any access wherever the chip can.
   const measuring::LaunchFacts facts{.cache = state,
                                      .further_counters = counters,
                                      .keeps_lines = gpu.target.arch >= 80,
-                                     .uses_system_l2 = has_system_l2(gpu.target.arch)};
+                                     .uses_system_l2 = has_system_l2(gpu.target.arch),
+                                     .others = OtherAccesses::all()};
   const Metrics metrics = count_undisturbed(gpu, CallersWork(facts, work, restore), buffers);
 
   Measurement measured;

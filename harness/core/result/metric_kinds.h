@@ -27,6 +27,12 @@ inline constexpr std::array metric_kinds{
     MetricKind{"requested_bytes", Unit::bytes, {}, "requested"},
     MetricKind{"l1_sectors", Unit::count, CountedAs::load, "L1 sectors"},
     MetricKind{"l1_hit_rate", Unit::rate, CountedAs::load, "L1 hit"},
+    MetricKind{"bulk_read_bytes", Unit::bytes, {}, "TMA read"},
+    MetricKind{"bulk_write_bytes", Unit::bytes, {}, "TMA write"},
+    MetricKind{"atomic_instructions", Unit::count, {}, "atomics"},
+    MetricKind{"atomic_sectors", Unit::count, {}, "atomic sectors"},
+    MetricKind{"texture_sectors", Unit::count, {}, "texture sectors"},
+    MetricKind{"texture_hit_rate", Unit::rate, {}, "texture hit"},
     MetricKind{"l2_read_sectors", Unit::count, CountedAs::load, "L2 sectors"},
     MetricKind{"l2_hit_rate", Unit::rate, CountedAs::load, "L2 hit"},
     MetricKind{"l2_miss_bytes", Unit::bytes, CountedAs::load, "L2 misses", true},
@@ -44,6 +50,10 @@ inline constexpr std::array metric_kinds{
     MetricKind{"latency_cycles", Unit::cycles, CountedAs::load, "cycles"},
     MetricKind{"sm_clock_mhz", Unit::megahertz, {}, "MHz"},
 };
+
+// A launch has touched global memory if one of these is above 0, and has only prefetched or done nothing if none is.
+inline constexpr std::array access_counts{"load_instructions", "store_instructions",  "bulk_read_bytes",
+                                          "bulk_write_bytes",  "atomic_instructions", "texture_sectors"};
 
 // Takes "l1_hit_rate", "a.l1_hit_rate" or "phase2.l1_hit_rate". Null for anything else, such as a further counter.
 [[nodiscard]] inline const MetricKind* find_metric(std::string_view name) {

@@ -71,6 +71,20 @@ Series l1_misses(const Group& group) {
   return combined(group.at(counters::l1_sectors), group.at(counters::l1_hits), std::minus<>());
 }
 
+// The sum of those that were read. None if none was.
+std::optional<Series> sum_of_series(const Group& group, std::initializer_list<const char*> names) {
+  std::optional<Series> sum;
+  for (const char* name : names) {
+    if (const Series* series = find_mapped(group, name)) sum = sum ? combined(*sum, *series, std::plus<>()) : *series;
+  }
+  return sum;
+}
+
+double total_count(const Group& group, std::initializer_list<const char*> names) {
+  const std::optional<Series> sum = sum_of_series(group, names);
+  return sum ? median(less_background(*sum)) : 0;
+}
+
 // L2's sectors have to come from other launches than its hits. Where L1's hits vary, as at its edge, that would give
 // rates far above 100%. There they are worked out from each launch's own L1 misses, at the measured number of L2
 // sectors for a miss.
@@ -82,6 +96,9 @@ DerivedSeries l2_sector_series(const Readings& readings) {
     const Series& sectors = readings.flow.at(counters::l2_sectors);
     const Series misses = l1_misses(readings.flow);
     per_miss = median(combined(sectors, misses, [](double s, double m) { return s / std::max(1.0, m); }).whole);
+    // The sectors of bulk copies and textures do not rise and fall with the misses of loads.
+    if (total_count(readings.others, {counters::bulk_reads, counters::texture_sectors}) > 0)
+      per_miss = std::min(per_miss, 1.0);
     rest = combined(sectors, misses, [&](double s, double m) { return s - per_miss * m; });
   }
   for (double& sample : own.whole) sample = std::round(per_miss * sample + median(rest.whole));
@@ -192,6 +209,27 @@ void add_dram(Metrics& metrics, const char* name, const Series* sectors) {
   }
 }
 
+void add_other_accesses(Metrics& metrics, const Group& others) {
+  const auto add = [&](const char* name, std::initializer_list<const char*> parts, double scale) {
+    if (const std::optional<Series> sum = sum_of_series(others, parts))
+      metrics.values[name] = count_metric(*sum, scale);
+  };
+  add("bulk_read_bytes", {counters::bulk_reads}, sector_bytes);
+  add("bulk_write_bytes", {counters::bulk_writes, counters::bulk_reductions}, sector_bytes);
+  add("atomic_instructions", {counters::atom_requests, counters::red_requests}, 1);
+  add("atomic_sectors", {counters::atom_sectors, counters::red_sectors}, 1);
+  add("texture_sectors", {counters::texture_sectors}, 1);
+  if (others.contains(counters::texture_hits) && others.contains(counters::texture_sectors)) {
+    add_rate(metrics, "texture_hit_rate", {others.at(counters::texture_hits)}, {others.at(counters::texture_sectors)},
+             "the texture unit");
+  }
+  if (metrics.values.at("l1_sectors").value > 0) return;
+  if (total_count(others, {counters::texture_sectors}) > 0)
+    metrics.absent["l1_hit_rate"] = "it reads through textures, which have texture_hit_rate";
+  if (total_count(others, {counters::bulk_reads}) > 0)
+    metrics.absent["l1_hit_rate"] = "it reads by bulk copies, which pass L1 by";
+}
+
 bool all_finite(const Series& series) {
   const auto finite = [](double sample) { return std::isfinite(sample); };
   return std::ranges::all_of(series.whole, finite) && std::ranges::all_of(series.baseline, finite);
@@ -215,7 +253,7 @@ bool l1_hits_vary(const Readings& readings) { return varies(l1_misses(readings.h
 bool l2_hits_vary(const Readings& readings) { return varies(l2_hits(readings.hits)); }
 
 Metrics counter_metrics(const Readings& readings, Circumstances circumstances) {
-  for (const Group* group : {&readings.hits, &readings.totals, &readings.flow, &readings.stores}) {
+  for (const Group* group : {&readings.hits, &readings.totals, &readings.flow, &readings.stores, &readings.others}) {
     for (const auto& [name, series] : *group) {
       if (!all_finite(series)) throw std::runtime_error(formatted("the profiler returned no number for {}", name));
     }
@@ -225,6 +263,10 @@ Metrics counter_metrics(const Readings& readings, Circumstances circumstances) {
   metrics.values["load_instructions"] = count_metric(readings.totals.at(counters::load_requests));
   metrics.values["l1_sectors"] = count_metric(hits.at(counters::l1_sectors));
   add_rate(metrics, "l1_hit_rate", {hits.at(counters::l1_hits)}, {hits.at(counters::l1_sectors)}, "L1");
+  add_other_accesses(metrics, readings.others);
+  // What DRAM supplies for atomics was fetched for no load, just like an index table.
+  circumstances.table_sectors +=
+      total_count(readings.others, {counters::atom_sectors, counters::red_sectors, counters::bulk_reductions});
   const DerivedSeries sectors = l2_sector_series(readings);
   Metric& l2_count = metrics.values["l2_read_sectors"] = count_metric(sectors.series);
   l2_count.uncertainty += sectors.error;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/result/metrics.h"
+#include "core/result/other_accesses.h"
 
 namespace cacheprobe::inline core {
 
@@ -42,7 +43,8 @@ struct Readings {
   Group totals;  // L2 sectors and load requests.
   Group flow;    // L2 sectors beside L1 sectors and hits. Only where L1's hits vary.
   Group stores;
-  Group further;  // Those that the config asks for in measure.counters.
+  Group further;      // Those that the config asks for in measure.counters.
+  Group others = {};  // Of the launch's OtherAccesses, as far as the chip has them.
 };
 
 // Whether identical launches gave counts so far apart that more of them are needed.

@@ -13,9 +13,13 @@ namespace cacheprobe::experiment {
 namespace {
 
 measuring::LaunchFacts kernel_facts(const KernelPoint& point, const Variant& code, measuring::LaunchFacts facts) {
-  const auto prefetches = [](const KernelAccess& access) { return access.listed.op == "prefetch"; };
+  const auto has = [&](const char* op) {
+    return std::ranges::any_of(point.source->accesses, [&](const auto& access) { return access.listed.op == op; });
+  };
   facts.kernel = code.entry;
-  facts.phases = {{.prefetches = std::ranges::any_of(point.source->accesses, prefetches)}};
+  facts.phases = {{.prefetches = has("prefetch")}};
+  facts.others = {.bulk_copies = has("bulk"), .atoms = has("atomic"), .textures = has("texture")};
+  if (!point.source->unseen.empty() || has("unknown")) facts.others = OtherAccesses::all();
   // Another variant may have left evict-last lines.
   facts.keeps_lines = point.source->arch >= 80;
   return facts;

@@ -159,7 +159,7 @@ std::vector<std::string> answer_sentences(const ExperimentResult& experiment) {
   const bool has_phases = std::ranges::any_of(
       points, [](const PointResult* point) { return point->metrics.find("phase2.requested_bytes") != nullptr; });
   if (!has_phases) {
-    names.insert(names.end(), {"l1_hit_rate", "l2_hit_rate", "latency_cycles"});
+    names.insert(names.end(), {"l1_hit_rate", "texture_hit_rate", "l2_hit_rate", "latency_cycles"});
     names.emplace_back(has_own_kernel(experiment) ? "time_us" : "bandwidth_gbs");
   }
   std::vector<std::string> sentences;

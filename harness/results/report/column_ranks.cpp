@@ -79,6 +79,9 @@ std::optional<int> own_rank(const ExperimentResult& experiment, const std::strin
   if (name.ends_with("_hit_rate")) return has_predictions ? rank::always : hit_rate_rank(experiment, name);
   if (name == "bandwidth_gbs") return has_predictions ? rank::explaining : rank::always;
   if (name == "latency_cycles") return rank::always;
+  // No other column shows that these accesses were made.
+  if (contains(std::array{"bulk_read_bytes", "bulk_write_bytes", "atomic_sectors", "texture_sectors"}, name))
+    return is_ever_positive(experiment, name) ? std::optional(rank::explaining) : std::nullopt;
   if (name == "time_us") return has_own_kernel(experiment) ? rank::always : rank::spare + 2;
   if (name == "load_transactions" || name == "load_sectors")
     return column_varies(experiment, name) || experiment.points.size() == 1 ? rank::asked : rank::spare;

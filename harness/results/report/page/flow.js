@@ -37,6 +37,13 @@ function flowBand({left, right, bytes, source, verb, writes, text}, most) {
   ];
 }
 
+// The bytes of loads, textures and bulk copies together.
+function readBySms(find) {
+  const loads = find('l1_sectors');
+  const others = 32 * (find('texture_sectors')?.value ?? 0) + (find('bulk_read_bytes')?.value ?? 0);
+  return loads && {value: 32 * loads.value + others, source: loads.source};
+}
+
 // Of one phase, or with '' of the whole launch.
 function flowPicture(point, phase) {
   const find = name => point.metrics[metricIn(phase, name)];
@@ -51,8 +58,8 @@ function flowPicture(point, phase) {
   // Only a GPU that has no caches for global memory counts its sectors by half-warps.
   const hasCaches = !find('load_sectors');
   const bands = [band(hasCaches ? 2 : 0, 3, 'read', find('dram_read_bytes'))];
-  if (hasCaches) bands.push(band(0, 1, 'loaded', find('l1_sectors'), 32));
-  if (hasCaches && (find('l2_read_sectors') || find('l1_sectors')?.value !== 0))
+  if (hasCaches) bands.push(band(0, 1, 'loaded', readBySms(find)));
+  if (hasCaches && (find('l2_read_sectors') || readBySms(find)?.value !== 0))
     bands.push(band(1, 2, 'read', find('l2_read_sectors'), 32));
 
   // L1 writes through, so every store reaches L2.
@@ -61,6 +68,8 @@ function flowPicture(point, phase) {
   if (stored) bands.push(storing);
   if (!stored && stores?.value > 0)
     bands.push({...storing, text: `${stores.text} warp instructions`, source: stores.source});
+  if (!stored && !(stores?.value > 0) && find('bulk_write_bytes')?.value > 0)
+    bands.push({...band(0, 2, 'stored', find('bulk_write_bytes')), writes: true});
   if (hasCaches && (stored || find('dram_write_bytes')?.value > 0))
     bands.push({...band(2, 3, 'written', find('dram_write_bytes')), writes: true});
 
