@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: tegra/build.sh BOARD [CMAKE_OPTION...]
-# Cross-compiles cacheprobe, bundles configs/jetson/ for the board, and leaves both in build/cacheprobe-BOARD.tar.gz.
+# Cross-compiles cacheprobe, bundles configs/jetson/ and the known answers of `selftest` for the board, and leaves all
+# three in build/cacheprobe-BOARD.tar.gz.
 # CACHEPROBE_CROSS_CXX names a compiler to use in place of zig, and CACHEPROBE_SYSROOT its sysroot.
 set -euo pipefail
 # shellcheck source=scripts/packages.sh
@@ -49,5 +50,6 @@ trap 'rm -rf "$stage"' EXIT
 mkdir "$stage/cacheprobe-$board"
 cp "$build/cacheprobe" "$root/LICENSE" "$stage/cacheprobe-$board/"
 (cd "$stage/cacheprobe-$board" && "$root/build/cacheprobe" bundle --target "$board" "$root"/configs/jetson/*.toml -o jetson >&2)
+(cd "$stage/cacheprobe-$board" && "$root/build/cacheprobe" bundle --target "$board" selftest -o selftest >/dev/null)
 tar -C "$stage" -czf "$root/build/cacheprobe-$board.tar.gz" "cacheprobe-$board"
 echo "$root/build/cacheprobe-$board.tar.gz"

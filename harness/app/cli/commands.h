@@ -18,6 +18,7 @@ using experiment::Config;
 [[nodiscard]] int capture_command(const Arguments& given);
 [[nodiscard]] int apply_command(const Arguments& given);
 [[nodiscard]] int characterize_command(const Arguments& given);
+[[nodiscard]] int selftest_command(const Arguments& given);
 [[nodiscard]] int verify_command(const Arguments& given);
 [[nodiscard]] int init_command(const Arguments& given);
 [[nodiscard]] int bundle_command(const Arguments& given);
@@ -47,6 +48,10 @@ constexpr auto spellings(Stage /*unused*/) { return std::array{"plan", "source",
 
 // The GPU that `dump` and `export` plan for: one like that of --arch, or else the local one.
 [[nodiscard]] Target planned_target(const Arguments& given);
+
+// The files of the shipped configs that `selftest` runs on this GPU. Throws InputError, and Unavailable if none came
+// with the program.
+[[nodiscard]] std::vector<std::string> shipped_known_answers(const Target& target);
 
 // The commands read their configs with these. Each applies --set, --target and --arch, and ends with
 // check_outputs_replaceable(). They throw InputError.

@@ -9,9 +9,11 @@
 #include "core/support/paths.h"
 #include "core/support/printable.h"
 #include "core/support/text.h"
+#include "core/target/catalogue.h"
 #include "experiment/streams/export/export.h"
 #include "run/bundle/make.h"
 #include "run/pipeline/planning.h"
+#include "run/selftest/known_answers.h"
 
 namespace cacheprobe::app {
 namespace {
@@ -55,13 +57,17 @@ int verify_command(const Arguments& given) {
 }
 
 int bundle_command(const Arguments& given) {
-  const run::BundleSources sources = run::read_bundle_sources(given.inputs, given.overrides, given.target);
+  // The name stands for the known answers, even where an earlier bundle of them has it.
+  const bool is_self_test = given.inputs == std::vector<std::string>{"selftest"} && !given.target.empty();
+  const run::BundleSources sources = run::read_bundle_sources(
+      is_self_test ? shipped_known_answers(load_target(given.target)) : given.inputs, given.overrides, given.target);
   check_outputs_replaceable(given, sources.configs);
   const run::MadeBundle made = run::make_bundle(sources, given.output, given.force, cuda::DiskCache::standard());
   for (const std::filesystem::path& copy : made.kept)
     print_message("a file that may have been edited in the bundle is kept as " + copy.string());
   const int code = deliver(made.audit, given);
-  print_message(formatted("wrote {}; on the board: cacheprobe run {}", given.output, shell_quoted(given.output)));
+  print_message(formatted("wrote {}; on the board: cacheprobe {} {}", given.output,
+                          run::are_known_answers(sources.configs) ? "selftest" : "run", shell_quoted(given.output)));
   if (std::ranges::any_of(sources.configs, [](const Config& config) { return config.kernel.has_value(); }))
     print_message("a kernel of your own is compiled on the board, which needs nvcc, ptxas and nvdisasm for that");
   return code;

@@ -8,9 +8,13 @@
 #include "core/support/process.h"
 #include "core/target/catalogue.h"
 #include "run/profilers/relaunch.h"
+#include "run/selftest/known_answers.h"
 
 namespace cacheprobe::app {
 namespace {
+
+// Where the shipped configs are, from an installed program and from one in a build folder.
+constexpr std::array shipped_folders{CACHEPROBE_DATA_FROM_PROGRAM "/configs", "../configs"};
 
 // `policies` and `configs/policies.toml` stand for the config that came with the program, where there is no such file.
 std::string shipped_or_own(const std::string& input) {
@@ -19,7 +23,7 @@ std::string shipped_or_own(const std::string& input) {
   if (fs::exists(status_of(input)) || input.starts_with('/') || (!has_folder && fs::path(input).has_extension()))
     return input;
   const fs::path name = fs::path(has_folder ? input.substr(input.find('/') + 1) : input).replace_extension(".toml");
-  for (const char* from_program : {CACHEPROBE_DATA_FROM_PROGRAM "/configs", "../configs"}) {
+  for (const char* from_program : shipped_folders) {
     const fs::path file = (own_program().parent_path() / from_program / name).lexically_normal();
     if (!fs::is_regular_file(status_of(file))) continue;
     print_message("using " + file.string());
@@ -29,6 +33,17 @@ std::string shipped_or_own(const std::string& input) {
 }
 
 }  // namespace
+
+std::vector<std::string> shipped_known_answers(const Target& target) {
+  for (const char* from_program : shipped_folders) {
+    const std::filesystem::path folder = (own_program().parent_path() / from_program).lexically_normal();
+    if (std::filesystem::exists(status_of(folder / run::known_answers_list)))
+      return run::known_answer_files(folder, target);
+  }
+  throw Unavailable(
+      "the known answers did not come with this copy of the program; for a board, make them on a PC with `cacheprobe "
+      "bundle selftest --target BOARD -o DIR`, and run `cacheprobe selftest DIR`");
+}
 
 std::vector<Config> with_overrides(std::vector<Config> configs, const Arguments& given) {
   for (Config& config : configs) {
@@ -64,7 +79,8 @@ int carry_out_command(Arguments given) {
   static const Commands others{{"import", import_command},     {"init", init_command},
                                {"report", report_command},     {"compare", compare_command},
                                {"doctor", doctor_command},     {"targets", targets_command},
-                               {"policies", policies_command}, {"characterize", characterize_command}};
+                               {"policies", policies_command}, {"characterize", characterize_command},
+                               {"selftest", selftest_command}};
   static const Commands of_programs{
       {"profile", profile_command}, {"tune", profile_command}, {"capture", capture_command}, {"apply", apply_command}};
   const bool reads_configs = of_configs.contains(given.command) && given.program.empty();

@@ -6,12 +6,15 @@
 #include "app/cli/outputs.h"
 #include "core/support/files.h"
 #include "core/support/number_text.h"
+#include "core/support/printable.h"
+#include "core/support/process.h"
 #include "core/support/text.h"
 #include "core/target/target_file.h"
 #include "run/bundle/jit_toolchain.h"
 #include "run/characterize/characterize.h"
 #include "run/pipeline/session.h"
 #include "run/profilers/relaunch.h"
+#include "run/selftest/known_answers.h"
 #include "run/tune/tune.h"
 
 namespace cacheprobe::app {
@@ -42,30 +45,69 @@ std::string characterize_text(const cuda::Gpu& gpu) {
          target_file_text(found.target);
 }
 
+// Also gives the options the bundle's kernels.
+std::vector<Config> open_bundle(const std::filesystem::path& folder, const Arguments& given, run::RunOptions& options) {
+  const run::Manifest manifest = run::load_manifest(folder);
+  std::vector<Config> configs = with_overrides(run::configs_of(manifest, folder), given);
+  options.is_bundle = true;
+  options.toolchain = std::make_shared<run::JitToolchain>(manifest, folder, options.device.value_or(0), options.cache);
+  return configs;
+}
+
+// Whether a profiler has started this copy of the program, only to make the launches that it is to count.
+bool is_relaunched() { return !environment_variable(run::launches_variable).empty(); }
+
+int run_or_relaunch(const std::vector<Config>& configs, const run::RunOptions& options, const Arguments& given) {
+  if (!is_relaunched()) return run_with_recovery(configs, options, given);
+  run::relaunch_configs(configs, options, read_file(environment_variable(run::launches_variable)));
+  return 0;
+}
+
+// The one that was named, or else the one that a board's archive has beside the program. Empty if there is neither.
+std::filesystem::path self_test_bundle(const Arguments& given) {
+  if (!given.inputs.empty()) return given.inputs.front();
+  const std::filesystem::path beside = own_program().parent_path() / "selftest";
+  std::error_code ignored;
+  return std::filesystem::exists(beside / run::manifest_name, ignored) ? beside : std::filesystem::path();
+}
+
 }  // namespace
 
 int run_command(const Arguments& given) {
   run::RunOptions options = run_options(given);
-  const std::string launches = environment_variable(run::launches_variable);
-  if (given.watch && launches.empty()) watch_configs(options, given);
+  if (given.watch && !is_relaunched()) watch_configs(options, given);
+  const bool is_bundle =
+      std::ranges::any_of(given.inputs, [](const std::string& path) { return std::filesystem::is_directory(path); });
+  if (is_bundle && given.inputs.size() > 1) throw InputError("a bundle runs by itself; put the other configs in it");
+  const std::vector<Config> configs =
+      is_bundle ? open_bundle(given.inputs.front(), given, options) : load_configs(given);
+  return run_or_relaunch(configs, options, given);
+}
+
+int selftest_command(const Arguments& given) {
+  run::RunOptions options = run_options(given);
+  options.backend = run::Backend::gpu;
+  const std::filesystem::path bundle = self_test_bundle(given);
   std::vector<Config> configs;
-  if (std::ranges::any_of(given.inputs, [](const std::string& path) { return std::filesystem::is_directory(path); })) {
-    if (given.inputs.size() > 1) throw InputError("a bundle runs by itself; put the other configs in it");
-    const std::filesystem::path folder = given.inputs.front();
-    const run::Manifest manifest = run::load_manifest(folder);
-    configs = with_overrides(run::configs_of(manifest, folder), given);
-    options.is_bundle = true;
-    options.toolchain =
-        std::make_shared<run::JitToolchain>(manifest, folder, options.device.value_or(0), options.cache);
-  } else {
-    configs = load_configs(given);
+  if (!bundle.empty()) {
+    if (std::filesystem::is_directory(bundle)) configs = open_bundle(bundle, given, options);
+    if (!run::are_known_answers(configs)) {
+      throw InputError(
+          {bundle.string()},
+          "this is no bundle of the known answers; `cacheprobe bundle selftest --target BOARD -o DIR` makes one");
+    }
   }
-  // A profiler has started this copy of the program, only to make the launches that it is to count.
-  if (!launches.empty()) {
-    run::relaunch_configs(configs, options, read_file(launches));
-    return 0;
-  }
-  return run_with_recovery(configs, options, given);
+  const cuda::GpuOrNone found = cuda::look_for_gpu(options.device.value_or(0));
+  if (!found.gpu) throw Unavailable("selftest measures the GPU at hand, and " + found.reason);
+  if (bundle.empty())
+    configs = with_overrides(transformed(shipped_known_answers(found.gpu->target), experiment::load_config), given);
+  options.self_test = run::describe_machine(*found.gpu);
+  const int code = run_or_relaunch(configs, options, given);
+  if (!given.json.empty() && given.json != "-")
+    print_message(formatted(
+        "wrote {}, with the results and this GPU's description; `cacheprobe report {} --verbose` shows each point",
+        given.json, shell_quoted(given.json)));
+  return code;
 }
 
 int tune_command(const Arguments& given) {

@@ -70,6 +70,12 @@ void add_init_options(CLI::App& init, Arguments& given) {
   init.preparse_callback([&given](std::size_t /*words*/) { given.output.clear(); });
 }
 
+void add_selftest_options(CLI::App& selftest, Arguments& given) {
+  selftest.add_option("bundle", given.inputs, "For a board, the folder from `bundle selftest`")->expected(0, 1);
+  add_output(selftest, "--json", given.json, "The file to write; cacheprobe-selftest.json by default");
+  selftest.preparse_callback([&given](std::size_t /*words*/) { given.json = "cacheprobe-selftest.json"; });
+}
+
 void define_commands(CLI::App& app, Arguments& given) {
   app.set_version_flag("--version", "cacheprobe " CACHEPROBE_VERSION);
   app.require_subcommand(0, 1);
@@ -108,9 +114,12 @@ void define_commands(CLI::App& app, Arguments& given) {
   CLI::App* importer = add_command("import", "Read the output of nvprof or Nsight Compute as a result", "file",
                                    "From nvprof --metrics or --events, or from ncu --csv", 1);
   CLI::App* bundle = add_command("bundle", "Compile configs ahead of time for a board, which runs the folder", "config",
-                                 "A TOML file, or a bundle's folder");
+                                 "A TOML file, a bundle's folder, or `selftest` for the known answers");
   CLI::App* dump = add_command("dump", "Print a config's plan, CUDA source, PTX or SASS", "config", "A TOML file");
   CLI::App* doctor = app.add_subcommand("doctor", "Say what works on this machine, and how to get the rest");
+  CLI::App* selftest =
+      app.add_subcommand("selftest", "Check the known answers on this GPU, and write one file of results");
+  add_selftest_options(*selftest, given);
   CLI::App* policies = app.add_subcommand("policies", "List the cache policies and their SASS");
   app.add_subcommand("targets", "List the GPUs that the model can predict");
   CLI::App* characterize = app.add_subcommand("characterize", "Measure this GPU's caches and write a target file");
@@ -122,21 +131,21 @@ void define_commands(CLI::App& app, Arguments& given) {
   for (CLI::App* command : {run, verify, tune, profile, bundle, dump, exporter})
     add_list(*command, "--set", given.overrides, "KEY=VALUES", "Set or sweep a key, as in a.size=1MiB,2MiB");
   for (CLI::App* command : {run, verify, tune, profile, bundle, importer, report}) add_formats(*command, given);
-  for (CLI::App* command : {run, verify, tune, profile, capture, apply, bundle, report})
+  for (CLI::App* command : {run, verify, tune, profile, capture, apply, bundle, report, selftest})
     command->add_flag("-v,--verbose", given.verbose, "Show every note, and the table of every function or point");
-  for (CLI::App* command : {run, tune, profile, doctor, characterize})
+  for (CLI::App* command : {run, tune, profile, doctor, characterize, selftest})
     command->add_option("--device", given.device, "The GPU's number; the first by default")
         ->type_name("N")
         ->check(CLI::Range(0, 1023));
   for (CLI::App* command : {dump, policies, exporter, init})
     command->add_option("--arch", given.arch, "An architecture, as in sm_80")->type_name("ARCH");
-  for (CLI::App* command : {run, tune, profile})
+  for (CLI::App* command : {run, tune, profile, selftest})
     add_choice<run::Counters>(
         *command, "--counters", given.counters,
         "auto reads the performance counters if you have permission, and otherwise times each load");
   for (CLI::App* command : {characterize, exporter})
     add_output(*command, "-o,--output", given.output, "The file to write; standard output by default");
-  for (CLI::App* command : {run, verify, tune, profile, bundle, importer, report, characterize, exporter})
+  for (CLI::App* command : {run, verify, tune, profile, bundle, importer, report, characterize, exporter, selftest})
     command->add_flag("--force", given.force, "Let an output replace a file of another kind, or one that was edited");
 
   add_choice<run::Backend>(*run, "--backend", given.backend, "auto measures if there is a GPU, and otherwise predicts");

@@ -3,6 +3,7 @@
 #include "core/result/metric_kinds.h"
 #include "core/support/number_text.h"
 #include "core/support/text.h"
+#include "measuring/bulk_reads.h"
 #include "measuring/gpu_windows.h"
 
 namespace cacheprobe::library {
@@ -90,6 +91,7 @@ void BufferCounter::count(measuring::CounterSource& source, const measuring::Lau
   if (!reason_.empty()) return;
   metrics_ = by_window(buffers_, all, samples);
   measuring::withhold_hits_of_prefetches(whole, metrics_);
+  measuring::allow_for_bulk_reads(whole, metrics_);
 } catch (const std::runtime_error& error) {
   reason_ = error.what();
 }

@@ -7,7 +7,16 @@ std::string counters_name(const Conditions& conditions) {
   return conditions.method == Method::counters ? "cupti" : (conditions.method == Method::latency ? "latency" : "none");
 }
 
+SelfTestVerdict self_test_verdict(const RunResult& run) {
+  if (run.count_points([](const PointResult& point) { return point.status >= Status::fail; }) > 0)
+    return SelfTestVerdict::fail;
+  const auto is_no_pass = [](const PointResult& point) { return point.status != Status::pass; };
+  const bool is_whole = run.conditions.method == Method::counters && run.count_points(is_no_pass) == 0;
+  return is_whole ? SelfTestVerdict::pass : SelfTestVerdict::incomplete;
+}
+
 int exit_code(const RunResult& run, bool strict) {
+  if (run.self_test && self_test_verdict(run) == SelfTestVerdict::incomplete) return 3;
   bool undecided = false;
   bool machine_lacks = false;
   bool expects_of_unsupported = false;

@@ -16,6 +16,7 @@
 #include "core/result/params.h"
 #include "core/result/parts.h"
 #include "core/result/program.h"
+#include "core/result/self_test.h"
 #include "core/result/source_excerpt.h"
 #include "core/result/tuning.h"
 #include "core/target/target.h"
@@ -144,6 +145,7 @@ struct RunResult {
   Cut cut = Cut::none;
   std::size_t kept_points = 0;  // How many were taken over from an earlier run.
   std::string tool_version = CACHEPROBE_VERSION;
+  std::optional<SelfTest> self_test = {};  // Set where the experiments are the known answers.
 
   [[nodiscard]] std::size_t count_points(const auto& holds) const {
     std::size_t count = 0;
@@ -153,8 +155,14 @@ struct RunResult {
   }
 };
 
+// A self-test is incomplete where nothing failed, but a point is no pass or the counters were not read.
+enum class SelfTestVerdict { pass, incomplete, fail };
+constexpr auto spellings(SelfTestVerdict /*unused*/) { return std::array{"pass", "incomplete", "fail"}; }
+
+[[nodiscard]] SelfTestVerdict self_test_verdict(const RunResult& run);
+
 // 0 if all held. 1 if something failed or could not be decided, and 3 if the machine lacks what would decide it. With
-// `strict`, whatever is not a pass did not hold.
+// `strict`, whatever is not a pass did not hold. A self-test that is incomplete has 3.
 [[nodiscard]] int exit_code(const RunResult& run, bool strict);
 
 }  // namespace cacheprobe::inline core

@@ -103,6 +103,8 @@ std::string json_report(const RunResult& run) {
             {"tool", {{"version", run.tool_version}, {"cuda", run.conditions.cuda_version}}},
             {"device", device_json(run.experiments.front().target, run.conditions.method, run.conditions.profiler)}};
   KeyWriter{root["device"]}.optional("reason", run.conditions.cause);
+  nullable_key(KeyWriter{root}, "selftest", run.self_test);
+  if (run.self_test) root["selftest"]["verdict"] = self_test_verdict(run);
   KeyWriter{root}.optional("program", run.program);
   KeyWriter{root}.optional("kernels", run.listings);
 

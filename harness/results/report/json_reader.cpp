@@ -148,6 +148,7 @@ RunResult stored_run(const std::string& text) {
   RunResult run{.conditions = stored_conditions(root.at("device")), .experiments = std::move(experiments)};
   run.tool_version = root.at("tool").value("version", "");
   run.conditions.cuda_version = root.at("tool").value("cuda", "");
+  nullable_key(StoredKeys{root}, "selftest", run.self_test);
   StoredKeys{root}.optional("program", run.program);
   StoredKeys{root}.optional("kernels", run.listings);
   for (std::size_t i = 0; i < run.experiments.size(); ++i) {

@@ -72,6 +72,12 @@ void json_keys(auto& json, MaybeConst<ProgramKernel> auto& kernel) {
   json.optional("note", kernel.note);
 }
 
+void json_keys(auto& json, MaybeConst<SelfTest> auto& test) {
+  json.required("driver", test.driver);
+  json.required("host", test.host);
+  json.required("target", test.target);
+}
+
 void json_keys(auto& json, MaybeConst<TunedCode> auto& code) {
   json.required("kernel", code.kernel);
   json.required("arch", code.arch);

@@ -76,12 +76,13 @@ std::string title_text(const RunResult& run, const ExperimentResult& experiment,
 std::string terminal_report(const RunResult& run, const Screen& screen) {
   std::string text = opening_text(run, screen);
   if (run.kind == ResultKind::code) return text + code_summary(run, screen);
+  if (run.self_test && !screen.verbose) return text + "\n" + self_test_text(run, screen);
   for (const ExperimentResult& experiment : run.experiments) {
     text += "\n" + title_text(run, experiment, screen) +
             experiment_text(experiment, run.kind == ResultKind::tuning, screen);
   }
   if (!run.program.empty()) text += "\nGPU time in the program:\n" + program_kernels_text(run.program, screen);
-  return text + "\n" + summary_text(run, screen);
+  return text + "\n" + (run.self_test ? self_test_text(run, screen) : summary_text(run, screen));
 }
 
 }  // namespace cacheprobe::results

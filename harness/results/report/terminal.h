@@ -19,6 +19,9 @@ namespace cacheprobe::results {
 // For a person. After the opening, each experiment has its answer and then its table.
 [[nodiscard]] std::string terminal_report(const RunResult& run, const Screen& screen);
 
+// For a self-test: a row for each known answer, what did not pass, and the verdict.
+[[nodiscard]] std::string self_test_text(const RunResult& run, const Screen& screen);
+
 // For the user's code: each function's name, what is wrong with it, and its table.
 [[nodiscard]] std::string code_report(const ExperimentResult& experiment, const Screen& screen);
 

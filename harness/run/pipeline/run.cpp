@@ -280,7 +280,7 @@ class Run {
 
   RunResult judged() {
     audited_.get();
-    RunResult result{.conditions = conditions_};
+    RunResult result{.conditions = conditions_, .self_test = options_.self_test};
     judge_plans(plans_, kernels_, evidence_, result);
     for (const RunPoint& each : points_) result.kept_points += each.evidence.kept != nullptr ? 1 : 0;
     return result;

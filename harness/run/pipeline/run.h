@@ -29,6 +29,7 @@ struct RunOptions {
   cuda::DiskCache cache = cuda::DiskCache::standard();
   std::shared_ptr<const Toolchain> toolchain;  // Null for NVRTC.
   bool is_bundle = false;
+  std::optional<SelfTest> self_test;  // It goes into the result.
   Progress progress = [](std::string_view, std::size_t, std::size_t) {};
 
   [[nodiscard]] bool tries_cupti() const { return counters == Counters::automatic || counters == Counters::cupti; }
