@@ -105,6 +105,18 @@ Metrics load_metrics_of(const Count& sectors, const std::optional<Count>& l1_mis
   return metrics;
 }
 
+// Of reads that L1 does not count, or of a sum that has some.
+Metrics l2_metrics_of(const Count& reads, const std::optional<Count>& misses, const std::string& otherwise) {
+  Metrics metrics = uncounted_load({}, reads.value == 0 ? "it made no request" : otherwise);
+  metrics.absent["l1_sectors"] = metrics.absent["l1_hit_rate"] = "a bulk copy passes L1 by";
+  Metrics found;
+  found.values["l2_read_sectors"] = counted(reads);
+  if (misses) found.values["l2_miss_bytes"] = counted(*misses, sector_bytes);
+  if (misses && reads.value > 0) found.values["l2_hit_rate"] = hit_rate(*misses, reads);
+  metrics.merge(found);
+  return metrics;
+}
+
 struct LoadCounts {
   Part l1_misses = {};
   Part fetched = {};               // From DRAM.
@@ -150,8 +162,8 @@ void hold_fetches_to_classes(const std::vector<CountedLoad>& loads, std::vector<
     for (std::size_t i = 0; i < loads.size(); ++i) {
       const L2Class own = own_class(loads[i]);
       if ((is_mixed && own != L2Class::tagged ? L2Class::untagged : own) != which) continue;
-      if (loads[i].l1_sectors > 0) members.push_back(&counts[i].fetched);
-      are_all = are_all && !loads[i].passes_l1_by;
+      if (loads[i].is_counted()) members.push_back(&counts[i].fetched);
+      are_all = are_all && (!loads[i].passes_l1_by || loads[i].takes_tag);
     }
     hold_to_whole(members, all_fetches(kernel, [&](const ClassSample& s) { return s.of(which).fetched(); }), are_all);
   }
@@ -160,6 +172,32 @@ void hold_fetches_to_classes(const std::vector<CountedLoad>& loads, std::vector<
 std::optional<Count> at_most(std::optional<Count> count, double most) {
   if (!count || count->value <= most) return count;
   return Count{most, std::max(count->error, count->value - most)};
+}
+
+constexpr const char* no_variant_reason =
+    "no variant of the kernel could be made in which L2 tells it from the other reads";
+
+// The kernel's reads at L2 that neither its loads nor its tagged bulk copies explain. Nothing else shows that a tag has
+// missed some, as a copy's sectors are not known beforehand. It is 0 where other reads could not be counted.
+double reads_that_no_tag_found(const std::vector<CountedLoad>& loads, const std::vector<LoadCounts>& counts,
+                               const ClassSamples& kernel) {
+  Count found = over_samples(kernel, &ClassSample::l1_misses);
+  for (std::size_t i = 0; i < loads.size(); ++i) {
+    if (!loads[i].passes_l1_by) continue;
+    const std::optional<Count>& own = counts[i].l1_misses.own;
+    if (!loads[i].takes_tag || !own) return 0;
+    found = {found.value + own->value, found.error + own->error};
+  }
+  const Count at_l2 = over_samples(
+      kernel, [](const ClassSample& s) { return s.of(L2Class::tagged).sectors + s.of(L2Class::untagged).sectors; });
+  return std::max(0.0, disagreement(at_l2, found));
+}
+
+Metrics bulk_copy_metrics(const LoadCounts& counts, double unfound) {
+  if (!counts.l1_misses.own) return uncounted_load({}, no_variant_reason);
+  const Count reads{counts.l1_misses.own->value, counts.l1_misses.own->error + unfound};
+  if (unfound > reads.value) return uncounted_load({}, "L2 has more reads that no tag found than it has of this copy");
+  return l2_metrics_of(reads, at_most(counts.l2_misses(reads.value), reads.value), no_variant_reason);
 }
 
 }  // namespace
@@ -171,7 +209,7 @@ std::vector<Metrics> by_load(const std::vector<CountedLoad>& loads, const std::v
   Count sectors;
   for (std::size_t i = 0; i < loads.size(); ++i) {
     sectors.value += loads[i].l1_sectors;
-    if (loads[i].l1_sectors == 0) continue;
+    if (!loads[i].is_counted()) continue;
     counts[i] =
         load_counts(counted_class(loads[i]), kernel, samples.at(place_of_tagging(tagging_for_l1(i, loads), taggings)),
                     samples.at(place_of_tagging(tagging_for_l2(i, loads), taggings)));
@@ -187,11 +225,14 @@ std::vector<Metrics> by_load(const std::vector<CountedLoad>& loads, const std::v
   const double unlisted = std::abs(disagreement(sectors, over_samples(kernel, &ClassSample::l1_sectors)));
   std::vector<Metrics> results;
   for (std::size_t i = 0; i < loads.size(); ++i) {
+    if (loads[i].takes_tag) {
+      results.push_back(bulk_copy_metrics(counts[i], reads_that_no_tag_found(loads, counts, kernel)));
+      continue;
+    }
     const Count own_sectors{loads[i].l1_sectors, std::min(loads[i].l1_sectors, unlisted)};
     const std::optional<Count> in_l1 = at_most(counts[i].l1_misses.own, own_sectors.value);
     const std::optional<Count> in_l2 = in_l1 ? at_most(counts[i].l2_misses(in_l1->value), in_l1->value) : std::nullopt;
-    results.push_back(load_metrics_of(
-        own_sectors, in_l1, in_l2, "no variant of the kernel could be made in which L2 tells it from the other reads"));
+    results.push_back(load_metrics_of(own_sectors, in_l1, in_l2, no_variant_reason));
   }
   return results;
 }
@@ -209,7 +250,7 @@ void refine_l2_hit_rate(Metrics& whole, const std::string& prefix, const Metrics
   const Metric* missed = sum.find("l2_miss_bytes");
   const Metric* asked = sum.find("l2_read_sectors");
   if (rate == whole.values.end() || sectors == nullptr || missed == nullptr) return;
-  // More sectors than the loads ask for are a bulk copy's, a texture's or those that L2::256B adds.
+  // More sectors than the loads ask for are an untagged bulk copy's, a texture's or those that L2::256B adds.
   if (sectors->value > (1 + noise_share) * asked->value + asked->uncertainty) return;
   const Metric refined = hit_rate({missed->value / sector_bytes, missed->uncertainty / sector_bytes},
                                   {sectors->value, sectors->uncertainty});
@@ -236,7 +277,9 @@ Metrics sum_of_loads(const std::vector<const Metrics*>& loads) {
   };
   const std::optional<Count> l2_misses = total("l2_miss_bytes", sector_bytes);
   const std::optional<Count> l1_misses = total("l2_read_sectors", 1);
+  const std::string why_no_l2 = reason;
   const std::optional<Count> sectors = total("l1_sectors", 1);
+  if (!sectors && l1_misses) return l2_metrics_of(*l1_misses, l2_misses, why_no_l2);
   return sectors ? load_metrics_of(*sectors, l1_misses, l2_misses, reason) : uncounted_load({}, reason);
 }
 

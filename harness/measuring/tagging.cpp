@@ -77,7 +77,7 @@ std::size_t place_of_tagging(const Tagging& tagging, const std::vector<Tagging>&
 std::vector<Tagging> taggings_for(const std::vector<CountedLoad>& loads) {
   std::vector<Tagging> all{Tagging(loads.size())};
   for (std::size_t i = 0; i < loads.size(); ++i) {
-    if (loads[i].l1_sectors == 0) continue;
+    if (!loads[i].is_counted()) continue;
     for (const Tagging& tagging : {tagging_for_l1(i, loads), tagging_for_l2(i, loads)}) {
       if (place_of_tagging(tagging, all) == all.size()) all.push_back(tagging);
     }

@@ -13,7 +13,10 @@ struct CountedLoad {
   Policy policy;                   // With the priority of its cache hint, if it has one.
   bool has_mixed_classes = false;  // Its hint is not known, or it is for a fraction, or a window covers it.
   double l1_sectors = 0;
-  bool passes_l1_by = false;  // As a bulk copy does. It has no sectors, and only shares a class with the others.
+  bool passes_l1_by = false;  // As a bulk copy does. It has no sectors, and shares a class with the others.
+  bool takes_tag = false;     // It passes L1 by, and yet is counted: its tagged reads at L2 are all that it asks for.
+
+  [[nodiscard]] bool is_counted() const { return l1_sectors > 0 || takes_tag; }
 };
 
 // The policy that each load has in a variant; none where it keeps its own. A new one is for all of its accesses.

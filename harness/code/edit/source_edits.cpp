@@ -6,6 +6,7 @@
 #include "code/edit/matching.h"
 #include "code/edit/optimizations.h"
 #include "code/edit/rewriting.h"
+#include "code/ptx/bulk_copies.h"
 #include "core/support/files.h"
 #include "core/support/text.h"
 
@@ -28,6 +29,7 @@ class FileEditor {
   bool edit(const WantedHint& hint) {
     if (is_ptx_) return edit_ptx_line(hint);
     const AccessInSource access = find_in_source(tokens_, hint);
+    if (hint.is_bulk) return edit_bulk_copy(access.statements, hint);
     if (access.expressions.empty()) return edit_asm_string(access.statements, hint);
     const auto is_free = [&](const AccessExpression& one) {
       const ExpressionEdit* other = find_mapped(changes_.expressions, one.range);
@@ -95,12 +97,38 @@ class FileEditor {
     return true;
   }
 
+  // Its instruction is long, so the asm statement often has it in several literals.
+  bool edit_bulk_copy(TokenRange range, const WantedHint& hint) {
+    std::map<std::size_t, std::string> found;
+    int statements = 0;
+    for (std::size_t open = range.first; open < range.end; ++open) {
+      if (!tokens_.is(open, "(") || !tokens_.is(open - 1, "asm __asm__ volatile __volatile__")) continue;
+      std::vector<std::string> pieces;
+      for (std::size_t i = open + 1; tokens_[i].text.starts_with('"'); ++i)
+        pieces.emplace_back(tokens_[i].text.substr(1, tokens_[i].text.size() - 2));
+      const std::vector<std::string> changed = with_bulk_hint(pieces, hint.access.policy, "policy");
+      statements += changed.empty() ? 0 : 1;
+      for (std::size_t i = 0; i < changed.size(); ++i) found[open + 1 + i] = formatted(R"("{}")", changed[i]);
+    }
+    if (statements != 1) return false;
+    // Another access of the same statement, as in a helper, may want another hint.
+    const auto clashes = [&](const auto& literal) {
+      return changes_.strings.contains(literal.first) && changes_.strings.at(literal.first) != literal.second;
+    };
+    if (std::ranges::any_of(found, clashes)) return false;
+    changes_.strings.insert(found.begin(), found.end());
+    for (const auto& literal : found) note(tokens_[literal.first].line, hint);
+    return true;
+  }
+
   bool edit_ptx_line(const WantedHint& hint) {
     std::size_t start = 0;
     for (std::size_t line = 1; line < hint.line && start < text_.size(); ++line)
       start = std::min(text_.find('\n', start), text_.size() - 1) + 1;
     const std::size_t length = std::min(text_.find('\n', start), text_.size()) - start;
-    const std::string line = ptx_with_policy(std::string_view(text_).substr(start, length), hint.access);
+    const std::string old = text_.substr(start, length);
+    const std::string line = hint.is_bulk ? joined(with_bulk_hint({old}, hint.access.policy, "policy"), "")
+                                          : ptx_with_policy(old, hint.access);
     if (line.empty() || hint.line == 0) return false;
     text_.replace(start, length, line);
     note(hint.line, hint);
@@ -115,9 +143,17 @@ class FileEditor {
   std::vector<std::pair<const WantedHint*, AccessExpression>> edited_loads_;
 };
 
+std::string bulk_advice(const Policy& policy, const std::string& pointer) {
+  const std::string what = "the bulk copy" + (pointer.empty() ? "" : " of " + pointer);
+  const std::string create = bulk_createpolicy(policy, "policy");
+  if (create.empty()) return formatted("take .L2::cache_hint and its operand off {}", what);
+  return formatted("give {} .L2::cache_hint, with the last operand that this makes: {}", what, create);
+}
+
 std::string advice_for(const WantedHint& hint, bool is_ptx, HintFunctions& functions) {
   const Access& access = hint.access;
   const std::string pointer = hint.pointer.empty() && hint.argument ? formatted("arg{}", *hint.argument) : hint.pointer;
+  if (hint.is_bulk) return bulk_advice(access.policy, pointer);
   const std::string what = formatted("the {}{}{}", access.does().name, pointer.empty() ? "" : " of ", pointer);
   if (is_ptx || (access.op != Op::load && access.op != Op::store)) {
     const std::string create = ptx_createpolicy(access, "policy");

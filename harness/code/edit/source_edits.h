@@ -27,6 +27,7 @@ struct WantedHint {
   // What the argument points to, as in the kernel's signature: "float4". With it, a template's `T*` gets an intrinsic.
   std::string element_type = {};
   bool is_in_source = true;  // False with no line table: its place is then in code that a compiler made.
+  bool is_bulk = false;      // It is a bulk copy or a bulk prefetch, and `access` has only its policy.
 };
 
 struct SourceEdits {

@@ -1,6 +1,7 @@
 #include "code/ptx/module.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "core/support/decimal.h"
 #include "core/support/text.h"
@@ -34,6 +35,14 @@ std::optional<long long> ptx_integer(std::string_view text) {
   const bool is_octal = text.starts_with('0') || text.starts_with("-0");  // Unless it goes on with an x.
   const std::optional<long long> number = leading_integer<long long>(text, is_octal ? 8 : 10);
   return number ? std::optional(*number % (1LL << 40U)) : std::nullopt;
+}
+
+const PtxInstruction& instruction_of(const PtxModule& module, InstructionId id) {
+  for (const auto& [name, function] : module.functions) {
+    const auto found = std::ranges::lower_bound(function.code, id, {}, &PtxInstruction::id);
+    if (found != function.code.end() && found->id == id) return *found;
+  }
+  throw std::out_of_range(formatted("the module has no instruction {}", id));
 }
 
 SourceLine written_line(const PtxModule& module, InstructionId id) {

@@ -62,6 +62,9 @@ struct PtxModule {
 // not check the PTX.
 [[nodiscard]] PtxModule parse_ptx(std::string text, const std::string& origin);
 
+// Throws std::out_of_range if the module has no such instruction.
+[[nodiscard]] const PtxInstruction& instruction_of(const PtxModule& module, InstructionId id);
+
 // The line of source that an instruction was written on, be that in a helper.
 [[nodiscard]] SourceLine written_line(const PtxModule& module, InstructionId id);
 

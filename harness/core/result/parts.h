@@ -31,15 +31,18 @@ struct ArgumentRef {
 // The file of an access that has no source line. Its line is then the address of its first instruction in the kernel.
 inline constexpr const char* sass_file = "(SASS)";
 
+// Among the accesses of a kernel, "bulk" is a bulk copy that reads, and this is one that writes.
+inline constexpr const char* bulk_store_op = "bulk.store";
+
 // What a user would edit: the loads, or the stores, of one source line through one argument. A stream is one too.
 struct AccessResult {
-  std::string op;  // One of access_ops.
+  std::string op;  // One of access_ops, or bulk_store_op.
   ArgumentRef argument = {};
   std::string file = {};  // Empty for a stream.
   std::size_t line = 0;
   std::string policy = {};  // The one that it ran under.
   // l1_sectors and, for a load, l1_hit_rate, l2_read_sectors, l2_hit_rate and l2_miss_bytes. Its l2_read_sectors are
-  // its misses in L1.
+  // its misses in L1. A bulk copy that reads has the last three.
   Metrics metrics = {};
 
   // "gather.cu:13", or "0x01a0" in the SASS. It is empty for a stream.

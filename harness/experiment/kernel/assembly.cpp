@@ -18,7 +18,7 @@ Sites sites_of(const KernelAccess& access, const AssembledKernel& kernel) {
   Sites sites;
   for (const code::InstructionId id : access.ids) {
     for (auto [site, end] = kernel.sites.equal_range(id); site != end; ++site) {
-      if (site->second.audit.facts->op == access.listed.op) sites.push_back(&site->second);
+      if (site->second.audit.facts->op == access.audited_op()) sites.push_back(&site->second);
     }
   }
   return sites;
@@ -34,7 +34,8 @@ std::string distinct_in(const Sites& sites, const auto& text_of) {
 
 AccessAudit audit_row(const KernelAccess& access, const Sites& sites) {
   const AccessResult& listed = access.listed;
-  AccessAudit row{.ptx = "", .verdict = Verdict::ok, .facts = AccessFacts{.op = listed.op, .space = "global"}};
+  AccessAudit row{
+      .ptx = "", .verdict = Verdict::ok, .facts = AccessFacts{.op = access.audited_op(), .space = "global"}};
   if (!sites.empty()) row = sites.front()->audit;
   row.sass = distinct_in(sites, [](const code::MachineAccess& site) { return site.audit.sass; });
   row.hint = distinct_in(sites, [](const code::MachineAccess& site) { return site.audit.hint; });
@@ -134,7 +135,7 @@ Variant audited_variant(const KernelSource& source, const Policies& policies, co
     if (policies.at(i)) {
       Access wanted = access.own.value();
       wanted.policy = *policies[i];
-      row.ptx = ptx_instruction(wanted);
+      if (!access.is_bulk) row.ptx = ptx_instruction(wanted);
       blame(Verdict::modifier_lost, lost_policy(wanted, sites, source.arch));
     } else if (source.unchanged.cubin) {
       const AccessAudit& before = source.unchanged.audit.accesses.at(i);

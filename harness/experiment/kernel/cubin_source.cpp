@@ -6,6 +6,7 @@
 #include "core/support/names.h"
 #include "core/support/text.h"
 #include "core/target/target.h"
+#include "experiment/kernel/bulk_access.h"
 #include "experiment/kernel/cubin_variants.h"
 #include "experiment/kernel/parameter_uses.h"
 
@@ -39,6 +40,7 @@ Policy policy_in_sass(const code::MachineAccess& site) {
 
 void read_own_policy(KernelAccess& access, const code::MachineAccess& site) {
   const AccessFacts& facts = *site.audit.facts;
+  if (is_bulk(site)) return describe_bulk_access(access, site, nullptr);
   const std::optional<Op> op = named<Op>(facts.op);
   access.listed.policy = op ? "unknown" : "default";
   if (!op || site.policies == nullptr) return;
@@ -68,12 +70,12 @@ std::vector<KernelAccess> accesses_in_cubin(const code::KernelCubin& cubin) {
     const code::SourceLine& place = cubin.function.places.at(cubin.function.code[site.index].place);
     const bool has_line = place.line > 0;
     const std::string key =
-        formatted("{} {} {} {} {} {} {} {}", facts.op, facts.argument, site.form.text(), site.audit.hint,
+        formatted("{} {} {} {} {} {} {} {}", listed_op(site), facts.argument, site.form.text(), site.audit.hint,
                   site.audit.sass.find("MMIO") != std::string::npos, has_line,
                   has_line ? place.line : end_of_loop_round(cubin.function.flow, site.index), place.file);
     const auto [found, is_new] = known.emplace(key, accesses.size());
     if (is_new) {
-      accesses.push_back({.listed = {.op = facts.op,
+      accesses.push_back({.listed = {.op = listed_op(site),
                                      .argument = argument_named(facts.argument, cubin.parameters),
                                      .file = has_line ? place.file : sass_file,
                                      .line = has_line ? place.line : site.index * code::instruction_bytes},

@@ -27,6 +27,22 @@ bool is_editable(const KernelSource& source) {
   return source.ptx.is_generated || !(source.ptx.module.text.empty() || code::is_loaded_ptx(source.ptx.module.text));
 }
 
+// A bulk copy is inline PTX, most often in a helper. That is the place to edit if it is in the same file, and if no
+// other access comes from it.
+std::size_t line_of_bulk_copy(const KernelSource& source, const KernelAccess& access) {
+  const code::SourceLine written = code::written_line(source.ptx.module, access.ids.front());
+  const auto comes_from_there = [&](code::InstructionId id) {
+    const code::SourceLine place = code::written_line(source.ptx.module, id);
+    return place.line == written.line && place.file == written.file;
+  };
+  const auto shares_it = [&](const KernelAccess& other) {
+    return &other != &access && other.is_bulk && std::ranges::any_of(other.ids, comes_from_there);
+  };
+  const bool is_alone =
+      std::ranges::all_of(access.ids, comes_from_there) && std::ranges::none_of(source.accesses, shares_it);
+  return written.file == access.listed.file && is_alone ? written.line : access.listed.line;
+}
+
 code::WantedHint wanted_hint(const KernelPoint& point, std::size_t index, const Policy& policy) {
   const KernelSource& source = *point.source;
   const KernelAccess& access = source.accesses[index];
@@ -41,6 +57,8 @@ code::WantedHint wanted_hint(const KernelPoint& point, std::size_t index, const 
                         .buffer_is_written = point.may_be_written(access),
                         .argument = argument.index};
   hint.access.policy = policy;
+  hint.is_bulk = access.is_bulk;
+  if (access.is_bulk) hint.line = line_of_bulk_copy(source, access);
   hint.is_in_source = is_editable(source) || (hint.line > 0 && hint.file != source.ptx.file && hint.file != sass_file);
   if (hint.pointer.empty() && argument.offset) hint.pointer = argument.id();
   if (argument.index && !argument.offset) hint.element_type = pointee_name(source.parameters.at(*argument.index).type);
@@ -81,7 +99,8 @@ std::string missed_policy(const KernelPoint& point, const Policies& policies, co
     Access wanted = access.own.value();
     wanted.policy = *policies[i];
     const auto has_it = [&](const KernelAccess& other) {
-      if (!other.own || other.own->op != wanted.op || other.listed.argument.id() != access.listed.argument.id())
+      if (!other.own || other.listed.op != access.listed.op ||
+          other.listed.argument.id() != access.listed.argument.id())
         return false;
       const SassForm got = sass_form(*other.own, arch);
       return got.modifiers == sass_form(wanted, arch).modifiers && got.hint == hint_of(wanted);

@@ -14,7 +14,7 @@ namespace {
 
 measuring::LaunchFacts kernel_facts(const KernelPoint& point, const Variant& code, measuring::LaunchFacts facts) {
   const auto has = [&](const char* op) {
-    return std::ranges::any_of(point.source->accesses, [&](const auto& access) { return access.listed.op == op; });
+    return std::ranges::any_of(point.source->accesses, [&](const auto& access) { return access.audited_op() == op; });
   };
   facts.kernel = code.entry;
   facts.phases = {{.prefetches = has("prefetch")}};

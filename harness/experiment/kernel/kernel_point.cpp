@@ -18,6 +18,15 @@ std::vector<Slot> slots_that_stay(const KernelAccess& access, const Policy& type
   return slots;
 }
 
+std::optional<Policy> bulk_policy_for(const KernelAccess& access, const Policy& typed) {
+  if (typed.modifiers.size() > 1 || typed.in(Slot::l2_priority) == nullptr) {
+    throw InputError(formatted("{} cannot be `{}`: a bulk copy takes an L2 priority alone, such as L2::evict_first",
+                               access.listed.label(), typed.name()));
+  }
+  const bool is_its_own = typed.modifiers == access.own.value().policy.modifiers && !access.has_mixed_hint;
+  return is_its_own ? std::nullopt : std::optional(Policy{typed.modifiers});
+}
+
 }  // namespace
 
 AccessResult KernelPoint::listed(std::size_t access) const {
@@ -49,7 +58,7 @@ std::vector<std::size_t> picked_accesses(const AccessEntry& entry, const KernelP
                                argument.name.starts_with('&') ? argument.name.substr(1) : ""};
     const std::array lines{std::string(), std::to_string(listed.line), listed.place()};
     // With no op, it is about those that take a policy.
-    const bool has_op = entry.op.empty() ? access.own.has_value() : entry.op == listed.op;
+    const bool has_op = entry.op.empty() ? access.own.has_value() : entry.op == access.audited_op();
     const auto is_its_struct = [&](const ArgumentRef& whole) {
       return !whole.offset && whole.index == argument.index &&
              contains(std::array{whole.id(), whole.name}, entry.argument);
@@ -60,6 +69,9 @@ std::vector<std::size_t> picked_accesses(const AccessEntry& entry, const KernelP
     all += formatted("\n  {}{}", listed.label(),
                      argument.index && !argument.name.empty() ? " (" + argument.id() + ")" : "");
   }
+  // A bulk copy takes few of the policies of a load, so beside one it has to be asked for.
+  const auto is_bulk = [&](std::size_t i) { return point.source->accesses[i].is_bulk; };
+  if (entry.op.empty() && !std::ranges::all_of(picked, is_bulk)) std::erase_if(picked, is_bulk);
   if (!picked.empty()) return picked;
   throw InputError(entry.where, formatted("this [[access]] picks nothing; {} has{}", point.source->signature,
                                           all.empty() ? " no access to global memory" : ":" + all));
@@ -71,10 +83,11 @@ void check_name_of_access(const AccessEntry& entry, const KernelPoint& point) {
   for (const BufferArgument& buffer : point.arguments.buffers) {
     if (entry.name != buffer.argument.label() && entry.name != buffer.argument.id()) continue;
     // A metric is that of the loads, unless there are none.
-    const bool picks_loads = std::ranges::any_of(picked, [&](std::size_t i) { return all[i].loads(); });
+    const auto reads = [&](std::size_t i) { return all[i].loads() || all[i].reads_in_bulk(); };
+    const bool picks_loads = std::ranges::any_of(picked, reads);
     for (std::size_t i = 0; i < all.size(); ++i) {
       const bool is_through_it = all[i].listed.argument.id() == buffer.argument.id();
-      if (is_through_it == contains(picked, i) || (picks_loads && !all[i].loads())) continue;
+      if (is_through_it == contains(picked, i) || (picks_loads && !reads(i))) continue;
       throw InputError(entry.where, formatted("`{0}` is an argument, and this [[access]] differs from it in {1}, so "
                                               "`{0}.l1_sectors` would mean two things; give it another name",
                                               entry.name, point.listed(i).label()));
@@ -85,8 +98,12 @@ void check_name_of_access(const AccessEntry& entry, const KernelPoint& point) {
 std::optional<Policy> policy_for(const KernelAccess& access, const Policy& typed) {
   if (typed.modifiers.empty()) return std::nullopt;
   const std::string label = access.listed.label();
+  if (!access.own && access.is_bulk && access.is_in_cubin)
+    throw InputError(formatted("{} cannot be given a policy in a cubin; give the kernel's .cu or .ptx", label));
   if (!access.own)
-    throw InputError(formatted("{} cannot be given a policy; only loads, stores and cp.async can", label));
+    throw InputError(formatted(
+        "{} cannot be given a policy; only loads, stores and cp.async can, and bulk copies that do not reduce", label));
+  if (access.is_bulk) return bulk_policy_for(access, typed);
   Access wanted = *access.own;
   wanted.policy = typed;
   const Policy& own = access.own->policy;

@@ -9,6 +9,7 @@
 #include "cuda/assemble.h"
 #include "cuda/cubin.h"
 #include "experiment/kernel/assembly.h"
+#include "experiment/kernel/bulk_access.h"
 #include "experiment/kernel/cubin_source.h"
 #include "experiment/kernel/parameter_uses.h"
 
@@ -60,7 +61,12 @@ class AccessLister {
       // An instruction with no site may have become a part of a wider one, which needs the same policy on all.
       if (site == nullptr && (ptx == nullptr || ptx->access.addressing != Addressing::global)) continue;
       const bool sass_tells = site != nullptr && !site->audit.facts->argument.empty();
-      add(instruction, ptx, site, sass_tells ? site->audit.facts->argument : bases[instruction.id].argument);
+      const std::string base = sass_tells ? site->audit.facts->argument : bases[instruction.id].argument;
+      if (const auto copy = code::bulk_copy(instruction, function); copy && site != nullptr) {
+        add_bulk(instruction, *copy, *site, copy->has_tensor_map ? copy->map : base);
+      } else {
+        add(instruction, ptx, site, base);
+      }
     }
   }
 
@@ -75,26 +81,37 @@ class AccessLister {
   }
 
  private:
-  void add(const code::PtxInstruction& instruction, const code::PtxAccess* ptx, const code::MachineAccess* site,
-           const std::string& base) {
+  // Adds the instruction to its access. `loop_end` stands for its line where there is no line table.
+  KernelAccess& join(const code::PtxInstruction& instruction, const std::string& op, const std::string& base,
+                     std::size_t loop_end, const std::string& hints) {
     const code::SourceLine& place = instruction.place;
-    const std::string op = ptx != nullptr ? name_of(ptx->access.op) : site->audit.facts->op;
     const bool has_line_table = source_.ptx.is_generated || place.file != source_.ptx.file;
-    const std::size_t line_or_loop = has_line_table ? place.line : (ptx != nullptr ? ptx->loop_end : 0);
-    // Only the SASS tells what a hint is. An instruction that has none of its own was merged into a neighbour.
-    if (site != nullptr) last_hint_ = site->audit.hint;
-    const std::string hints = ptx == nullptr ? ""
-                                             : formatted("{} {} {}", ptx->access.policy.name(), ptx->ordering,
-                                                         ptx->cache_hint.empty() ? "" : last_hint_);
-    const auto [known, is_new] =
-        places_.emplace(std::tuple(op, base, place.file, line_or_loop, hints), accesses_.size());
+    const auto [known, is_new] = places_.emplace(
+        std::tuple(op, base, place.file, has_line_table ? place.line : loop_end, hints), accesses_.size());
     if (is_new)
       accesses_.push_back({.listed = {.op = op,
                                       .argument = argument_named(base, source_.parameters),
                                       .file = place.file,
                                       .line = place.line}});
-    KernelAccess& access = accesses_[known->second];
-    access.ids.push_back(instruction.id);
+    accesses_[known->second].ids.push_back(instruction.id);
+    return accesses_[known->second];
+  }
+
+  void add_bulk(const code::PtxInstruction& instruction, const code::BulkCopy& copy, const code::MachineAccess& site,
+                const std::string& base) {
+    const std::string hints = formatted("bulk {} {} {}", site.audit.hint, copy.takes_hint, copy.has_idle_hint);
+    describe_bulk_access(join(instruction, listed_op(site), base, instruction.id, hints), site, &copy);
+  }
+
+  void add(const code::PtxInstruction& instruction, const code::PtxAccess* ptx, const code::MachineAccess* site,
+           const std::string& base) {
+    const std::string op = ptx != nullptr ? name_of(ptx->access.op) : listed_op(*site);
+    // Only the SASS tells what a hint is. An instruction that has none of its own was merged into a neighbour.
+    if (site != nullptr) last_hint_ = site->audit.hint;
+    const std::string hints = ptx == nullptr ? ""
+                                             : formatted("{} {} {}", ptx->access.policy.name(), ptx->ordering,
+                                                         ptx->cache_hint.empty() ? "" : last_hint_);
+    KernelAccess& access = join(instruction, op, base, ptx != nullptr ? ptx->loop_end : 0, hints);
     if (ptx != nullptr) access.instructions.push_back(*ptx);
     if (site == nullptr) return;
 
@@ -143,7 +160,7 @@ bool KernelSource::may_touch(const ArgumentRef& buffer, bool (KernelAccess::*doe
   return !unseen.empty() || std::ranges::any_of(accesses, [&](const KernelAccess& access) {
     const ArgumentRef& own = access.listed.argument;
     const bool is_same = own.index ? own.id() == buffer.id() : own.name == buffer.name;
-    return (access.*does)() && (is_same || own.label().empty());
+    return (access.*does)() && (is_same || own.label().empty() || access.has_tensor_map);
   });
 }
 

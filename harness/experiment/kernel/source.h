@@ -28,10 +28,18 @@ struct KernelAccess {
   bool has_mixed_hint = false;                     // Its cache hint cannot be read, or is for a fraction.
   bool may_be_shared = false;                      // Its address is generic, and may be in shared memory.
   bool is_in_cubin = false;  // Then it has no `instructions`, and its `ids` are indices into the machine code.
+  // A bulk copy or bulk prefetch has no `instructions` either. Its `own` is the load or store with its L2 priority.
+  bool is_bulk = false;
+  bool has_tensor_map = false;  // Its argument, if any, is then the map's place, and tells no buffer for sure.
 
   [[nodiscard]] bool loads() const { return listed.op == "load" || listed.op == "cp.async"; }
   [[nodiscard]] bool may_read() const { return listed.op != "store" && listed.op != "prefetch"; }
-  [[nodiscard]] bool may_write() const { return !loads() && listed.op != "prefetch" && listed.op != "texture"; }
+  [[nodiscard]] bool reads_in_bulk() const { return listed.op == "bulk"; }
+  [[nodiscard]] bool may_write() const {
+    return !loads() && !reads_in_bulk() && listed.op != "prefetch" && listed.op != "texture";
+  }
+  // The op that its machine instructions have.
+  [[nodiscard]] std::string audited_op() const { return listed.op == bulk_store_op ? "bulk" : listed.op; }
 };
 
 // A policy for each access of a kernel; none where it keeps its own.

@@ -35,7 +35,9 @@ std::vector<EditedSource> triton_sources(const KernelPoint& point, const Policie
   std::vector<std::size_t> indices;
   for (std::size_t i = 0; i < source.accesses.size(); ++i) {
     const KernelAccess& access = source.accesses[i];
-    if (!access.own) continue;
+    // Triton has no keyword for the hint of a bulk copy.
+    if (access.is_bulk && policies[i]) return {};
+    if (!access.own || access.is_bulk) continue;
     if (policies[i] && !code::is_triton_source({access.listed.file, access.listed.line})) return {};
     indices.push_back(i);
     accesses.push_back({.label = point.label(i),

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "code/ptx/bulk_copies.h"
 #include "code/ptx/rewrite.h"
 #include "core/support/digest.h"
 #include "core/support/names.h"
@@ -20,6 +21,11 @@ code::Replacements replacements_for(const KernelSource& source, const Policies& 
     if (!policies[i]) continue;
     for (const code::PtxAccess& ptx : source.accesses.at(i).instructions)
       replacements[ptx.instruction->id] = code::with_policy(ptx, *policies[i]);
+    if (!source.accesses[i].is_bulk) continue;
+    for (const code::InstructionId id : source.accesses[i].ids) {
+      const std::string text = code::instruction_of(source.ptx.module, id).text();
+      replacements[id] = code::with_bulk_hint({text}, *policies[i], "cacheprobe_policy").at(0);
+    }
   }
   return replacements;
 }

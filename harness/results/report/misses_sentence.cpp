@@ -111,7 +111,7 @@ std::string hits_clause(const std::vector<AccessResult>& loads) {
       std::string subject = owner_text(load);
       if (std::ranges::count(loads, subject, owner_text) > 1) subject += " at " + load.place();
       const Metric* l1_rate = load.metrics.find("l1_hit_rate");
-      const bool is_of_all = in_l1 || (l1_rate != nullptr && l1_rate->value < 0.01);
+      const bool is_of_all = in_l1 || load.op == "bulk" || (l1_rate != nullptr && l1_rate->value < 0.01);
       clause = formatted("; {} hits {} {} of the time{}", subject, in_l1 ? "L1" : "L2",
                          share_text(rate->value, rate->value - rate->uncertainty, rate->value + rate->uncertainty),
                          is_of_all ? "" : " that it misses L1");
@@ -123,7 +123,7 @@ std::string hits_clause(const std::vector<AccessResult>& loads) {
 }  // namespace
 
 bool is_read(const AccessResult& access) {
-  return !contains(std::array<std::string_view, 4>{"store", "prefetch", "atomic", "discard"}, access.op);
+  return !contains(std::array<std::string_view, 5>{"store", bulk_store_op, "prefetch", "atomic", "discard"}, access.op);
 }
 
 std::string misses_sentence(const PointResult& point) {

@@ -24,6 +24,10 @@ struct LoadsToCount {
   std::vector<const measuring::Launchable*> variants = {};  // For each tagging; null for one that cannot be made.
 };
 
+std::optional<double> known_sectors(const measuring::CountedLoad& load) {
+  return load.passes_l1_by ? std::nullopt : std::optional(load.l1_sectors);
+}
+
 // A failure here leaves the launch's own figures as they are.
 void count_loads(const std::vector<LoadsToCount>& all, measuring::CounterSource& source,
                  std::vector<measuring::LaunchResult>& results, std::vector<std::vector<Metrics>>& by_access,
@@ -42,7 +46,7 @@ void count_loads(const std::vector<LoadsToCount>& all, measuring::CounterSource&
   auto next = counts.begin();
   for (const LoadsToCount& each : all) {
     std::vector<Metrics> metrics = transformed(each.loads, [&](const measuring::CountedLoad& load) {
-      return measuring::uncounted_load(load.l1_sectors, counting.error);
+      return measuring::uncounted_load(known_sectors(load), counting.error);
     });
     if (counting.error.empty()) {
       const auto samples_of = [&](const auto* variant) {
@@ -93,17 +97,17 @@ LoadsToCount loads_of_kernel(std::size_t index, const KernelLaunch& launch, cons
     double sectors = 0;
     for (const std::uint32_t offset : launch.code().offsets.at(i))
       sectors += counts.contains(offset) ? static_cast<double>(counts.at(offset)) : 0;
-    const bool passes_l1_by = access.listed.op == "bulk" || access.listed.op == "texture";
+    const bool passes_l1_by = access.reads_in_bulk() || access.listed.op == "texture";
     if (access.loads() || passes_l1_by) {
       Access own = access.own.value_or(Access());
       own.policy = point.policies[i].value_or(own.policy);
       each.places.push_back(i);
-      each.loads.push_back(
-          {.policy = as_compiled(own, point.source->arch).policy,
-           .has_mixed_classes = passes_l1_by ? access.listed.op == "bulk" : access.has_mixed_hint && !point.policies[i],
-           .l1_sectors = passes_l1_by ? 0 : sectors,
-           .passes_l1_by = passes_l1_by});
-    } else if (access.may_write()) {
+      each.loads.push_back({.policy = as_compiled(own, point.source->arch).policy,
+                            .has_mixed_classes = access.has_mixed_hint && !point.policies[i],
+                            .l1_sectors = passes_l1_by ? 0 : sectors,
+                            .passes_l1_by = passes_l1_by,
+                            .takes_tag = access.reads_in_bulk() && access.own});
+    } else if (access.may_write() && !access.is_bulk) {
       by_access[i].values["l1_sectors"] = {sectors, Source::counter};
     }
   }
@@ -227,13 +231,16 @@ std::vector<std::vector<Metrics>> count_by_access(experiment::KernelGpu& gpu, co
   if (untaggable.empty()) count_loads(all, gpu.executor(), results, by_access, progress);
   for (std::size_t i = 0; !untaggable.empty() && i < all.size(); ++i) {
     for (std::size_t k = 0; k < all[i].loads.size(); ++k)
-      by_access[all[i].launch][all[i].places[k]] = measuring::uncounted_load(all[i].loads[k].l1_sectors, untaggable);
+      by_access[all[i].launch][all[i].places[k]] =
+          measuring::uncounted_load(known_sectors(all[i].loads[k]), untaggable);
   }
   for (std::vector<Metrics>& metrics : by_access) {
     for (std::size_t i = 0; i < metrics.size(); ++i) {
-      const std::string& op = source->accesses[i].listed.op;
-      if (op == "bulk" || op == "texture")
-        metrics[i] = measuring::uncounted_load({}, "the counters of loads do not see a bulk copy or a texture");
+      const KernelAccess& access = source->accesses[i];
+      if (access.listed.op == "texture")
+        metrics[i] = measuring::uncounted_load({}, "a texture takes no tag, so only the whole launch has its figures");
+      if (access.reads_in_bulk() && source->cubin)
+        metrics[i] = measuring::uncounted_load({}, "a bulk copy can be tagged only in PTX, and this kernel has none");
     }
   }
   return by_access;

@@ -3,6 +3,8 @@
 #include "core/support/names.h"
 #include "core/support/text.h"
 #include "cuda/launch_hook.h"
+#include "measuring/bulk_reads.h"
+#include "measuring/by_load.h"
 #include "measuring/gpu_windows.h"
 
 namespace cacheprobe::run {
@@ -32,11 +34,42 @@ std::optional<measuring::KernelReads> reads_for_windows(const experiment::Kernel
   return needs_windows ? std::optional(reads) : std::nullopt;
 }
 
+std::vector<Metrics> buffers_of_bulk_copies(const experiment::KernelPoint& point, const std::vector<Metrics>& by_access,
+                                            const std::string& otherwise) {
+  const std::vector<experiment::KernelAccess>& accesses = point.source->accesses;
+  const std::vector<experiment::BufferArgument>& buffers = point.arguments.buffers;
+  if (std::ranges::none_of(accesses, &experiment::KernelAccess::reads_in_bulk)) return {};
+  if (by_access.empty()) return {buffers.size(), measuring::uncounted_load({}, otherwise)};
+  // A tensor map starts with its data's address, so a capture has a buffer at the map's place among the parameters.
+  const std::vector<std::string> ids = transformed(buffers, [](const auto& buffer) { return buffer.argument.id(); });
+  std::vector<std::vector<const Metrics*>> reads(buffers.size());
+  std::vector<bool> has_copies(buffers.size());
+  for (std::size_t i = 0; i < accesses.size(); ++i) {
+    const experiment::KernelAccess& access = accesses[i];
+    if (!access.loads() && !access.reads_in_bulk()) continue;
+    const auto k = static_cast<std::size_t>(std::ranges::find(ids, access.listed.argument.id()) - ids.begin());
+    if (k < buffers.size()) {
+      reads[k].push_back(&by_access.at(i));
+      has_copies[k] = has_copies[k] || access.reads_in_bulk();
+      continue;
+    }
+    const Metric* sectors = by_access.at(i).find("l2_read_sectors");
+    const bool is_of_a_variable = access.listed.argument.name.starts_with('&');
+    if (access.reads_in_bulk() && !is_of_a_variable && (sectors == nullptr || sectors->value > 0))
+      return {buffers.size(), measuring::uncounted_load({}, formatted("{} may be to any buffer", point.label(i)))};
+  }
+  std::vector<Metrics> metrics(buffers.size());
+  for (std::size_t k = 0; k < buffers.size(); ++k) {
+    if (has_copies[k]) metrics[k] = measuring::sum_of_loads(reads[k]);
+  }
+  return metrics;
+}
+
 std::vector<Metrics> count_by_buffer(experiment::KernelGpu& gpu, const experiment::KernelLaunch& launch,
                                      const std::vector<Metrics>& by_access, const Metrics& whole,
                                      const Progress& progress) {
   std::optional<measuring::KernelReads> reads = reads_for_windows(*launch.point(), by_access);
-  if (!reads) return {};
+  if (!reads) return buffers_of_bulk_copies(*launch.point(), by_access);
   const std::vector<measuring::AddressRange> ranges = gpu.buffer_ranges();
   for (std::size_t i = 0; i < reads->arguments.size(); ++i) {
     reads->arguments[i].range = ranges.at(i);
@@ -62,7 +95,9 @@ std::vector<Metrics> count_by_buffer(experiment::KernelGpu& gpu, const experimen
     return measuring::count_by_class(
         executor, transformed(launches, [](const auto& each) { return measuring::PhaseOfLaunch{&each}; }), progress);
   };
-  return measuring::by_argument(*reads, whole, {.windows_over = windows_over, .count = count});
+  std::vector<Metrics> metrics = measuring::by_argument(*reads, whole, {.windows_over = windows_over, .count = count});
+  measuring::allow_for_bulk_reads(whole, metrics);
+  return metrics;
 }
 
 }  // namespace cacheprobe::run

@@ -15,8 +15,14 @@ namespace cacheprobe::run {
 [[nodiscard]] std::optional<measuring::KernelReads> reads_for_windows(const experiment::KernelPoint& point,
                                                                       const std::vector<Metrics>& by_access);
 
-// The metrics of each of the point's buffers; empty if the kernel needs no windows. The launch has been set up and
-// counted, and `whole` is what that gave.
+// For each of the point's buffers that a bulk copy may read, the sum of its copies and loads or the reason for having
+// none. The others are left empty. `by_access` is empty if nothing was counted, and `otherwise` is why.
+[[nodiscard]] std::vector<Metrics> buffers_of_bulk_copies(const experiment::KernelPoint& point,
+                                                          const std::vector<Metrics>& by_access,
+                                                          const std::string& otherwise = "");
+
+// The metrics of each of the point's buffers; those of its bulk copies alone if the kernel needs no windows. The launch
+// has been set up and counted, and `whole` is what that gave.
 [[nodiscard]] std::vector<Metrics> count_by_buffer(experiment::KernelGpu& gpu, const experiment::KernelLaunch& launch,
                                                    const std::vector<Metrics>& by_access, const Metrics& whole,
                                                    const Progress& progress);

@@ -1,6 +1,7 @@
 // Measures the points of users' own kernels.
 #include "core/support/clock.h"
 #include "core/support/names.h"
+#include "experiment/judge/gather.h"
 #include "measuring/l2_state.h"
 #include "run/pipeline/batches.h"
 #include "run/pipeline/by_access.h"
@@ -62,9 +63,13 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
     std::vector<std::vector<Metrics>> by_access(size);
     if (with.counts_here()) by_access = count_by_access(gpu, batch.launches, batch.results, within);
     std::vector<std::vector<Metrics>> by_buffer(size);
-    for (std::size_t i = 0; i < size && with.counts_here(); ++i) {
-      if (batch.results[i].error.empty())
-        by_buffer[i] = count_by_buffer(gpu, batch.launches[i], by_access[i], batch.results[i].metrics, within);
+    for (std::size_t i = 0; i < size; ++i) {
+      const experiment::KernelLaunch& launch = batch.launches[i];
+      if (!batch.results[i].error.empty()) continue;
+      by_buffer[i] =
+          with.counts_here()
+              ? count_by_buffer(gpu, launch, by_access[i], batch.results[i].metrics, within)
+              : buffers_of_bulk_copies(*launch.point(), {}, experiment::why_unmeasured(Method::timing_only, false));
     }
     if (executor.gpu().target.arch >= 80) measuring::release_persisting_lines();
     shared = shared || executor.is_shared();

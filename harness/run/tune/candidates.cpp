@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "core/support/names.h"
 
@@ -43,14 +44,14 @@ std::set<std::vector<std::size_t>> access_groups(const std::vector<TunableAccess
   std::uint64_t most_executions = 0;
   for (const TunableAccess& access : accesses) most_executions = std::max(most_executions, access.executions);
   std::set<std::vector<std::size_t>> groups;
-  std::map<Op, std::vector<std::size_t>> by_op;
-  std::map<std::pair<Op, std::uint64_t>, std::vector<std::size_t>> by_op_and_size;
+  std::map<std::pair<Op, bool>, std::vector<std::size_t>> by_op;
+  std::map<std::tuple<Op, bool, std::uint64_t>, std::vector<std::size_t>> by_op_and_size;
   std::map<std::uint64_t, std::vector<std::size_t>> busiest_by_size;
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     const TunableAccess& access = accesses[i];
     groups.insert({i});
-    by_op[access.op].push_back(i);
-    by_op_and_size[{access.op, access.buffer_bytes}].push_back(i);
+    by_op[{access.op, access.is_bulk}].push_back(i);
+    by_op_and_size[{access.op, access.is_bulk, access.buffer_bytes}].push_back(i);
     if (access.executions == most_executions) busiest_by_size[access.buffer_bytes].push_back(i);
   }
   for (const auto& entry : by_op) groups.insert(entry.second);

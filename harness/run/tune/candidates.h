@@ -19,6 +19,7 @@ struct TunableAccess {
   Op op = Op::load;
   std::uint64_t buffer_bytes = 0;
   std::uint64_t executions = 0;
+  bool is_bulk = false;
 };
 
 // A policy for each access, in their order.

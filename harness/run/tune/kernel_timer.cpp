@@ -28,10 +28,16 @@ std::vector<TunableAccess> tunable_accesses(const experiment::KernelPoint& point
     Access own = *access.own;
     own.policy = tunable.own = {point.policies[i].value_or(own.policy).modifiers};
     tunable.op = own.op;
+    tunable.is_bulk = access.is_bulk;
     if ((access.has_mixed_hint && !point.policies[i]) || !experiment::why_no_patches(source).empty()) continue;
 
     for (const experiment::BufferArgument& buffer : point.arguments.buffers) {
       if (buffer.argument.id() == access.listed.argument.id()) tunable.buffer_bytes = buffer.contents.bytes();
+    }
+    if (access.is_bulk) {
+      // The other two priorities cache as no hint does.
+      tunable.legal = {Policy(), parse_policy("L2::evict_first"), parse_policy("L2::evict_last")};
+      continue;
     }
     tunable.legal = legal_policies(own, source.arch, point.may_be_written(access));
     std::erase_if(tunable.legal, [&](const Policy& policy) {
