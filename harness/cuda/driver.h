@@ -72,6 +72,9 @@ namespace cacheprobe::cuda {
   X(cuPointerGetAttribute)                   \
   X(cuFuncGetParamInfo)                      \
   X(cuKernelGetParamInfo)                    \
+  X(cuTexObjectCreate)                       \
+  X(cuTexObjectDestroy)                      \
+  X(cuTensorMapEncodeTiled)                  \
   X(cuStreamIsCapturing)                     \
   X(cuStreamGetAttribute)                    \
   X(cuStreamSetAttribute)

@@ -149,6 +149,46 @@ std::optional<DeviceRange> Module::variable(const std::string& name) const try {
   return std::nullopt;
 }
 
+Texture::Texture(const DeviceRange& range, unsigned texel_words) {
+  CUDA_RESOURCE_DESC resource{};
+  resource.resType = CU_RESOURCE_TYPE_LINEAR;
+  resource.res.linear.devPtr = device_pointer(range.address);
+  resource.res.linear.format = CU_AD_FORMAT_UNSIGNED_INT32;
+  resource.res.linear.numChannels = texel_words;
+  resource.res.linear.sizeInBytes = range.bytes;
+  CUDA_TEXTURE_DESC sampling{};
+  sampling.flags = CU_TRSF_READ_AS_INTEGER;
+  auto object = std::make_unique<CUtexObject>();
+  CACHEPROBE_CUDA(cuTexObjectCreate, object.get(), &resource, &sampling, nullptr);
+  object_ = {object.release(), [](CUtexObject* made) {
+               const std::unique_ptr<CUtexObject> freed(made);
+               driver().cuTexObjectDestroy(*made);
+             }};
+}
+
+CUtensorMapL2promotion TensorShape::promotion() const {
+  if (promotion_bytes == 64) return CU_TENSOR_MAP_L2_PROMOTION_L2_64B;
+  if (promotion_bytes == 128) return CU_TENSOR_MAP_L2_PROMOTION_L2_128B;
+  return promotion_bytes == 256 ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_NONE;
+}
+
+DeviceMemory make_tensor_map(std::uint64_t address, const TensorShape& shape) {
+  constexpr unsigned word_bytes = 4;
+  const std::array<cuuint64_t, 2> sizes{shape.pitch_bytes / word_bytes, shape.rows};
+  const cuuint64_t pitch = shape.pitch_bytes;
+  const std::array<cuuint32_t, 2> box{shape.box_bytes / word_bytes, shape.box_rows};
+  const std::array<cuuint32_t, 2> element_steps{1, 1};
+  CUtensorMap map{};
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes this device address as a pointer.
+  void* const start = reinterpret_cast<void*>(device_pointer(address));
+  CACHEPROBE_CUDA(cuTensorMapEncodeTiled, &map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2, start, sizes.data(), &pitch,
+                  box.data(), element_steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE,
+                  shape.promotion(), CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  DeviceMemory memory(sizeof map);
+  CACHEPROBE_CUDA(cuMemcpyHtoD, device_pointer(memory.address()), &map, sizeof map);
+  return memory;
+}
+
 Event::Event() {
   CUevent event = nullptr;
   CACHEPROBE_CUDA(cuEventCreate, &event, CU_EVENT_DEFAULT);

@@ -80,6 +80,33 @@ class DeviceMemory {
 void upload(std::uint64_t address, std::string_view bytes);
 [[nodiscard]] std::string download(const DeviceRange& range);
 
+// A texture over linear memory, whose texels are 1, 2 or 4 words of 32 bits.
+class Texture {
+ public:
+  Texture() = default;
+  Texture(const DeviceRange& range, unsigned texel_words);
+
+  [[nodiscard]] std::uint64_t handle() const { return object_ ? *object_ : 0; }
+
+ private:
+  Owned<CUtexObject> object_;
+};
+
+// A tensor of rows of 32-bit words, and the box of it that one copy moves.
+struct TensorShape {
+  std::uint64_t pitch_bytes = 0;
+  std::uint64_t rows = 0;
+  std::uint32_t box_bytes = 0;
+  std::uint32_t box_rows = 0;
+  std::uint32_t promotion_bytes = 0;  // 0, 64, 128 or 256.
+
+  [[nodiscard]] CUtensorMapL2promotion promotion() const;
+  bool operator==(const TensorShape&) const = default;
+};
+
+// Device memory that holds the tensor map of the tensor at `address`.
+[[nodiscard]] DeviceMemory make_tensor_map(std::uint64_t address, const TensorShape& shape);
+
 class Module {
  public:
   explicit Module(const std::string& cubin);

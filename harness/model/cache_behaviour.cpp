@@ -7,12 +7,13 @@ namespace {
 
 L1Priority l1_priority(const Access& access) {
   const Policy& policy = access.policy;
+  if (access.does().is_atomic()) return L1Priority::invalidate;
   if (!access.does().uses_l1) return L1Priority::bypass;
   if (!access.may_use_l1 && !policy.has("nc")) return L1Priority::bypass;
   const bool never_allocates = policy.has("lu") || policy.has("L1::no_allocate");
   // A store stays in L1 whatever its scope.
   if (access.loads() && !stays_in_l1(policy)) {
-    const bool coherent = !never_allocates || (policy.in(Slot::ordering) != nullptr && !policy.has("relaxed.cta"));
+    const bool coherent = !never_allocates || policy.is_coherent();
     if (coherent) return L1Priority::invalidate;
   }
   if (never_allocates) return L1Priority::no_allocate;
@@ -22,9 +23,15 @@ L1Priority l1_priority(const Access& access) {
 }
 
 L2Priority l2_priority(const Access& access) {
-  if (!access.does().moves_data() && access.policy.has("L2::evict_last")) return L2Priority::last;
+  if (access.op == Op::prefetch && access.policy.has("L2::evict_last")) return L2Priority::last;
   // In spite of their names, L1's two lowest priorities reach L2 too.
   return evicts_first(access.policy) ? L2Priority::first : L2Priority::normal;
+}
+
+Upkeep upkeep_of(Op op) {
+  if (op == Op::bulk_prefetch) return Upkeep::bulk_prefetch;
+  if (op == Op::discard) return Upkeep::discard;
+  return op == Op::applypriority ? Upkeep::demote : Upkeep::prefetch;
 }
 
 Selection selection_by(const Hint& hint) {
@@ -52,20 +59,21 @@ Selection persisting_window(std::uint64_t address, std::uint64_t bytes, double s
 
 CacheBehaviour behaviour_of(const Access& written, int arch, const Selection& window) {
   const Access access = as_compiled(written, arch);
-  CacheBehaviour behaviour{
-      .counted_as = access.does().counted_as, .l1 = l1_priority(access), .l2 = l2_priority(access)};
+  CacheBehaviour behaviour{.counted_as = access.does().counted_as,
+                           .upkeep = upkeep_of(access.op),
+                           .l1 = l1_priority(access),
+                           .l2 = l2_priority(access)};
   // Before Volta, L1 caches loads alone. A store removes the line that it would make stale.
   if (arch < 70 && behaviour.stores() && behaviour.l1 != L1Priority::bypass) behaviour.l1 = L1Priority::invalidate;
   // Before Maxwell, L1's lines have no sectors. A .nc load goes through the read-only cache, whose lines do.
   behaviour.fills_whole_line = arch < 50 && !access.policy.has("nc");
   // A hint outranks the window, and a prefetch instruction ignores it.
-  if (access.does().moves_data()) {
+  if (access.does().moves_data() || access.does().uses_tma()) {
     const std::optional<Hint> hint = hint_of(access);
     behaviour.selection = hint ? selection_by(*hint) : window;
   }
-  if (access.policy.has("L2::64B")) behaviour.prefetch_bytes = 64;
-  if (access.policy.has("L2::128B")) behaviour.prefetch_bytes = 128;
-  if (access.policy.has("L2::256B")) behaviour.prefetch_bytes = 256;
+  behaviour.empties_l1 = access.policy.empties_l1();
+  behaviour.prefetch_bytes = prefetch_bytes(access.policy);
   return behaviour;
 }
 

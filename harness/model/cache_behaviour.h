@@ -33,19 +33,27 @@ struct Selection {
   L2Priority others = L2Priority::normal;
 };
 
+// What an instruction that moves no data does to a line in L2.
+enum class Upkeep : std::uint8_t { prefetch, bulk_prefetch, discard, demote };
+
 // What the caches do with an instruction. It follows the SASS, which is not always what the PTX asks for.
 struct CacheBehaviour {
-  CountedAs counted_as = CountedAs::load;  // What is neither a load nor a store is a prefetch.
+  CountedAs counted_as = CountedAs::load;
+  Upkeep upkeep = Upkeep::prefetch;  // If it is counted as nothing.
   L1Priority l1 = L1Priority::normal;
   L2Priority l2 = L2Priority::normal;  // For the lines outside the selection.
   bool in_host_memory = false;
   bool writes_whole_sectors = false;
   bool reads_stored_bytes = false;  // The launch stores every byte that this access loads.
   bool fills_whole_line = false;    // A miss in L1 reads all of the line from L2.
+  bool empties_l1 = false;          // It is an acquire.
   std::uint32_t prefetch_bytes = 0;
   Selection selection = {};
 
-  [[nodiscard]] bool loads() const { return counted_as == CountedAs::load; }
+  [[nodiscard]] bool loads() const {
+    return counted_as == CountedAs::load || counted_as == CountedAs::bulk || counted_as == CountedAs::texture;
+  }
+  [[nodiscard]] bool is_atomic() const { return counted_as == CountedAs::atomic; }
   [[nodiscard]] bool stores() const { return counted_as == CountedAs::store; }
   [[nodiscard]] bool allocates_in_l1() const { return l1 >= L1Priority::first; }
 

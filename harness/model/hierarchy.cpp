@@ -77,12 +77,20 @@ void Hierarchy::host_prefetch_l2_lines(const Instruction& instruction, const Req
 }
 
 Cycle Hierarchy::serve(const Instruction& instruction, std::span<Request> requests, Cycle now) {
-  if (instruction.behaviour->loads()) return load(instruction, requests, now);
-  const bool stores = instruction.behaviour->stores();
+  const CacheBehaviour& behaviour = *instruction.behaviour;
+  // An acquire itself passes L1 by, so it makes no difference that L1 is emptied first.
+  if (behaviour.empties_l1 && instruction.sm->l1) instruction.sm->l1->clear();
+  if (behaviour.loads()) return load(instruction, requests, now);
+  const bool stores = behaviour.stores();
   Cycle done = now;
   for (Request& request : requests) {
     if (!request.has_l2_address) find_in_l2_late(*instruction.sm, request);
-    done = std::max(done, stores ? store(instruction, request, now) : prefetch(instruction, request, now));
+    if (stores) {
+      done = std::max(done, store(instruction, request, now));
+    } else {
+      done =
+          std::max(done, behaviour.is_atomic() ? atomic(instruction, request, now) : upkeep(instruction, request, now));
+    }
   }
   return done;
 }
@@ -179,10 +187,34 @@ inline Cycle Hierarchy::store(const Instruction& instruction, Request& request, 
       sent, now + l2_.write({request.line, request.sectors}, request.l2_address, behaviour, now, *instruction.tally));
 }
 
-[[gnu::noinline]] Cycle Hierarchy::prefetch(const Instruction& instruction, Request& request, Cycle now) {
+// L2 carries it out, and L1 drops the line as it passes.
+[[gnu::noinline]] Cycle Hierarchy::atomic(const Instruction& instruction, Request& request, Cycle now) {
+  const CacheBehaviour& behaviour = *instruction.behaviour;
+  if (behaviour.l1 == L1Priority::invalidate) instruction.sm->l1->invalidate(request.l1_place);
+  const uint32_t sectors = count_of(request.sectors);
+  const Cycle sent = instruction.sm->link.pass(now, sectors);
+  if (behaviour.in_host_memory) {
+    if (machine_.host_memory_is_dram) *instruction.tally += {.dram_reads = sectors, .dram_writes = sectors};
+    return host_.pass(sent, sectors) + fitted::host_cycles;
+  }
+  const Cycle wait =
+      l2_.update({request.line, request.sectors}, request.l2_address, behaviour, now, *instruction.tally);
+  return std::max(sent, now + wait) + fitted::l2_cycles;
+}
+
+[[gnu::noinline]] Cycle Hierarchy::upkeep(const Instruction& instruction, Request& request, Cycle now) {
   const Cycle sent = instruction.sm->port.pass(now, 1);
-  if (instruction.behaviour->in_host_memory) return sent;
-  return std::max(sent, now + l2_.prefetch(request.l2_address, instruction.behaviour->l2, now, *instruction.tally));
+  const CacheBehaviour& behaviour = *instruction.behaviour;
+  const L2::Address& address = request.l2_address;
+  Tally& tally = *instruction.tally;
+  if (behaviour.in_host_memory) return sent;
+  if (behaviour.upkeep == Upkeep::prefetch)
+    return std::max(sent, now + l2_.prefetch(address, behaviour.l2, now, tally));
+  if (behaviour.upkeep == Upkeep::bulk_prefetch)
+    return std::max(sent, now + l2_.bulk_prefetch({request.line, request.sectors}, address, behaviour, now, tally));
+  if (behaviour.upkeep == Upkeep::discard) l2_.discard(address);
+  if (behaviour.upkeep == Upkeep::demote) l2_.demote(address, now, tally);
+  return sent;
 }
 
 void Hierarchy::displace(uint64_t l1_lines, uint64_t l2_lines, const CacheBehaviour& behaviour, Cycle now) {

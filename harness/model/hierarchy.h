@@ -24,7 +24,7 @@ class Hierarchy {
     Cycle last_sent = 0;
   };
 
-  // One warp's load, store or prefetch.
+  // One warp's access.
   struct Instruction {
     Sm* sm = nullptr;
     const CacheBehaviour* behaviour = nullptr;
@@ -97,7 +97,8 @@ class Hierarchy {
   static bool uses_l1(const Instruction& instruction, const Request& request);
   Cycle load(const Instruction& instruction, std::span<Request> requests, Cycle now);
   Cycle store(const Instruction& instruction, Request& request, Cycle now);
-  Cycle prefetch(const Instruction& instruction, Request& request, Cycle now);
+  Cycle atomic(const Instruction& instruction, Request& request, Cycle now);
+  Cycle upkeep(const Instruction& instruction, Request& request, Cycle now);
   Cycle read_l2(const Instruction& instruction, Request& request, Sectors sectors, bool joined, Cycle now);
 
   Machine machine_;

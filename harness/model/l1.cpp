@@ -44,9 +44,10 @@ L1::L1(const Machine& machine, uint64_t seed, std::pmr::memory_resource* memory)
 }
 
 void L1::clear() {
+  next_row_ = 0;
+  if (free_lines_ == data_lines_) return;
   std::fill(sets_.begin(), sets_.end(), Set{});
   free_lines_ = data_lines_;
-  next_row_ = 0;
 }
 
 Place L1::place_of(uint64_t line) const {

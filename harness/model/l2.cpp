@@ -211,6 +211,36 @@ Cycle L2::prefetch(const Address& address, L2Priority priority, Cycle now, Tally
   return std::max(taken, turn) - now;
 }
 
+Cycle L2::bulk_prefetch(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now,
+                        Tally& tally) {
+  near_hits_in_a_row_ = 0;
+  Line& line = touch({address.home, address.tag}, behaviour.l2_priority(request.line), now, tally);
+  fetch(line, widened(request.sectors, fetch_bytes(behaviour)) & whole_line_, now, tally);
+  return dram_.pass(now, 0) - now;
+}
+
+// It is carried out at the line's home, and leaves no copy that could be stale.
+Cycle L2::update(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now,
+                 Tally& tally) {
+  near_hits_in_a_row_ = 0;
+  if (address.near != address.home) sets_.remove({address.near, address.tag});
+  Line& line = touch({address.home, address.tag}, behaviour.l2_priority(request.line), now, tally);
+  if (const Sectors missing = without(request.sectors, line.sectors); missing != 0)
+    fetch(line, widened(missing, fetch_bytes(behaviour)) & whole_line_, now, tally);
+  const Cycle wait = line.wait(now);
+  write_back(sets_.mark_dirty(address.home, line, request.sectors), now, tally);
+  return wait;
+}
+
+void L2::discard(const Address& address) {
+  const uint32_t first = address.home - address.home % machine_.l2_partitions;
+  for (uint32_t set = first; set < first + machine_.l2_partitions; ++set) sets_.remove({set, address.tag});
+}
+
+void L2::demote(const Address& address, Cycle now, Tally& tally) {
+  if (const Place home{address.home, address.tag}; sets_.holds(home)) touch(home, L2Priority::demote, now, tally);
+}
+
 void L2::host_prefetch_sets(const Address& address) const {
   sets_.host_prefetch_set({address.near, address.tag});
   if (near_hits_in_a_row_ < hits_to_skip_home_prefetch) sets_.host_prefetch_set({address.home, address.tag});

@@ -37,6 +37,15 @@ class L2 {
   Cycle read(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
   Cycle write(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
   Cycle prefetch(const Address& address, L2Priority priority, Cycle now, Tally& tally);
+  Cycle bulk_prefetch(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now,
+                      Tally& tally);
+  // An atomic, which reads its sectors and leaves them dirty.
+  Cycle update(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now, Tally& tally);
+
+  // Drops the line without writing it back.
+  void discard(const Address& address);
+  // Makes an evict-last line normal.
+  void demote(const Address& address, Cycle now, Tally& tally);
 
   // These ask the host early for what a request will read. The second reads what the first asked for.
   void host_prefetch_sets(const Address& address) const;

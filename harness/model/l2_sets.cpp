@@ -127,6 +127,18 @@ L2Sets::Line& L2Sets::touch(Place place, L2Priority priority, Cycle now, Line& e
   return lines[way];
 }
 
+// The way keeps its place in the order of use, and as a clean evict-first one it is the next to be taken.
+void L2Sets::remove(Place place) {
+  const uint32_t found = find(place);
+  if (found == 0) return;
+  Set& set = sets_[place.set];
+  const uint32_t position = 1U << oldest_position(found);
+  lines_[place.set][set.oldest_way(found)] = {};
+  set.masks.evict_first |= position;
+  set.masks.evict_last &= ~position;
+  set.masks.dirty &= ~position;
+}
+
 inline void L2Sets::protect_newest(uint32_t set_index) {
   Set& set = sets_[set_index];
   set.masks.evict_first &= ~newest_bit;

@@ -36,6 +36,9 @@ class L2Sets {
 
   [[nodiscard]] bool holds(Place place) const { return find(place) != 0; }
 
+  // Empties the line's way, if it has one. Nothing is written back.
+  void remove(Place place);
+
   // Marks sectors as written in the line that touch() has just returned for that set. Half a set can be dirty, and
   // beyond that the oldest dirty line is written back and stays. Returns that line as it was, or else a clean one.
   Line mark_dirty(uint32_t set_index, Line& line, Sectors sectors);

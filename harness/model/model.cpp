@@ -83,7 +83,8 @@ class PhaseSimulation {
                                     .dram_write_bytes = counts.dram_write_bytes};
         stream += access.is_overhead ? dram : counts;
       };
-      for (size_t i = 0; i < SamplePart::count; ++i) add(weighted(accesses_[a].tallies[i], weight(SamplePart::at(i))));
+      for (size_t i = 0; i < SamplePart::count; ++i)
+        add(weighted(accesses_[a].tallies[i], weight(SamplePart::at(i), steps_of(a))));
       add(first_touches_[a]);
       stream.l2_hits = std::clamp(stream.l2_hits, 0.0, stream.l2_read_sectors);
     }
@@ -97,10 +98,18 @@ class PhaseSimulation {
     return accesses;
   }
 
-  [[nodiscard]] double weight(const SamplePart& part) const {
+  // The steps in which an access is made. Nothing is extrapolated for one that ends within the sample.
+  [[nodiscard]] Prefix steps_of(size_t access) const {
+    const uint64_t end = phase_.accesses[access].end_step;
+    return {.whole = std::clamp(end, sample_.steps.simulated, sample_.steps.whole),
+            .simulated = sample_.steps.simulated};
+  }
+
+  [[nodiscard]] double weight(const SamplePart& part, const Prefix& steps) const {
     if (part.pass == SamplePart::Pass::warmup) return 0;
     return (part.pass == SamplePart::Pass::late ? sample_.passes.late_weight(phase_.warmup) : 1) *
-           (part.late_block ? sample_.blocks.late_weight() : 1) * (part.late_step ? sample_.steps.late_weight() : 1);
+           (part.late_block ? sample_.blocks.late_weight() : 1) *
+           (part.late_step && steps.cut() ? steps.late_weight() : 1);
   }
 
   // Makes one pass of the sample with only the accesses that have a coverage, and returns what each counted on it.
@@ -109,8 +118,8 @@ class PhaseSimulation {
     for (size_t a = 0; a < counted.size(); ++a) counted[a].skipped = !coverages_[a];
     if (std::ranges::all_of(counted, [](const CountedAccess& access) { return access.skipped; })) return counted;
     scheduler_.run(0, 1, counted);
-    for (const CountedAccess& access : counted)
-      displace(lines_left_out(access, {}, &Tally::new_l1_lines), 0, access.behaviour);
+    for (size_t a = 0; a < counted.size(); ++a)
+      displace(lines_left_out(counted[a], {}, steps_of(a), &Tally::new_l1_lines), 0, counted[a].behaviour);
     return counted;
   }
 
@@ -138,7 +147,7 @@ class PhaseSimulation {
 
   // The blocks and steps that were left out would have brought in new lines at the rate of the late ones. `before` is
   // the access as it was before the pass.
-  [[nodiscard]] uint64_t lines_left_out(const CountedAccess& access, const CountedAccess& before,
+  [[nodiscard]] uint64_t lines_left_out(const CountedAccess& access, const CountedAccess& before, const Prefix& steps,
                                         uint64_t Tally::*lines) const {
     const auto scaled_up = [](uint64_t count, const Prefix& prefix) {
       constexpr uint64_t plenty = uint64_t{1} << 30U;  // More than any cache holds. It keeps the product in range.
@@ -150,7 +159,7 @@ class PhaseSimulation {
       const uint64_t seen = access.tallies[i].*lines - before.tallies[i].*lines;
       uint64_t all = seen;
       if (seen > 0 && SamplePart::at(i).late_block) all = scaled_up(all, sample_.blocks);
-      if (seen > 0 && SamplePart::at(i).late_step) all = scaled_up(all, sample_.steps);
+      if (seen > 0 && SamplePart::at(i).late_step && steps.cut()) all = scaled_up(all, steps);
       sum += all - seen;
     }
     return sum;
@@ -160,8 +169,9 @@ class PhaseSimulation {
     bool displaced = false;
     for (size_t a = 0; a < accesses_.size(); ++a) {
       const CountedAccess& access = accesses_[a];
-      const uint64_t l2_lines = coverages_[a] ? 0 : lines_left_out(access, before[a], &Tally::new_l2_lines);
-      displace(lines_left_out(access, before[a], &Tally::new_l1_lines), l2_lines, access.behaviour);
+      const uint64_t l2_lines =
+          coverages_[a] ? 0 : lines_left_out(access, before[a], steps_of(a), &Tally::new_l2_lines);
+      displace(lines_left_out(access, before[a], steps_of(a), &Tally::new_l1_lines), l2_lines, access.behaviour);
       displaced = displaced || l2_lines > 0;
     }
     // The steps that were left out would have kept touching the covered data meanwhile.

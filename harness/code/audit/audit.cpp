@@ -60,17 +60,21 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
     const char* cause = (site->conditions & from_memory) != 0 ? "a loaded value" : "a pointer or a flag";
     return {Verdict::guarded, formatted("it stands behind a test of {}, which can skip it", cause)};
   }
-  const int bytes = access.does().moves_data() ? access.type.bytes() : 0;
+  // A bulk copy's size is in a register, so only the counters and the checksum can tell it.
+  const int bytes = access.does().moves_data() && !access.does().uses_tma() ? access.type.bytes() : 0;
   const auto narrow = std::ranges::find_if(sites, [&](auto* site) { return site->access.bytes < bytes; });
   if (narrow != sites.end())
     return {Verdict::narrowed, formatted("it moves {} of its {} bytes", (*narrow)->access.bytes, bytes)};
   if (std::ranges::any_of(sites, [&](auto* site) { return site->access.bytes > bytes; }))
     return {Verdict::merged, "it became part of a wider access"};
   if (auto counts = judge_counts(expected.count_by_depth, sites); counts.first != Verdict::ok) return counts;
-  const SassForm wanted = sass_form(access, arch);
+  SassForm wanted = sass_form(access, arch);
+  wanted.beside = "";
   for (const AccessSite* site : sites) {
     if (site->descriptor.kind == Descriptor::Kind::unknown || site->descriptor.kind == Descriptor::Kind::zero)
       return {Verdict::unchecked, "its descriptor cannot be followed to a createpolicy or to the driver's own"};
+    if (const std::string fence = missing_fence(function, *site, access.policy); !fence.empty())
+      return {Verdict::modifier_lost, formatted("it has no {}, which its ordering calls for", fence)};
     const SassForm found = form_of(function, *site);
     if (found == wanted) continue;
     return {Verdict::modifier_lost,
@@ -87,6 +91,9 @@ AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& exp
     if (!contains(mnemonics, mnemonic)) mnemonics.push_back(mnemonic);
   }
   auto [verdict, reason] = judge_sites(function, expected, sites, arch);
+  const Policy& policy = expected.access.policy;
+  if (verdict == Verdict::ok && policy.releases()) mnemonics.insert(mnemonics.begin(), "MEMBAR");
+  if (verdict == Verdict::ok && policy.empties_l1()) mnemonics.emplace_back("CCTL.IVALL");
   const std::optional<Hint> hint = sites.empty() ? std::nullopt : form_of(function, *sites.front()).hint;
   return {.ptx = ptx_instruction(expected.access),
           .sass = joined(mnemonics, " "),
@@ -97,14 +104,17 @@ AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& exp
 }
 
 // The counters would see more than the planned accesses.
-void check_for_unplanned_traffic(const SassFunction& function, const std::vector<AccessSite>& sites) {
+void check_for_unplanned_traffic(const SassFunction& function, const std::vector<AccessSite>& sites,
+                                 const ExpectedKernel& expected) {
+  const bool acquires = std::ranges::any_of(expected.accesses,
+                                            [](const ExpectedAccess& each) { return each.access.policy.empties_l1(); });
   for (const Instruction& instruction : function.code) {
     if (instruction.opcode == "LDL" || instruction.opcode == "STL")
       throw Unauditable("the kernel spills registers, which adds traffic of its own; lower in_flight or threads");
-    if (instruction.mnemonic == "CCTL.IVALL") throw Unauditable("the kernel empties L1 on its way");
+    if (instruction.mnemonic == "CCTL.IVALL" && !acquires) throw Unauditable("the kernel empties L1 on its way");
   }
   for (const AccessSite& site : sites) {
-    if (site.does().loads() && (site.address & any_stream) == 0)
+    if (site.does().reads_l2() && (site.address & any_stream) == 0)
       throw Unauditable("the kernel has a load that belongs to no stream");
   }
 }
@@ -116,8 +126,11 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
   if (std::ssize(expected.accesses) > std::popcount(any_stream)) throw Unauditable("the kernel has too many streams");
   if (function.code.empty()) throw Unauditable("nvdisasm's output holds no code for the kernel");
   if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
+  std::vector<Op> further = transformed(expected.accesses, [](const ExpectedAccess& each) { return each.access.op; });
+  std::erase_if(further, is_basic);
   const std::vector<AccessSite> sites = trace_accesses(
-      function, *function.parameter_base, [&](std::size_t offset) { return argument_origins(expected, offset); });
+      function, *function.parameter_base, [&](std::size_t offset) { return argument_origins(expected, offset); },
+      further);
   std::vector<Sites> by_stream(expected.accesses.size());
   for (const AccessSite& site : sites) {
     const Origins streams = site.address & any_stream;
@@ -131,7 +144,7 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
     if (site.access.op == expected.accesses[stream].access.op) by_stream[stream].push_back(&site);
   }
 
-  check_for_unplanned_traffic(function, sites);
+  check_for_unplanned_traffic(function, sites, expected);
   KernelAudit audit{.verdict = Verdict::ok};
   for (std::size_t i = 0; i < by_stream.size(); ++i) {
     const AccessAudit& access =

@@ -11,14 +11,27 @@ bool reads_any(const Instruction& instruction, const std::set<Register>& registe
                      [&](Register r) { return registers.contains(r); });
 }
 
-bool awaits_copies(const Instruction& instruction) { return instruction.opcode == "LDGDEPBAR"; }
+bool awaits_copies(const Instruction& instruction) {
+  return instruction.opcode == "LDGDEPBAR" || instruction.mnemonic.starts_with("SYNCS.PHASECHK");
+}
+
+// Whether such an instruction comes before the next access of the same form, going from `index` in that direction.
+bool stands_beside(const SassFunction& function, std::size_t index, bool forwards, std::string_view mnemonic) {
+  for (std::size_t i = index; forwards ? ++i < function.code.size() : i-- > 0;) {
+    if (function.code[i].mnemonic.starts_with(mnemonic)) return true;
+    if (function.code[i].opcode == function.code[index].opcode &&
+        function.code[i].modifiers == function.code[index].modifiers)
+      return false;
+  }
+  return false;
+}
 
 }  // namespace
 
 int loads_in_flight(const SassFunction& function, std::vector<const AccessSite*> sites) {
   int depth = 0;
   for (const AccessSite* site : sites) depth = std::max(depth, site->loop_depth);
-  std::erase_if(sites, [&](const AccessSite* site) { return site->loop_depth != depth || !site->does().loads(); });
+  std::erase_if(sites, [&](const AccessSite* site) { return site->loop_depth != depth || !site->does().reads(); });
   std::set<Register> awaited;
   std::size_t issued = 0;
   for (std::size_t i = sites.empty() ? 0 : sites.front()->index; issued < sites.size(); ++i) {
@@ -28,6 +41,11 @@ int loads_in_flight(const SassFunction& function, std::vector<const AccessSite*>
     for (const Write& write : writes_of(function.code[i])) awaited.insert(write.target);
   }
   return static_cast<int>(issued);
+}
+
+std::string missing_fence(const SassFunction& function, const AccessSite& site, const Policy& policy) {
+  if (policy.empties_l1() && !stands_beside(function, site.index, true, "CCTL.IVALL")) return "CCTL.IVALL after it";
+  return policy.releases() && !stands_beside(function, site.index, false, "MEMBAR") ? "MEMBAR before it" : "";
 }
 
 // Readings of the clock in an outer loop only watch for interruptions. The others come in pairs.

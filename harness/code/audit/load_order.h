@@ -10,4 +10,7 @@ namespace cacheprobe::code {
 // Whether the load comes after a starting reading of the clock, and is waited for before the ending one.
 [[nodiscard]] bool is_timed(const SassFunction& function, const AccessSite& load);
 
+// The instruction that an acquire needs after it, or a release before it, if the code lacks that; otherwise empty.
+[[nodiscard]] std::string missing_fence(const SassFunction& function, const AccessSite& site, const Policy& policy);
+
 }  // namespace cacheprobe::code

@@ -12,7 +12,7 @@ Access shown_in_mnemonic(const PtxAccess& ptx) {
   Access access = ptx.access;
   access.policy.modifiers.clear();
   for (const Modifier& row : policy_table()) {
-    const bool is_named = ptx.access.policy.has(row.name) || row.name == "relaxed." + ptx.scope;
+    const bool is_named = (ptx.access.policy.has(row.name) && !row.fences()) || row.name == "relaxed." + ptx.scope;
     if (is_named && (row.slot != Slot::l2_priority || !access.does().moves_data()))
       access.policy.modifiers.push_back(&row);
   }

@@ -36,7 +36,10 @@ const std::map<std::string, Term>& plain_terms() {
 }
 
 std::vector<std::string> description_words() {
-  std::vector<std::string> known = names_in(policy_table());
+  std::vector<std::string> known;
+  for (const Modifier& row : policy_table()) {
+    if (!row.fences()) known.push_back(row.name);
+  }
   for (const auto& term : plain_terms()) known.push_back(term.first);
   known.insert(known.end(), {"default", "line:N", "exactly:N", "at-least:N", "at-most:N"});
   return known;
@@ -45,6 +48,8 @@ std::vector<std::string> description_words() {
 // None for a word that is no policy.
 std::optional<Term> policy_term(const std::string& word) try {
   const Policy policy = parse_policy(word);
+  if (policy.fences())
+    throw InputError(formatted("`{}` cannot be asked for, as its access looks like a relaxed one of that scope", word));
   std::vector<std::string> wanted;
   for (const Modifier* row : policy.modifiers) {
     if (!policy.has(row->implied_by)) wanted.push_back(row->name);

@@ -8,8 +8,10 @@ namespace {
 
 using Registers = std::array<Origins, register_count + 8>;  // A wide operand can run past the last register.
 
-// The accesses that are traced are those of the policy table.
-std::optional<MemoryAccess> traced_access(const Instruction& instruction) {
+std::optional<MemoryAccess> traced_access(const Instruction& instruction, const std::vector<Op>& further = {}) {
+  if (const auto other = further.empty() ? std::nullopt : further_access(instruction);
+      other && contains(further, other->op))
+    return other;
   const std::optional<MemoryAccess> access = memory_access(instruction);
   return access && access->op ? access : std::nullopt;
 }
@@ -17,8 +19,8 @@ std::optional<MemoryAccess> traced_access(const Instruction& instruction) {
 // Runs one basic block over the origins of the registers.
 class BlockTracer {
  public:
-  BlockTracer(const Registers& entry, std::function<Origins(std::size_t)> constant)
-      : registers(entry), constant_(std::move(constant)) {}
+  BlockTracer(const Registers& entry, std::function<Origins(std::size_t)> constant, const std::vector<Op>& further)
+      : registers(entry), constant_(std::move(constant)), further_(further) {}
 
   Registers registers;
 
@@ -47,7 +49,7 @@ class BlockTracer {
   }
 
   void execute(const Instruction& instruction, const std::vector<Write>& writes) {
-    const Origins extra = guard(instruction) | (traced_access(instruction) ? from_memory : 0);
+    const Origins extra = guard(instruction) | (traced_access(instruction, further_) ? from_memory : 0);
     std::vector<Origins> results;
     results.reserve(writes.size());
     for (const Write& write : writes) results.push_back(read(instruction, write.inputs) | extra);
@@ -72,11 +74,18 @@ class BlockTracer {
     }
   };
 
+  // TMA takes its operands in uniform registers. ptxas fills them under the predicate of the lane whose turn it is, or
+  // under a vote of the warp, and nothing reads them otherwise.
+  [[nodiscard]] bool sets_operand_of_tma(const Instruction& instruction) const {
+    return std::ranges::any_of(further_, [](Op op) { return operation(op).uses_tma(); }) &&
+           contains(std::array{"R2UR", "ULDC", "LDCU"}, instruction.opcode);
+  }
+
   void assign(const Instruction& instruction, Register target, Origins origins) {
     const auto recent = instruction.guard.empty() ? guarded_.end() : guarded_.find(target);
     const bool completes =
         recent != guarded_.end() && recent->second.is_under(instruction.guard, !instruction.guard_negated);
-    if (instruction.guard.empty() || completes) {
+    if (instruction.guard.empty() || completes || sets_operand_of_tma(instruction)) {
       registers.at(target) = origins | (completes ? recent->second.origins : 0);
       guarded_.erase(target);
     } else {
@@ -86,6 +95,7 @@ class BlockTracer {
   }
 
   std::function<Origins(std::size_t)> constant_;
+  const std::vector<Op>& further_;
   std::map<Register, GuardedWrite> guarded_;
 };
 
@@ -107,8 +117,10 @@ void check_flow_is_certain(const SassFunction& function) {
   for (const Instruction& instruction : function.code) {
     if (contains(std::array{"BRX", "BRXU", "JMX", "JMXU", "JMP"}, instruction.opcode))
       throw Unauditable(formatted("the audit cannot follow a {}", instruction.opcode));
-    const bool reconverges =
-        contains(std::array{"SYNC", "BRK", "CONT"}, instruction.opcode) || contains(instruction.modifiers, "S");
+    // On Kepler .S ends a branch. On these it means shared memory.
+    const bool names_shared = instruction.opcode == "FENCE" || instruction.opcode.starts_with("UBLK");
+    const bool reconverges = contains(std::array{"SYNC", "BRK", "CONT"}, instruction.opcode) ||
+                             (contains(instruction.modifiers, "S") && !names_shared);
     if (reconverges && instruction.goes_to.empty())
       throw Unauditable(formatted("nvdisasm does not say where a {} goes", instruction.mnemonic));
     if (is_jump(instruction)) only_target(function, instruction);
@@ -159,7 +171,8 @@ std::vector<Origins> branch_conditions(const ControlFlow& flow, const std::vecto
 }  // namespace
 
 std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
-                                       const std::function<Origins(std::size_t)>& argument) {
+                                       const std::function<Origins(std::size_t)>& argument,
+                                       const std::vector<Op>& further) {
   check_flow_is_certain(function);
   const ControlFlow& flow = function.flow;
   const auto constant = [&](std::size_t offset) { return offset >= base ? argument(offset - base) : 0; };
@@ -169,11 +182,11 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t
   std::vector<Origins> decisions(flow.blocks.size());
   std::map<std::size_t, AccessSite> sites;
   solve_forward(flow, Registers{}, merge_into, [&](std::size_t b, const Registers& entry, const auto& pass_on) {
-    BlockTracer tracer(entry, constant);
+    BlockTracer tracer(entry, constant, further);
     for (std::size_t i = flow.blocks[b].begin; i < flow.blocks[b].end; ++i) {
       const Instruction& instruction = function.code[i];
       if (instruction.never_executes()) continue;
-      if (const std::optional<MemoryAccess> access = traced_access(instruction)) {
+      if (const std::optional<MemoryAccess> access = traced_access(instruction, further)) {
         sites[i] = {.index = i,
                     .access = *access,
                     .loop_depth = flow.blocks[b].loop_depth,

@@ -17,7 +17,7 @@ class Unauditable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A load, a store, a prefetch or a cp.async that the kernel's entry can reach.
+// An access that the kernel's entry can reach.
 struct AccessSite {
   std::size_t index = 0;  // In the function's code.
   MemoryAccess access;
@@ -31,8 +31,9 @@ struct AccessSite {
 
 // Follows kernel arguments through the registers to each access. `argument` gives the origins of the word at a byte
 // offset of the arguments, which start at `base` of constant bank 0. A loaded value has its address's origins too, so a
-// pointer chase stays with its stream. Throws Unauditable.
+// pointer chase stays with its stream. It finds the basic operations, and those in `further`. Throws Unauditable.
 [[nodiscard]] std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
-                                                     const std::function<Origins(std::size_t)>& argument);
+                                                     const std::function<Origins(std::size_t)>& argument,
+                                                     const std::vector<Op>& further = {});
 
 }  // namespace cacheprobe::code

@@ -1,5 +1,7 @@
 #include "code/sass/decoder.h"
 
+#include <bit>
+
 #include "core/support/decimal.h"
 #include "core/support/names.h"
 
@@ -75,6 +77,29 @@ std::vector<Register> masked_predicates(const Instruction& instruction) {
     if ((mask >> bit & 1U) != 0) predicates.push_back(first + bit);
   }
   return predicates;
+}
+
+// A texel fetch ends with the mask of its channels, unless it has all four.
+std::size_t channels_of(const Instruction& fetch) {
+  const std::string& last = fetch.operands.back();
+  return last.starts_with("0x")
+             ? static_cast<std::size_t>(std::popcount(leading_integer<unsigned>(last).value_or(0) & 15U))
+             : 4;
+}
+
+// From sm_70 on, its second operand takes the first two channels, and its first operand the others.
+bool is_texel_fetch(const Instruction& instruction) {
+  return instruction.opcode == "TLD" && instruction.operands.size() > 4 && contains(instruction.operands, "1D") &&
+         instruction.operands[2].starts_with('R');
+}
+
+std::vector<Write> channels_written(const Instruction& fetch) {
+  std::vector<Write> writes;
+  for (std::size_t channel = 0; channel < channels_of(fetch); ++channel) {
+    if (const std::optional<Register> pair = parse_register(fetch.operands[channel < 2 ? 1 : 0]))
+      writes.push_back({*pair + channel % 2, inputs_of(fetch, 2)});
+  }
+  return writes;
 }
 
 // What each opcode is before its modifiers are read. A width of 4 is the one that holds if they name none.
@@ -161,6 +186,7 @@ std::vector<Write> writes_of(const Instruction& instruction) {
       writes.push_back({predicate, inputs_of(instruction)});
     return writes;
   }
+  if (is_texel_fetch(instruction)) return channels_written(instruction);
   const std::size_t count = std::min(destination_count(instruction), instruction.operands.size());
   const bool is_copy = copy_words.contains(instruction.opcode);
   for (std::size_t i = 0; i < count; ++i) {
@@ -204,6 +230,34 @@ std::optional<MemoryAccess> memory_access(const Instruction& instruction) {
     if (width == 0 && !no_policies.contains(modifier)) access.policy.insert(modifier);
   }
   add_inputs(address_operand(instruction), 0, access.address);
+  return access;
+}
+
+std::optional<MemoryAccess> further_access(const Instruction& instruction) {
+  static const std::map<std::string_view, Op> ops{{"UBLKCP", Op::bulk},
+                                                  {"UTMALDG", Op::bulk_tensor},
+                                                  {"UBLKPF", Op::bulk_prefetch},
+                                                  {"ATOMG", Op::atom},
+                                                  {"RED", Op::red},
+                                                  {"REDG", Op::red},
+                                                  {"RML2", Op::discard},
+                                                  {"DML2", Op::applypriority}};
+  std::optional<MemoryAccess> access = memory_access(instruction);
+  if (!access) return std::nullopt;
+  if (is_texel_fetch(instruction)) {
+    access->op = Op::tex;
+    access->bytes = static_cast<int>(word_bytes * channels_of(instruction));
+    access->address = inputs_of(instruction, 2);
+    // These say how its operands are laid out, and how it is scheduled.
+    for (const char* word : {"SCR", "B", "NODEP"}) access->policy.erase(word);
+    return access;
+  }
+  const bool is_upkeep = instruction.opcode == "CCTL" && access->policy.size() == 1;
+  const Op* op = find_mapped(ops, is_upkeep ? *access->policy.begin() : instruction.opcode);
+  if (op == nullptr) return std::nullopt;
+  access->op = *op;
+  // Here S is shared memory, and the destination comes first.
+  if (*op == Op::bulk && instruction.mnemonic.starts_with("UBLKCP.S.")) access->policy.insert("S");
   return access;
 }
 

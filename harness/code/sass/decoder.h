@@ -55,4 +55,7 @@ struct MemoryAccess {
 // An opcode that is not known, and has an address, gives the kind "unknown".
 [[nodiscard]] std::optional<MemoryAccess> memory_access(const Instruction& instruction);
 
+// The access with its `op` set, if it is one that a stream of an operation that is not basic compiles to.
+[[nodiscard]] std::optional<MemoryAccess> further_access(const Instruction& instruction);
+
 }  // namespace cacheprobe::code

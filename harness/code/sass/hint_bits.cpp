@@ -103,6 +103,7 @@ bool is_patched_to(const SassForm& form, const Instruction& listed, const Instru
 
 bool can_patch(const SassForm& own, const SassForm& wanted) {
   return (own.opcode == "LDG" || own.opcode == "STG") && wanted.opcode == own.opcode && wanted.hint == own.hint &&
+         wanted.beside == own.beside &&
          without_hint_modifiers(wanted.modifiers) == without_hint_modifiers(own.modifiers);
 }
 

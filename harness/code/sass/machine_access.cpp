@@ -89,7 +89,9 @@ void add_policy(MachineAccess& access, const Instruction& instruction, const Mem
     if (!no_policies.contains(word)) access.form.modifiers.insert(word == "MMIO" ? "STRONG" : word);
     if (!upkeep.contains(word)) continue;
     access.audit.ptx = upkeep.at(word);
+    static const std::vector<Policy> only_default(1);
     access.audit.facts->op = "discard";
+    access.policies = &only_default;
     return;
   }
   // On 256 bits, an L2 priority is written on the access itself.

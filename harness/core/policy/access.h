@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <optional>
 #include <set>
 #include <string>
@@ -29,6 +30,12 @@ struct Access {
 // Which rule keeps the policy off this instruction on every GPU; empty if none does.
 [[nodiscard]] std::string broken_rule(const Access& access);
 
+// Why a generated stream cannot have this type under its operation; empty if it can.
+[[nodiscard]] std::string unfit_type_reason(const Access& access);
+
+// The bytes of its `L2::` prefetch size, or 0. For a tensor copy that is the L2 promotion of its tensor map.
+[[nodiscard]] std::uint32_t prefetch_bytes(const Policy& policy);
+
 // Why this architecture lacks the instruction; empty if it has it.
 [[nodiscard]] std::string unsupported_reason(const Access& access, int arch);
 
@@ -54,6 +61,8 @@ struct SassForm {
   std::string opcode;
   std::set<std::string> modifiers;
   std::optional<Hint> hint = {};
+  // What its policy adds outside the instruction: an ordering's fence, or the promotion in a tensor map.
+  std::string beside = {};
 
   [[nodiscard]] std::string text() const;
   bool operator==(const SassForm&) const = default;

@@ -15,10 +15,27 @@ std::string slot_text(Slot slot) {
   return texts.at(static_cast<std::size_t>(slot));
 }
 
-// `word` is in lower case. A scope such as "gpu" finds the row "relaxed.gpu".
-const Modifier* find_modifier(const std::string& word) {
+constexpr std::array scoped_orderings{"relaxed", "acquire", "release", "acq_rel"};
+
+// The word among them that wants a scope; empty if there is none.
+std::string scoped_ordering_in(const std::vector<std::string>& words) {
+  std::string found;
+  for (const char* ordering : scoped_orderings) {
+    if (!contains(words, ordering)) continue;
+    if (!found.empty()) {
+      throw InputError(formatted(
+          "PTX allows one memory ordering, and `{}` and `{}` are two; to compare them, write a list", found, ordering));
+    }
+    found = ordering;
+  }
+  return found;
+}
+
+// `word` is in lower case. A scope such as "gpu" finds the row "relaxed.gpu", or that of another `ordering`.
+const Modifier* find_modifier(const std::string& word, const std::string& ordering) {
+  const std::string scoped = (ordering.empty() ? "relaxed" : ordering) + "." + word;
   for (const Modifier& row : policy_table()) {
-    if (word == lowercase(row.name) || "relaxed." + word == row.name || contains(row.intrinsics, word) ||
+    if (word == lowercase(row.name) || scoped == row.name || contains(row.intrinsics, word) ||
         contains(row.intrinsics, "__" + word)) {
       return &row;
     }
@@ -50,10 +67,10 @@ std::string clash_between(const Modifier& a, const Modifier& b) {
 // Some words mean nothing without another.
 void check_companions(const std::vector<std::string>& words, const Policy& policy) {
   const Modifier* ordering = policy.in(Slot::ordering);
-  const bool scoped = ordering != nullptr && ordering->name.starts_with("relaxed");
-  if (contains(words, "relaxed") != scoped) {
-    throw InputError(
-        "PTX wants `relaxed` and a scope together: relaxed.cta, relaxed.cluster, relaxed.gpu or relaxed.sys");
+  const bool scoped = ordering != nullptr && ordering->name != "volatile";
+  if (const std::string named = scoped_ordering_in(words); named.empty() == scoped) {
+    throw InputError(formatted("PTX wants `{0}` and a scope together: {0}.cta, {0}.cluster, {0}.gpu or {0}.sys",
+                               scoped ? "relaxed" : named));
   }
   if (contains(words, "l2::cache_hint") && policy.in(Slot::l2_priority) == nullptr)
     throw InputError("name the hint's priority, as in L2::evict_last; its createpolicy is made for you");
@@ -74,15 +91,22 @@ const Modifier* Policy::in(Slot slot) const {
   return found != modifiers.end() ? *found : nullptr;
 }
 
+bool Policy::is_coherent() const {
+  const Modifier* ordering = in(Slot::ordering);
+  return ordering != nullptr && !ordering->name.ends_with(".cta");
+}
+
 Policy parse_policy(std::string_view text) {
   if (text.find_first_not_of(". \t") == std::string_view::npos)
     throw InputError("the policy is empty; write \"default\" for a plain access");
-  constexpr std::array no_modifiers{"", "default", "global", "weak", "relaxed", "l2::cache_hint"};
+  constexpr std::array no_modifiers{"", "default", "global", "weak", "l2::cache_hint"};
   const std::vector<std::string> words = split(lowercase(text), '.');
+  const std::string ordering = scoped_ordering_in(words);
   Policy policy;
   for (const std::string& typed : split(text, '.')) {
     const std::string word = lowercase(typed);
-    const Modifier* row = find_modifier(word);
+    if (word == ordering) continue;
+    const Modifier* row = find_modifier(word, ordering);
     const std::optional<Op> op = op_in_spelling(word, row != nullptr);
     if (row == nullptr && !op && !contains(no_modifiers, word) && !(word == "shared" && contains(words, "async"))) {
       std::vector<std::string> known = names_in(policy_table());
@@ -110,6 +134,7 @@ std::string clash_in(const Policy& policy) {
 std::vector<Policy> all_combinations() {
   std::vector<Policy> policies(1);
   for (const Modifier& row : policy_table()) {
+    if (row.fences()) continue;
     for (std::size_t i = 0, known = policies.size(); i < known; ++i) {
       if (policies[i].in(row.slot) != nullptr) continue;
       Policy longer = policies[i];
@@ -122,8 +147,7 @@ std::vector<Policy> all_combinations() {
 }
 
 bool stays_in_l1(const Policy& policy) {
-  const bool coherent = policy.in(Slot::ordering) != nullptr && !policy.has("relaxed.cta");
-  const bool bypasses = coherent || (policy.has("cg") && !policy.has("nc")) || policy.has("cv");
+  const bool bypasses = policy.is_coherent() || (policy.has("cg") && !policy.has("nc")) || policy.has("cv");
   return !bypasses && !policy.has("lu") && !policy.has("L1::no_allocate");
 }
 

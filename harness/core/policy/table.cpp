@@ -14,20 +14,49 @@ const std::vector<Modifier>& policy_table() {
   constexpr Op st = Op::store;
   constexpr Op pf = Op::prefetch;
   constexpr Op cp = Op::cp_async;
+  constexpr Op bk = Op::bulk;
+  constexpr Op tn = Op::bulk_tensor;
+  constexpr Op bp = Op::bulk_prefetch;
+  constexpr Op at = Op::atom;
+  constexpr Op rd = Op::red;
   // clang-format off
   static const std::vector<Modifier> table{
     // name                 slot   on                sm  intrinsics            excludes                     implied by
     //   Kepler  Maxwell  Turing        Ampere        meaning
     {"volatile",            order, {ld, st},         10, {},                   {cache, nc, l1, l2}, {},     "",
        "CV/WT", "CV/WT", "STRONG.SYS", "STRONG.SYS", "never removed or merged"},
-    {"relaxed.cta",         order, {ld, st},         70, {},                   {cache, nc}, {},             "",
+    {"relaxed.cta",         order, {ld, st, at, rd}, 70, {},                   {cache, nc}, {},             "",
        "",      "",      "STRONG.CTA", "STRONG.SM",  "coherent in the block"},
-    {"relaxed.cluster",     order, {ld, st},         90, {},                   {cache, nc}, {},             "",
+    {"relaxed.cluster",     order, {ld, st, at, rd}, 90, {},                   {cache, nc}, {},             "",
        "",      "",      "",           "STRONG.GPU", "coherent in the cluster"},
-    {"relaxed.gpu",         order, {ld, st},         70, {},                   {cache, nc}, {},             "",
+    {"relaxed.gpu",         order, {ld, st, at, rd}, 70, {},                   {cache, nc}, {},             "",
        "",      "",      "STRONG.GPU", "STRONG.GPU", "coherent in the GPU"},
-    {"relaxed.sys",         order, {ld, st},         70, {},                   {cache, nc}, {},             "",
+    {"relaxed.sys",         order, {ld, st, at, rd}, 70, {},                   {cache, nc}, {},             "",
        "",      "",      "STRONG.SYS", "STRONG.SYS", "coherent in the system"},
+    {"acquire.cta",         order, {ld, at},         70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.CTA", "STRONG.SM",  "acquires in the block"},
+    {"acquire.cluster",     order, {ld, at},         90, {},                   {cache, nc}, {},             "",
+       "",      "",      "",           "STRONG.GPU", "acquires in the cluster"},
+    {"acquire.gpu",         order, {ld, at},         70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.GPU", "STRONG.GPU", "acquires in the GPU"},
+    {"acquire.sys",         order, {ld, at},         70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.SYS", "STRONG.SYS", "acquires in the system"},
+    {"release.cta",         order, {st, at, rd},     70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.CTA", "STRONG.SM",  "releases in the block"},
+    {"release.cluster",     order, {st, at, rd},     90, {},                   {cache, nc}, {},             "",
+       "",      "",      "",           "STRONG.GPU", "releases in the cluster"},
+    {"release.gpu",         order, {st, at, rd},     70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.GPU", "STRONG.GPU", "releases in the GPU"},
+    {"release.sys",         order, {st, at, rd},     70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.SYS", "STRONG.SYS", "releases in the system"},
+    {"acq_rel.cta",         order, {at},             70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.CTA", "STRONG.SM",  "does both in the block"},
+    {"acq_rel.cluster",     order, {at},             90, {},                   {cache, nc}, {},             "",
+       "",      "",      "",           "STRONG.GPU", "does both in the cluster"},
+    {"acq_rel.gpu",         order, {at},             70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.GPU", "STRONG.GPU", "does both in the GPU"},
+    {"acq_rel.sys",         order, {at},             70, {},                   {cache, nc}, {},             "",
+       "",      "",      "STRONG.SYS", "STRONG.SYS", "does both in the system"},
     {"ca",                  cache, {ld, cp},         20, {"__ldca"},           {l1}, {},                    "nc",
        "",      "",      "STRONG.CTA", "STRONG.SM",  "cache at all levels"},
     {"cg",                  cache, {ld, st, cp},     20, {"__ldcg", "__stcg"}, {l1}, {},                    "",
@@ -56,21 +85,21 @@ const std::vector<Modifier>& policy_table() {
        "",      "",      "NA",         "NA",         "take no place in L1"},
     {"L1",                  level, {pf},             20, {},                   {l2}, {},                    "",
        "PF1",   "PF1",   "PF1",        "PF1",        "prefetch into L1"},
-    {"L2",                  level, {pf},             20, {},                   {l2}, {},                    "",
+    {"L2",                  level, {pf, Op::discard}, 20, {},                   {l2}, {},                    "",
        "PF2",   "PF2",   "PF2",        "PF2",        "prefetch into L2"},
-    {"L2::evict_normal",    l2,    {ld, st, pf, cp}, 80, {},                   {}, {},                      "",
+    {"L2::evict_normal",    l2,    {ld, st, pf, cp, bk, tn, bp, at, rd, Op::applypriority}, 80, {}, {}, {}, "",
        "",      "",      "",           "",           "the usual L2 priority"},
-    {"L2::evict_first",     l2,    {ld, st, cp},     80, {},                   {}, {},                      "",
+    {"L2::evict_first",     l2,    {ld, st, cp, bk, tn, bp, at, rd},     80, {}, {}, {},    "",
        "",      "",      "",           "",           "first out of L2"},
-    {"L2::evict_last",      l2,    {ld, st, pf, cp}, 80, {},                   {}, {},                      "",
+    {"L2::evict_last",      l2,    {ld, st, pf, cp, bk, tn, bp, at, rd}, 80, {}, {}, {},    "",
        "",      "",      "",           "",           "last out of L2"},
-    {"L2::evict_unchanged", l2,    {ld, st, cp},     80, {},                   {}, {},                      "",
+    {"L2::evict_unchanged", l2,    {ld, st, cp, bk, tn, bp, at, rd},     80, {}, {}, {},    "",
        "",      "",      "",           "",           "leave the L2 order alone"},
-    {"L2::64B",             size,  {ld, cp},         75, {},                   {}, {},                      "",
+    {"L2::64B",             size,  {ld, cp, tn},     75, {},                   {}, {},                      "",
        "",      "",      "LTC64B",     "LTC64B",     "prefetch 64 bytes"},
-    {"L2::128B",            size,  {ld, cp},         75, {},                   {}, {},                      "",
+    {"L2::128B",            size,  {ld, cp, tn},     75, {},                   {}, {},                      "",
        "",      "",      "LTC128B",    "LTC128B",    "prefetch 128 bytes"},
-    {"L2::256B",            size,  {ld, cp},         80, {},                   {}, {},                      "",
+    {"L2::256B",            size,  {ld, cp, tn},     80, {},                   {}, {},                      "",
        "",      "",      "",           "LTC256B",    "prefetch 256 bytes"},
   };
   // clang-format on

@@ -27,6 +27,11 @@ struct Modifier {
   std::string meaning;
 
   [[nodiscard]] std::string sass(int arch, Op op) const;
+
+  // These orderings add an instruction beside the access, which itself looks as a relaxed one does.
+  [[nodiscard]] bool acquires() const { return name.starts_with("acq"); }
+  [[nodiscard]] bool releases() const { return name.starts_with("release") || name.starts_with("acq_rel"); }
+  [[nodiscard]] bool fences() const { return acquires() || releases(); }
 };
 
 [[nodiscard]] const std::vector<Modifier>& policy_table();

@@ -38,6 +38,9 @@ const std::vector<Key>& launch_keys() {
       {"carveout", Kind::percent, 0, 100},
       {"l1_opt_in", Kind::word, 0, 0, {"false", "true"}},
       {"l2_fetch", Kind::bytes, 32, 128, {"default"}},
+      {"columns", Kind::count, 1, most_int, {}, {matrix_pattern}},
+      {"order", Kind::word, 0, 0, all_names<BlockOrder>(), {matrix_pattern}},
+      {"group", Kind::count, 1, most_int, {}, {matrix_pattern}},
   };
   return keys;
 }
@@ -53,7 +56,7 @@ const std::vector<Key>& stream_keys() {
       {"offset", Kind::bytes, 0, most_size},
       {"accesses", Kind::count, 1, most_size},
       word_key<Pattern>("pattern"),
-      {"record", Kind::bytes, 1, most_size, {}, {Pattern::random, Pattern::chase}},
+      {"record", Kind::bytes, 1, most_size, {}, {Pattern::random, Pattern::chase, Pattern::zipf, Pattern::indices}},
       {"window", Kind::bytes, 1, most_size, {}, {Pattern::random, Pattern::chase}},
       {"seed", Kind::count, 0, 0xffffffff},
       {"skew", Kind::real, 0, 4, {}, {Pattern::zipf}},
@@ -66,6 +69,13 @@ const std::vector<Key>& stream_keys() {
       word_key<Memory>("memory"),
       {"phase", Kind::count, 1, most_streams},
       {"passes", Kind::count, 1, most_int},
+      {"pitch", Kind::bytes, 0, most_size, {}, {matrix_pattern}},
+      {"tile_width", Kind::bytes, 1, most_size, {}, {matrix_pattern}},
+      {"tile_rows", Kind::count, 1, most_int, {}, {matrix_pattern}},
+      {"walk", Kind::word, 0, 0, all_names<TileWalk>(), {matrix_pattern}},
+      {"share", Kind::count, 1, most_int},
+      {"every", Kind::count, 1, most_int},
+      {"wrap", Kind::word, 0, 0, {"false", "true"}},
   };
   return keys;
 }

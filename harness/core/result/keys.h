@@ -8,13 +8,14 @@
 
 #include "core/support/names.h"
 #include "core/target/cache_state.h"
-#include "ptx/arguments.h"
+#include "ptx/extended.h"
 
 namespace cacheprobe::ptx {
 constexpr auto spellings(Sink /*unused*/) { return std::array{"value", "none", "pointer"}; }
 constexpr auto spellings(Pattern /*unused*/) {
-  return std::array{"linear", "broadcast", "random", "chase", "zipf", "tiled", "indices"};
+  return std::array{"linear", "broadcast", "random", "chase", "zipf", "tiled", "indices", "matrix"};
 }
+constexpr auto spellings(TileWalk /*unused*/) { return std::array{"across", "down", "stay"}; }
 }  // namespace cacheprobe::ptx
 
 namespace cacheprobe::inline core {
@@ -24,8 +25,14 @@ constexpr std::size_t most_streams = 16;
 enum class Scope { grid, block };
 constexpr auto spellings(Scope /*unused*/) { return std::array{"grid", "block"}; }
 
+using ptx::matrix_pattern;
 using ptx::Pattern;
 using ptx::Sink;
+using ptx::TileWalk;
+
+// The order in which blocks take their places in a grid of two dimensions.
+enum class BlockOrder { row, column, grouped };
+constexpr auto spellings(BlockOrder /*unused*/) { return std::array{"row", "column", "grouped"}; }
 
 enum class Memory { device, pinned };
 constexpr auto spellings(Memory /*unused*/) { return std::array{"device", "pinned"}; }

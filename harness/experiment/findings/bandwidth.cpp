@@ -16,21 +16,30 @@ std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
   const Verdict verdict = seen.audit.verdict;
   if (verdict > Verdict::modifier_lost)
     return {{"dead", formatted("the loads do not all run (the audit says {})", name_of(verdict))}};
-  const Traffic loads = total_traffic(seen.point, seen.traffic, &Stream::loads);
-  const Traffic stores = total_traffic(seen.point, seen.traffic, &Stream::stores);
-  const auto loaded = static_cast<double>(loads.distinct_bytes);
-  const auto stored = static_cast<double>(stores.distinct_bytes);
-  const auto requested = static_cast<double>(loads.requested_bytes + stores.requested_bytes);
+  const auto bytes_of = [&](bool (Stream::*wanted)() const) {
+    return static_cast<double>(total_traffic(seen.point, seen.traffic, wanted).distinct_bytes);
+  };
+  const double loaded = bytes_of(&Stream::loads);
+  const double fetched = bytes_of(&Stream::reads_texture);
+  const double copied = bytes_of(&Stream::copies_in_bulk);
+  const double stored = bytes_of(&Stream::stores);
+  const double distinct = bytes_of(&Stream::moves_data);
+  const auto requested =
+      static_cast<double>(total_traffic(seen.point, seen.traffic, &Stream::moves_data).requested_bytes);
   std::vector<Cause> causes;
   const auto add = [&](double bytes, const char* kind, const std::string& text) {
     if (bytes >= requested / 100) causes.push_back({kind, text});
   };
-  add(requested - loaded - stored, "lanes",
-      formatted("a warp's threads ask for each byte {:.3g} times", requested / (loaded + stored)));
+  add(requested - distinct, "lanes",
+      formatted("a warp's threads ask for each byte {:.3g} times", requested / distinct));
   const double l1 = value_of(seen, "l1_hit_rate").value_or(0);
   const double l2 = value_of(seen, "l2_hit_rate").value_or(0);
   add(loaded * l1, "l1", formatted("{:.0f}% of the loads hit in L1", 100 * l1));
-  add(loaded * (1 - l1) * l2, "l2", formatted("{:.0f}% of the loads that reach L2 hit there", 100 * l2));
+  const double texture = value_of(seen, "texture_hit_rate").value_or(0);
+  add(fetched * texture, "texture", formatted("{:.0f}% of the texture fetches hit in L1", 100 * texture));
+  add(bytes_of(&Stream::is_atomic), "atomics", "atomics are carried out in L2");
+  add((loaded * (1 - l1) + fetched * (1 - texture) + copied) * l2, "l2",
+      formatted("{:.0f}% of the loads that reach L2 hit there", 100 * l2));
   if (const std::optional<double> written = value_of(seen, "dram_write_bytes")) {
     add(stored - *written, "writes",
         formatted("DRAM takes {} of the {} stored, and the rest ends in L2", bytes_text(*written), bytes_text(stored)));
@@ -39,7 +48,8 @@ std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
         formatted("up to {} of the stores may still be in L2 at the end (DRAM was not counted)",
                   bytes_text(std::min(stored, static_cast<double>(seen.point.target->l2_bytes)))));
   }
-  if (loaded > 0 && seen.metrics.find("l1_hit_rate") == nullptr)
+  if ((loaded > 0 && seen.metrics.find("l1_hit_rate") == nullptr) ||
+      (loaded == 0 && fetched + copied > 0 && seen.metrics.find("l2_hit_rate") == nullptr && texture == 0))
     causes.push_back({"unmeasured", "the loads may hit in a cache (no hit rate was measured)"});
   if (causes.empty())
     causes.push_back({"timer", formatted("nothing stays off the bus, so the time of {:.3g} us is too low", time_us)});
@@ -78,7 +88,10 @@ void add_too_few_in_flight(const Observation& seen, double time_us, double peak)
   const Metric* l2 = seen.metrics.find("l2_hit_rate");
   const std::vector<Phase> phases = point.phases();
   if (l1 == nullptr || l2 == nullptr || phases.size() > 1 || point.chases() || !target.clock_mhz) return;
-  if (point.any([](const Stream& stream) { return stream.pinned() || stream.prefetches(); })) return;
+  if (point.any([](const Stream& stream) {
+        return stream.pinned() || stream.prefetches() || stream.has_further_op() || stream.has_own_pace();
+      }))
+    return;
   const double from_dram = (1 - most_of(*l1)) * (1 - most_of(*l2));
   const Schedule schedule = make_schedule(phases.front());
   const double loaded = static_cast<double>(total_traffic(point, seen.traffic, &Stream::loads).sectors * sector_bytes);

@@ -25,9 +25,11 @@ std::optional<HitShare> hit_share_of(const Observation& seen, Level level) {
   const Point& point = seen.point;
   const Metric* l1 = seen.metrics.find("l1_hit_rate");
   const Metric* l2 = seen.metrics.find("l2_hit_rate");
-  // The rule does not cover several phases, or a stream that this level does not cache.
+  // The rule does not cover several phases, an operation with other counters, or a stream that this level does not
+  // cache.
   const auto is_out_of_scope = [&](const Stream& stream) {
-    return stream.phase != point.streams.front().phase ||
+    return stream.phase != point.streams.front().phase || stream.has_further_op() ||
+           stream.access.policy.empties_l1() ||
            (level == Level::l1 ? stream.loads() && !stays_in_l1(stream.access, point.target->arch) : stream.pinned());
   };
   if (l1 == nullptr || point.any(is_out_of_scope)) return std::nullopt;
@@ -42,13 +44,14 @@ std::optional<HitShare> hit_share_of(const Observation& seen, Level level) {
 
 // It counts whole lines, since both caches allocate by the line. For L1 it is the working set of one SM.
 double working_set_bytes(const Point& point, Level level, double running) {
-  const Schedule schedule = make_schedule(point.phases().front());
+  const Phase phase = point.phases().front();
   const auto blocks = static_cast<double>(point.launch.blocks);
   double share = point.launch.cache == CacheState::warm && level == Level::l2 ? 1 : running / blocks;
   if (level == Level::l1) share /= std::min(blocks, static_cast<double>(point.target->sms));
   std::vector<double> by_buffer(point.streams.size());
   for (const Stream& stream : point.streams) {
     const Addresses& at = stream.addresses;
+    const Schedule schedule = schedule_of(phase, stream);
     const double repeats = static_cast<double>(schedule.accesses * schedule.copies) /
                            static_cast<double>(std::min(at.accesses, at.elements()));
     const double lines = pieces_touched(at, schedule, ptx::line_bytes) * std::min(1.0, share * repeats);

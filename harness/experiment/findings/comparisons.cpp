@@ -80,6 +80,8 @@ void add_same_instructions(const std::vector<Observation>& observations) {
     for (const Stream& stream : seen.point.streams) {
       const AccessAudit& access = seen.audit.accesses.at(stream.index);
       if (access.verdict != Verdict::ok && access.verdict != Verdict::modifier_lost) continue;
+      // A tensor copy's promotion is in its tensor map, so the same instruction does something else.
+      if (stream.access.op == Op::bulk_tensor && prefetch_bytes(stream.access.policy) > 0) continue;
       Users& users = by_instruction[{stream.index, seen.point.target->arch, access.sass, access.hint}];
       if (!contains(users.policies, stream.access.policy.name())) users.policies.push_back(stream.access.policy.name());
       users.points.push_back(&seen);

@@ -9,9 +9,8 @@ namespace {
 // Names the setting that makes a stream waste sectors. It is empty where none would help, as for a broadcast.
 std::string wasteful_key(const Addresses& at, const Launch& launch) {
   if (at.pattern == Pattern::broadcast || at.pattern == Pattern::chase) return "";
-  const bool ordered = at.pattern == Pattern::linear || at.pattern == Pattern::tiled;
-  const bool scatters =
-      !ordered && at.stride < sector_bytes && (at.pattern != Pattern::random || at.record < sector_bytes);
+  const bool ordered = at.pattern == Pattern::linear || at.pattern == Pattern::tiled || at.pattern == matrix_pattern;
+  const bool scatters = !ordered && at.stride < sector_bytes && at.record < sector_bytes;
   if (scatters) return name_of(at.pattern) + " pattern";
   if (at.stride > at.width) return formatted("stride of {}", counted(at.stride, "byte"));
   const bool whole_warps = launch.threads % ptx::warp_size == 0 && at.accesses >= ptx::warp_size;
@@ -48,12 +47,14 @@ void add_overfetch(const Observation& seen) {
   const Metric* sectors = seen.metrics.find("l2_read_sectors");
   const Metric* l1 = seen.metrics.find("l1_hit_rate");
   const auto reads_dram_without_loading = [&](const Stream& stream) {
-    return stream.prefetches() || (stream.stores() && seen.traffic[stream.index].efficiency() < 1);
+    return stream.prefetches() || stream.is_atomic() ||
+           (stream.stores() && seen.traffic[stream.index].efficiency() < 1);
   };
   if (dram == nullptr || sectors == nullptr || sectors->value == 0 || seen.point.any(reads_dram_without_loading))
     return;
   double asked = sectors->value * sector_bytes;
   // L2 counts part of an L2::256B prefetch among its sectors, so L1's misses are used instead.
+  if (prefetches_next_line(seen.point) && seen.point.any(&Stream::has_further_op)) return;
   if (l1 != nullptr && prefetches_next_line(seen.point))
     asked = (1 - l1->value) * *value_of(seen, "l1_sectors") * sector_bytes;
   const double tables = value_of(seen, "overhead_sectors").value_or(0) * sector_bytes;

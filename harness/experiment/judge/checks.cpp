@@ -17,8 +17,8 @@ bool belongs_to(const std::string& owner, const Stream& stream) {
 std::optional<std::string> prefix_for(const Point& point, const std::string& owner, const MetricKind& kind) {
   const auto is_owned = [&](const Stream& s) { return belongs_to(owner, s); };
   const auto fills = [&](const Workload& part) {
-    return part.any([&](const Stream& s) { return is_owned(s) && kind.concerns(s.access); }) &&
-           !part.any([&](const Stream& s) { return !is_owned(s) && kind.concerns(s.access); });
+    return part.any([&](const Stream& s) { return is_owned(s) && concerns(kind, s); }) &&
+           !part.any([&](const Stream& s) { return !is_owned(s) && concerns(kind, s); });
   };
   if (fills(point)) return "";
   for (const Phase& phase : point.phases()) {
@@ -99,7 +99,7 @@ Reading read_metric(const std::string& typed, const Point& point, const PointRes
     return reading_of(*metric, unit_of(name), is_of_a_part, conditions);
   }
   if (!point.own && kind != nullptr && owner != asked &&
-      !point.any([&](const Stream& s) { return belongs_to(owner, s) && kind->concerns(s.access); })) {
+      !point.any([&](const Stream& s) { return belongs_to(owner, s) && concerns(*kind, s); })) {
     return {.absent = formatted("nothing that {} is about happens in {} here", kind->name, owner)};
   }
   auto reason = metrics.absent.find(name);

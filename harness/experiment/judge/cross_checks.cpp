@@ -51,7 +51,7 @@ CrossCheck checksum_cross_check(const Point& point, const Evidence& evidence) {
 }  // namespace
 
 std::vector<CrossCheck> cross_checks_of(const Point& point, const Evidence& evidence, Method method) {
-  if (!point.loads()) return {counter_cross_check(point, evidence, method)};
+  if (!point.reads()) return {counter_cross_check(point, evidence, method)};
   return {method == Method::latency ? probe_cross_check(evidence) : counter_cross_check(point, evidence, method),
           checksum_cross_check(point, evidence)};
 }

@@ -1,6 +1,7 @@
 #include "experiment/judge/gather.h"
 
 #include <cmath>
+#include <span>
 
 namespace cacheprobe::experiment {
 namespace {
@@ -16,10 +17,19 @@ Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, 
   };
   add("load_instructions", loads.instructions);
   add("store_instructions", stores.instructions);
-  add("requested_bytes", loads.requested_bytes + stores.requested_bytes);
+  add("requested_bytes", total_traffic(part, traffic, &Stream::moves_data).requested_bytes);
   add(has_caches ? "l1_sectors" : "load_sectors", loads.sectors, of_coalescing);
   if (loads.sectors > 0) metrics.values["load_efficiency"] = {loads.efficiency(), of_coalescing};
   if (stores.sectors > 0) metrics.values["store_efficiency"] = {stores.efficiency(), of_coalescing};
+  if (part.any(&Stream::copies_in_bulk))
+    add("bulk_read_bytes", total_traffic(part, traffic, &Stream::copies_in_bulk).sectors * sector_bytes);
+  if (part.any(&Stream::is_atomic)) {
+    const Traffic atomics = total_traffic(part, traffic, &Stream::is_atomic);
+    add("atomic_instructions", atomics.instructions);
+    add("atomic_sectors", atomics.sectors);
+  }
+  if (part.any(&Stream::reads_texture))
+    add("texture_sectors", total_traffic(part, traffic, &Stream::reads_texture).sectors);
   if (has_caches) return metrics;
   add("load_transactions", loads.transactions, Source::model);
   add("store_transactions", stores.transactions, Source::model);
@@ -28,8 +38,10 @@ Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, 
 
 std::string why_absent(const Point& point, const std::string& name, Method method) {
   const MetricKind* kind = find_metric(name);
-  if (kind != nullptr && !point.any([&](const Stream& stream) { return kind->concerns(stream.access); }))
+  if (kind != nullptr && !point.any([&](const Stream& stream) { return concerns(*kind, stream); })) {
+    if (!kind->about) return "no stream has an operation that it counts";
     return *kind->about == CountedAs::load ? "no stream loads" : "no stream stores";
+  }
   if (name == "latency_cycles" && !point.chases()) return "only a chase has dependent loads";
   if (name == "dram_bytes_estimate") return no_activity_monitor;
   if (name == "overhead_sectors") return "only an index table is overhead";
@@ -51,9 +63,25 @@ Metrics indirect_metrics(const Metrics& metrics, const std::string& unavailable,
   return {{}, {{"l1_hit_rate", reason}, {"l2_read_sectors", reason}, {"l2_hit_rate", reason}}};
 }
 
-void add_model_rates(Metrics& metrics, const std::string& prefix, const model::StreamPrediction& counts) {
+model::StreamPrediction sum_of_streams(std::span<const Stream> streams, const model::Prediction& prediction,
+                                       std::optional<CountedAs> kind = {}) {
+  model::StreamPrediction total;
+  for (const Stream& stream : streams) {
+    if (!kind || stream.access.does().counted_as == *kind) total += prediction.streams.at(stream.index);
+  }
+  return total;
+}
+
+// Loads and textures have a rate each in L1, and share L2's with bulk copies.
+void add_model_rates(Metrics& metrics, const std::string& prefix, std::span<const Stream> streams,
+                     const model::Prediction& prediction) {
+  const model::StreamPrediction counts = sum_of_streams(streams, prediction);
   if (counts.l1_sectors == 0) return;
-  metrics.values[prefix + "l1_hit_rate"] = {counts.l1_hits / counts.l1_sectors, Source::model};
+  for (const auto& [name, kind] :
+       {std::pair("l1_hit_rate", CountedAs::load), std::pair("texture_hit_rate", CountedAs::texture)}) {
+    const model::StreamPrediction own = sum_of_streams(streams, prediction, kind);
+    if (own.l1_sectors > 0) metrics.values[prefix + name] = {own.l1_hits / own.l1_sectors, Source::model};
+  }
   metrics.values[prefix + "l2_read_sectors"] = {std::round(counts.l2_read_sectors), Source::model};
   if (counts.l2_read_sectors > 0) {
     metrics.values[prefix + "l2_hit_rate"] = {counts.l2_hits / counts.l2_read_sectors, Source::model};
@@ -64,12 +92,19 @@ void add_model_rates(Metrics& metrics, const std::string& prefix, const model::S
 
 }  // namespace
 
+bool concerns(const MetricKind& kind, const Stream& stream) {
+  const std::string_view name = kind.name;
+  if (name.starts_with("l2_")) return stream.access.does().reads_l2();
+  if (name.starts_with("bulk_")) return stream.copies_in_bulk();
+  if (name.starts_with("atomic_")) return stream.is_atomic();
+  return name.starts_with("texture_") ? stream.reads_texture() : kind.concerns(stream.access);
+}
+
 Metrics model_metrics(const Point& point, const model::Prediction& prediction) {
   Metrics metrics;
   const auto add_part = [&](const Workload& part, const std::string& prefix) {
-    model::StreamPrediction total;
-    for (const Stream& stream : part.streams) total += prediction.streams.at(stream.index);
-    add_model_rates(metrics, prefix, total);
+    const model::StreamPrediction total = sum_of_streams(part.streams, prediction);
+    add_model_rates(metrics, prefix, part.streams, prediction);
     metrics.values[prefix + "dram_read_bytes"] = {std::round(total.dram_read_bytes), Source::model};
     metrics.values[prefix + "dram_write_bytes"] = {std::round(total.dram_write_bytes), Source::model};
   };
@@ -78,8 +113,7 @@ Metrics model_metrics(const Point& point, const model::Prediction& prediction) {
   for (const Phase& phase : phases) {
     if (phases.size() > 1) add_part(phase, phase.name() + ".");
   }
-  for (const Stream& stream : point.streams)
-    add_model_rates(metrics, stream.name + ".", prediction.streams.at(stream.index));
+  for (const Stream& stream : point.streams) add_model_rates(metrics, stream.name + ".", {&stream, 1}, prediction);
   return metrics;
 }
 

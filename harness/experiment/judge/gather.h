@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/result/metric_kinds.h"
 #include "core/result/result.h"
 #include "experiment/judge/evidence.h"
 
@@ -27,5 +28,8 @@ constexpr const char* no_activity_monitor = "it takes the activity monitor of a 
 
 // The reason for lacking a metric that only a measurement gives.
 [[nodiscard]] std::string why_unmeasured(Method method, bool timed);
+
+// Whether the stream's accesses are among those that the metric is about.
+[[nodiscard]] bool concerns(const MetricKind& kind, const Stream& stream);
 
 }  // namespace cacheprobe::experiment

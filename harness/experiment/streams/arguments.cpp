@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "experiment/streams/bulk_copies.h"
 #include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
@@ -39,12 +40,30 @@ ptx::Control make_control(const Phase& phase, const Kernel& kernel, std::uint64_
           .longest_turn = longest_turn_cycles(phase)};
 }
 
+std::uint64_t base_of(const Stream& stream, const StreamPlace& place) {
+  const Addresses& at = stream.addresses;
+  if (stream.access.op == Op::tex) return at.offset / at.width;
+  return stream.access.op == Op::bulk_tensor ? place.handle : place.buffer + at.offset;
+}
+
+ptx::Extension make_extension(const Stream& stream, const Walk& walk, const Schedule& own) {
+  const bool by_tensor_map = stream.access.op == Op::bulk_tensor;
+  ptx::Extension extension = walk.extension();
+  extension.pace = {.accesses = own.accesses,
+                    .threads = own.threads,
+                    .share = make_divisor(stream.share),
+                    .every = static_cast<u32>(stream.every),
+                    .run = by_tensor_map ? ptx::warp_size : static_cast<u32>(stream.addresses.run)};
+  if (by_tensor_map) extension.tensor_pitch = make_divisor(tensor_shape(stream).pitch_bytes);
+  return extension;
+}
+
 }  // namespace
 
 std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, Extent extent,
                                       const Placement& placement) {
   const std::vector<Phase> phases = point.phases();
-  std::vector<std::byte> bytes(stream_arguments_offset(phases.size(), point.streams.size()));
+  std::vector<std::byte> bytes(extension_offset(kernel, kernel.extended ? point.streams.size() : 0));
   for (std::size_t number = 0; number < phases.size(); ++number) {
     const Phase& phase = phases[number];
     const Launch& launch = phase.launch;
@@ -56,9 +75,10 @@ std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, 
     for (const Stream& stream : phase.streams) {
       const Addresses& at = stream.addresses;
       const StreamPlace& place = placement.streams.at(stream.index);
-      const Walk walk(at, make_schedule(phase));
+      const Schedule own = schedule_of(phase, stream);
+      const Walk walk(at, own);
       const std::uint64_t shared_step = shared_bytes_of_a_step(stream, launch);
-      ptx::StreamArguments arguments{.base = place.buffer + at.offset,
+      ptx::StreamArguments arguments{.base = base_of(stream, place),
                                      .layout = walk.layout(),
                                      .offset = at.offset,
                                      .restarts = walk.restarts() ? 1U : 0U,
@@ -68,6 +88,12 @@ std::vector<std::byte> pack_arguments(const Point& point, const Kernel& kernel, 
       if (at.indices) arguments.layout.table_address = place.table;
       shared_start += shared_step * launch.in_flight;
       std::memcpy(&bytes.at(stream_arguments_offset(phases.size(), stream.index)), &arguments, sizeof arguments);
+      if (!stream.is_extended()) continue;
+      ptx::Extension extension = make_extension(stream, walk, own);
+      if (stream.reads_texture()) extension.texture = place.handle;
+      extension.barrier_start = shared_start;
+      shared_start += barrier_bytes(stream.access.does());
+      std::memcpy(&bytes.at(extension_offset(kernel, stream.index)), &extension, sizeof extension);
     }
   }
   return bytes;

@@ -5,6 +5,7 @@
 #include "core/support/number_text.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
+#include "experiment/streams/bulk_copies.h"
 #include "experiment/streams/checksum.h"
 #include "measuring/l2_state.h"
 
@@ -51,9 +52,25 @@ std::vector<StreamPlace> Buffers::prepare(const Point& point) {
   for (const Stream& stream : point.streams) {
     if (stream.buffer == stream.index) places[stream.index].buffer = fill(point, stream);
   }
-  for (const Stream& stream : point.streams)
-    places[stream.index] = {places[stream.buffer].buffer, slots_[stream.index].table.address()};
+  for (const Stream& stream : point.streams) {
+    const std::uint64_t buffer = places[stream.buffer].buffer;
+    places[stream.index] = {buffer, slots_[stream.index].table.address(), make_handle(stream, buffer)};
+  }
   return places;
+}
+
+std::uint64_t Buffers::make_handle(const Stream& stream, std::uint64_t buffer) {
+  if (stream.access.op != Op::tex && stream.access.op != Op::bulk_tensor) return 0;
+  Slot& slot = slots_[stream.index];
+  const Addresses& at = stream.addresses;
+  cuda::synchronize();  // A kernel may still use the one before.
+  if (stream.access.op == Op::bulk_tensor) {
+    slot.tensor_map = cuda::make_tensor_map(buffer + at.offset, tensor_shape(stream));
+    return slot.tensor_map.address();
+  }
+  slot.texture =
+      cuda::Texture({buffer, static_cast<std::size_t>(texture_bytes(at))}, static_cast<unsigned>(at.width / 4));
+  return slot.texture.handle();
 }
 
 void Buffers::reserve(const Point& point) {

@@ -25,10 +25,13 @@ class Buffers {
     std::uint64_t filled_bytes = 0;  // So many of its first bytes hold ptx::data_word().
     cuda::DeviceMemory table;
     std::shared_ptr<const IndexTable> indices;  // What the table holds.
+    cuda::Texture texture;
+    cuda::DeviceMemory tensor_map;
   };
 
   void reserve(const Point& point);
   [[nodiscard]] std::uint64_t fill(const Point& point, const Stream& owner);
+  [[nodiscard]] std::uint64_t make_handle(const Stream& stream, std::uint64_t buffer);
 
   cuda::Grid grid_;
   CUfunction fill_;

@@ -138,9 +138,9 @@ uint32_t ChecksumCalculator::expected(const Point& point, const std::vector<uint
                                       const Heartbeat& heartbeat) {
   uint32_t total = 0;
   for (const Phase& phase : point.phases()) {
-    const Schedule schedule = make_schedule(phase);
     for (const Stream& stream : phase.streams) {
-      if (!stream.loads()) continue;
+      if (!stream.reads()) continue;
+      const Schedule schedule = schedule_of(phase, stream);
       const Stream* ring = point.ring_under(stream);
       const uint64_t buffer = ring != nullptr ? buffers.at(stream.index) : 0;
       const uint32_t salt = buffer_salt(stream.buffer);

@@ -37,6 +37,8 @@ code::ExpectedKernel expected_of(const Kernel& kernel) {
     expected.accesses.push_back({kernel.accesses[i], base, count_by_depth(kernel, i)});
     expected.bounds.push_back({base + sizeof(ptx::u64), base + sizeof(ptx::StreamArguments)});
   }
+  if (kernel.extended)
+    expected.bounds.push_back({extension_offset(kernel, 0), extension_offset(kernel, kernel.accesses.size())});
   return expected;
 }
 

@@ -26,8 +26,11 @@ double pieces_of_regular(const Addresses& at, std::uint64_t bytes) {
 // Each piece counts by the probability that some draw goes to it. Runs of pieces with nearly equal probabilities are
 // taken together.
 double expected_pieces_of_zipf(const Addresses& at, std::uint64_t bytes) {
-  const double ranks_in_a_piece = std::max(1.0, real_of(bytes) / real_of(at.stride));
-  const double ranks = real_of(at.elements());
+  const std::uint64_t record = at.stride * at.gathered_elements();
+  const double ranks_in_a_piece = std::max(1.0, real_of(bytes) / real_of(record));
+  const double pieces_in_a_rank = std::max(1.0, real_of(record) / real_of(std::max(bytes, at.stride)));
+  const double ranks = real_of(at.size / record);
+  const double draws = real_of(at.accesses) / real_of(at.gathered_elements());
   const auto weight_up_to = [&](double rank) {
     const double rise = 1 - at.skew;
     const double span = std::log((std::min(rank, ranks) + 0.5) / 1.5);
@@ -39,10 +42,10 @@ double expected_pieces_of_zipf(const Addresses& at, std::uint64_t bytes) {
     const double end = std::min(pieces, std::floor(first * 1.02) + 1);
     const double share =
         (weight_up_to(end * ranks_in_a_piece) - weight_up_to(first * ranks_in_a_piece)) / weight_up_to(ranks);
-    touched += (end - first) * -std::expm1(-real_of(at.accesses) * share / (end - first));
+    touched += (end - first) * -std::expm1(-draws * share / (end - first));
     first = end;
   }
-  return std::ceil(touched);
+  return std::ceil(touched * pieces_in_a_rank);
 }
 
 // Goes through all of a walk, whose offsets lie in `pieces` pieces from `first_piece` on.

@@ -18,10 +18,17 @@ struct Kernel {
   bool timed = false;      // It is a latency probe.
   bool l1_opt_in = false;  // Its module is to be assembled so that plain loads use L1.
   bool paced = false;      // Some phase is_paced().
+  bool extended = false;   // Some stream is_extended().
 };
 
 // With `timed` it is the latency probe, which records each load's latency.
 [[nodiscard]] Kernel generate_kernel(const Point& point, bool timed = false);
+
+// Whether a file of ptx/ is for extended kernels alone, whose names then depend on it.
+[[nodiscard]] inline bool is_extended_source(std::string_view name) { return name.starts_with("extended"); }
+
+// What in the point no latency probe can follow: "stream a's tex". Empty if it has a probe.
+[[nodiscard]] std::string no_probe_reason(const Point& point);
 
 // The source of a program that holds these kernels. It includes the files of ptx/ by name.
 [[nodiscard]] std::string program_source(const std::vector<const Kernel*>& kernels);

@@ -176,7 +176,7 @@ class Coalescer {
   }
 
   [[nodiscard]] uint64_t address_at(uint64_t position) const {
-    if (at_.pattern == Pattern::indices) return buffer_address_ + walk_.offset_at(position);
+    if (at_.pattern == Pattern::indices || walk_.is_extended()) return buffer_address_ + walk_.offset_at(position);
     const ptx::Layout& layout = walk_.layout();
     const bool shuffles = at_.pattern == Pattern::random || at_.pattern == Pattern::chase;
     const uint64_t element = shuffles && narrow_ ? ptx::random_element(layout, static_cast<ptx::u32>(position))
@@ -310,6 +310,51 @@ class PatternSource : public model::RequestSource {
   std::vector<model::WarpInstruction> instructions_;
 };
 
+// For a phase in which some stream has a pace of its own, and so its own numbers for threads and steps.
+class OwnPaceSource : public model::RequestSource {
+ public:
+  struct Part {
+    Schedule own;
+    uint64_t share = 1;
+    uint64_t every = 1;
+  };
+
+  OwnPaceSource(const Schedule& schedule, Scope scope, std::vector<Coalescer> coalescers, std::vector<Part> parts)
+      : whole_(schedule, scope, {}),
+        one_scope_(scope == Scope::grid),
+        coalescers_(std::move(coalescers)),
+        parts_(std::move(parts)) {}
+
+  [[nodiscard]] uint64_t steps(model::WarpId warp) const override { return whole_.steps(warp); }
+
+  [[nodiscard]] std::span<const model::WarpInstruction> requests(model::WarpId warp, uint64_t step) override {
+    instructions_.clear();
+    for (uint32_t access = 0; access < parts_.size(); ++access) {
+      const auto& [own, share, every] = parts_[access];
+      const uint64_t in_block = warp.index * ptx::warp_size;
+      const uint64_t first =
+          step / every * own.threads + (one_scope_ ? warp.block / share * own.block_threads : 0) + in_block;
+      if (step % every != 0 || first >= own.accesses) continue;
+      const auto lanes = static_cast<uint32_t>(
+          std::min<uint64_t>({ptx::warp_size, own.block_threads - in_block, own.accesses - first}));
+      instructions_.push_back(
+          {.access = access, .threads = lanes, .lines = coalescers_[access].coalesce(first, lanes)});
+    }
+    return instructions_;
+  }
+
+  [[nodiscard]] double footprint(std::size_t access, uint32_t bytes) const override {
+    return pieces_touched(coalescers_[access].addresses(), parts_[access].own, bytes);
+  }
+
+ private:
+  PatternSource whole_;
+  bool one_scope_;
+  std::vector<Coalescer> coalescers_;
+  std::vector<Part> parts_;  // One for each coalescer.
+  std::vector<model::WarpInstruction> instructions_;
+};
+
 // The model's work for one step of one warp, in lines, judged by the first step of the first warp.
 uint64_t warp_step_cost(Coalescer& coalescer, const Launch& launch) {
   constexpr uint64_t lanes_per_line = 8;  // Working out this many addresses takes as long as following a line.
@@ -328,19 +373,34 @@ model::PhaseDescription describe_phase(const Point& point, const Phase& phase,
   const Schedule schedule = make_schedule(phase);
   std::vector<model::AccessDescription> accesses;
   std::vector<Coalescer> coalescers;
+  std::vector<OwnPaceSource::Part> parts;
   uint64_t cost = 0;
   for (const Stream& stream : phase.streams) {
-    accesses.push_back(
-        {.behaviour = behaviours[stream.index], .stream = stream.index, .executions = schedule.accesses});
-    cost += warp_step_cost(coalescers.emplace_back(stream.addresses, stream.buffer, schedule, point.target->line_bytes),
-                           launch);
+    const Schedule own = schedule_of(phase, stream);
+    const uint64_t executions = own.accesses * stream.share;
+    const uint64_t end_step = stream.wraps ? schedule.steps() : own.steps() * stream.every;
+    accesses.push_back({.behaviour = behaviours[stream.index],
+                        .stream = stream.index,
+                        .executions = executions,
+                        .end_step = end_step});
+    parts.push_back({own, stream.share, stream.every});
+    cost +=
+        warp_step_cost(coalescers.emplace_back(stream.addresses, stream.buffer, own, point.target->line_bytes), launch);
     if (!stream.addresses.indices) continue;
     // The kernel also reads the stream's table of indices, which has a buffer of its own and bypasses L1.
     accesses.push_back({.behaviour = {.l1 = model::L1Priority::bypass},
                         .stream = stream.index,
                         .is_overhead = true,
-                        .executions = schedule.accesses});
-    coalescers.emplace_back(stream.addresses.table(), most_streams + stream.index, schedule, point.target->line_bytes);
+                        .executions = executions,
+                        .end_step = end_step});
+    parts.push_back(parts.back());
+    coalescers.emplace_back(stream.addresses.table(), most_streams + stream.index, own, point.target->line_bytes);
+  }
+  std::unique_ptr<model::RequestSource> source;
+  if (phase.any(&Stream::has_own_pace)) {
+    source = std::make_unique<OwnPaceSource>(schedule, launch.scope, std::move(coalescers), std::move(parts));
+  } else {
+    source = std::make_unique<PatternSource>(schedule, launch.scope, std::move(coalescers));
   }
   const bool identical_blocks = launch.scope == Scope::block;
   const uint64_t blocks_with_work = (schedule.accesses + launch.threads - 1) / launch.threads;
@@ -354,7 +414,7 @@ model::PhaseDescription describe_phase(const Point& point, const Phase& phase,
           .identical_blocks = identical_blocks,
           .paced = is_paced(point, phase),
           .accesses = std::move(accesses),
-          .source = std::make_unique<PatternSource>(schedule, launch.scope, std::move(coalescers))};
+          .source = std::move(source)};
 }
 
 }  // namespace cacheprobe::experiment

@@ -25,7 +25,7 @@ uint64_t estimated_registers(const Phase& phase) {
       fixed += 14;
       per_step += std::max<uint64_t>(6, words + 1);
     } else {
-      per_step += stream.loads() ? words + 1 : std::min<uint64_t>(3, words + 1);
+      per_step += stream.reads() ? words + 1 : std::min<uint64_t>(3, words + 1);
     }
   }
   return std::min<uint64_t>(255, fixed + per_step * phase.launch.in_flight);
@@ -81,17 +81,29 @@ bool is_paced(const Point& point, const Phase& phase) {
   return bytes > (target.l2_partitions > 1 ? target.l2_bytes / 8 * 7 : target.l2_bytes);
 }
 
+uint64_t common_multiple(uint64_t so_far, uint64_t group) {
+  constexpr uint64_t beyond_any_grid = uint64_t{1} << 32U;
+  return std::min(beyond_any_grid, std::lcm(so_far, group));
+}
+
+uint64_t in_whole_groups(uint64_t blocks, uint64_t multiple) {
+  return blocks < multiple ? blocks : blocks - blocks % multiple;
+}
+
 void set_resident_blocks(Point& point, uint64_t resident) {
   Launch& launch = point.launch;
   launch.resident_blocks = resident;
   if (!launch.fills) return;
-  const uint64_t blocks = point.target->sms * resident;
+  uint64_t multiple = 1;
+  for (const Stream& stream : point.streams)
+    multiple = common_multiple(multiple, std::max(stream.share, stream.addresses.matrix.grid_columns));
+  const uint64_t blocks = in_whole_groups(point.target->sms * resident, multiple);
   // A default step_stride spans the whole grid, so it changes with the block count.
   for (Stream& stream : point.streams) {
     Addresses& at = stream.addresses;
     const uint64_t of_a_block = launch.threads * at.stride;
-    if (launch.scope != Scope::grid || at.step_stride != launch.blocks * of_a_block) continue;
-    at.step_stride = blocks * of_a_block;
+    if (launch.scope != Scope::grid || at.step_stride != launch.blocks / stream.share * of_a_block) continue;
+    at.step_stride = blocks / stream.share * of_a_block;
     point.set_param(stream.name + ".step_stride", at.step_stride);
   }
   launch.blocks = blocks;

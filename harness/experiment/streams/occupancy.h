@@ -18,6 +18,11 @@ using RegistersOf = std::function<std::optional<std::uint64_t>(const Point&)>;
 // How many of the point's blocks an SM runs at once. With no `registers`, it estimates what ptxas would need.
 [[nodiscard]] std::uint64_t resident_blocks(const Point& point, std::optional<std::uint64_t> registers);
 
+// "fill" leaves out the blocks after the last whole row of the grid, or the last whole group that shares a stream. The
+// first function gathers the sizes of those, starting from 1. With too few blocks for one, the second leaves them.
+[[nodiscard]] std::uint64_t common_multiple(std::uint64_t so_far, std::uint64_t group);
+[[nodiscard]] std::uint64_t in_whole_groups(std::uint64_t blocks, std::uint64_t multiple);
+
 // Gives a point whose kernel has changed its new count of resident blocks, and with "fill" as many blocks.
 void set_resident_blocks(Point& point, std::uint64_t resident);
 

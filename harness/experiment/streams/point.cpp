@@ -48,7 +48,7 @@ std::uint64_t Point::buffer_bytes(const Stream& owner) const {
 }
 
 bool Point::writes_to(const Stream& stream) const {
-  return any([&](const Stream& other) { return other.stores() && other.buffer == stream.buffer; });
+  return any([&](const Stream& other) { return other.changes_data() && other.buffer == stream.buffer; });
 }
 
 // A window is made of whole pages. One that reaches the limit is accepted by the driver, and then has no effect.

@@ -44,6 +44,23 @@ struct Launch {
   }
 };
 
+// The tiles of the pattern "matrix", and the grid of blocks that reads them.
+struct MatrixShape {
+  std::uint64_t pitch = 0;  // Bytes, as is the tile's width.
+  std::uint64_t tile_width = 0;
+  std::uint64_t tile_rows = 0;
+  TileWalk walk = TileWalk::across;
+  std::uint64_t grid_columns = 0;
+  BlockOrder order = BlockOrder::row;
+  std::uint64_t group_rows = 0;  // For BlockOrder::grouped.
+
+  // What is left over at the end of a row, or after the last row of tiles, is padding.
+  [[nodiscard]] std::uint64_t tiles_across() const { return pitch / tile_width; }
+  [[nodiscard]] std::uint64_t tiles_down(std::uint64_t size) const { return size / pitch / tile_rows; }
+
+  auto operator<=>(const MatrixShape&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
+};
+
 // Which bytes a stream touches, and in what order.
 struct Addresses {
   Pattern pattern = Pattern::linear;
@@ -59,16 +76,28 @@ struct Addresses {
   std::uint64_t step_stride = 0;
   double skew = 0;
   std::shared_ptr<const IndexTable> indices = {};
+  MatrixShape matrix = {};
+  std::uint64_t repeats = 1;  // In a linear table of indices, the accesses in a row that go to one entry.
+  std::uint64_t run = 0;      // For TMA, the lanes in a row whose bytes lie together; otherwise 0.
 
   [[nodiscard]] std::uint64_t elements() const { return size / stride; }
 
   // Whether it visits its elements equally often, so that what it touches follows from its sizes alone.
-  [[nodiscard]] bool regular() const { return pattern <= Pattern::chase; }
+  [[nodiscard]] bool regular() const { return pattern <= Pattern::chase && repeats == 1; }
+
+  // The elements that one draw or one index stands for. It is 1 for a pattern that has neither.
+  [[nodiscard]] std::uint64_t gathered_elements() const {
+    return pattern == Pattern::zipf || pattern == Pattern::indices ? record / stride : 1;
+  }
 
   // How the kernel walks the table of `indices`.
   [[nodiscard]] Addresses table() const {
     constexpr std::uint64_t entry = sizeof(ptx::u32);
-    return {.size = entry * indices->entries.size(), .stride = entry, .accesses = accesses, .width = entry};
+    return {.size = entry * indices->entries.size(),
+            .stride = entry,
+            .accesses = accesses,
+            .width = entry,
+            .repeats = gathered_elements()};
   }
 
   auto operator<=>(const Addresses&) const = default;  // NOLINT(modernize-use-nullptr): it sees one in the default.
@@ -83,13 +112,32 @@ struct Stream {
   Memory memory = Memory::device;
   std::uint64_t phase = 1;
   std::uint64_t passes = 1;
-  double persist = 0;  // The share of its accesses that a persisting window covers.
+  double persist = 0;       // The share of its accesses that a persisting window covers.
+  std::uint64_t share = 1;  // So many blocks in a row make the same accesses.
+  std::uint64_t every = 1;  // It takes part in one step of so many.
+  bool wraps = true;        // It starts again, for as long as a longer stream goes on.
 
   [[nodiscard]] bool loads() const { return access.loads(); }
   [[nodiscard]] bool stores() const { return access.does().stores(); }
+  [[nodiscard]] bool reads() const { return access.does().reads(); }
+  [[nodiscard]] bool moves_data() const { return access.does().moves_data(); }
+  [[nodiscard]] bool uses_tma() const { return access.does().uses_tma(); }
+  [[nodiscard]] bool is_atomic() const { return access.does().is_atomic(); }
+  [[nodiscard]] bool copies_in_bulk() const { return access.does().counted_as == CountedAs::bulk; }
+  [[nodiscard]] bool reads_texture() const { return access.op == Op::tex; }
+  [[nodiscard]] bool has_further_op() const { return !is_basic(access.op); }
+  // An atom adds 0 and a red adds 1. What has been discarded is undefined.
+  [[nodiscard]] bool changes_data() const { return stores() || access.op == Op::red || access.op == Op::discard; }
   [[nodiscard]] bool prefetches() const { return !access.does().moves_data(); }
   [[nodiscard]] bool chases() const { return addresses.pattern == Pattern::chase; }
   [[nodiscard]] bool pinned() const { return memory == Memory::pinned; }
+  // Whether it may sit out steps of its phase. One that uses TMA does so rather than copy for a part of a warp.
+  [[nodiscard]] bool has_own_pace() const { return share > 1 || every > 1 || !wraps || uses_tma(); }
+  // Whether its device code is ptx/extended_stream.cuh.
+  [[nodiscard]] bool is_extended() const {
+    return has_further_op() || has_own_pace() || addresses.pattern == matrix_pattern ||
+           addresses.gathered_elements() > 1;
+  }
   [[nodiscard]] std::string phase_name() const { return "phase" + std::to_string(phase); }
 };
 
@@ -103,6 +151,7 @@ struct Workload {
     return std::any_of(streams.begin(), streams.end(), [&](const Stream& s) { return std::invoke(predicate, s); });
   }
   [[nodiscard]] bool loads() const { return any(&Stream::loads); }
+  [[nodiscard]] bool reads() const { return any(&Stream::reads); }
   [[nodiscard]] bool stores() const { return any(&Stream::stores); }
   [[nodiscard]] bool chases() const { return any(&Stream::chases); }
   [[nodiscard]] bool only_chases() const { return !any(std::not_fn(&Stream::chases)); }
@@ -142,12 +191,17 @@ struct Point : Workload {
   // another's buffer.
   [[nodiscard]] std::uint64_t buffer_bytes(const Stream& owner) const;
 
-  // Whether some stream stores to this one's buffer.
+  // Whether some stream changes this one's buffer.
   [[nodiscard]] bool writes_to(const Stream& stream) const;
   [[nodiscard]] bool rewrites_its_loads() const {
-    return any([&](const Stream& stream) { return stream.loads() && writes_to(stream); });
+    return any([&](const Stream& stream) { return stream.reads() && writes_to(stream); });
   }
 };
+
+// A stream's texture starts where its buffer does, and has whole texels.
+[[nodiscard]] inline std::uint64_t texture_bytes(const Addresses& at) {
+  return at.offset + at.size - at.size % at.width;
+}
 
 // Why a persisting window over the stream would do nothing, on a GPU whose windows must be smaller than `widest`
 // bytes. Empty if it would work, or if the stream has none.

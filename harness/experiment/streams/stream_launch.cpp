@@ -10,10 +10,13 @@ namespace {
 
 measuring::PhaseFacts phase_facts(const Phase& phase) {
   const Schedule schedule = make_schedule(phase);
-  std::uint64_t width = 0;
-  for (const Stream& stream : phase.streams) width += stream.access.does().moves_data() ? stream.addresses.width : 0;
+  std::uint64_t bytes = 0;
+  for (const Stream& stream : phase.streams) {
+    const Schedule own = schedule_of(phase, stream);
+    bytes += stream.moves_data() ? stream.addresses.width * own.accesses * own.copies : 0;
+  }
   return {.name = phase.name(),
-          .requested_bytes = static_cast<double>(width * schedule.accesses * schedule.copies * phase.launch.passes),
+          .requested_bytes = static_cast<double>(bytes * phase.launch.passes),
           .chased_loads = phase.chases() ? static_cast<double>(schedule.steps() * phase.launch.passes) : 0,
           .table_sectors = static_cast<double>(table_sectors(phase)),
           .pinned = phase.any(&Stream::pinned),
@@ -37,7 +40,11 @@ measuring::LaunchFacts facts_of(const Point& point, const Kernel& kernel, const 
           .stores = point.stores(),
           .keeps_lines = keeps_lines_in_l2(point),
           .changes_context = point.launch.l2_fetch != 0,
-          .uses_system_l2 = has_system_l2(point.target->arch) && point.any(&Stream::pinned)};
+          .uses_system_l2 = has_system_l2(point.target->arch) && point.any(&Stream::pinned),
+          .others = {.bulk_copies = point.any(&Stream::copies_in_bulk),
+                     .atoms = point.any([](const Stream& stream) { return stream.access.op == Op::atom; }),
+                     .reds = point.any([](const Stream& stream) { return stream.access.op == Op::red; }),
+                     .textures = point.any(&Stream::reads_texture)}};
 }
 
 StreamLaunch::StreamLaunch(StreamGpu& gpu, const Point& point, const CompiledKernel& code, const LaunchOptions& options)

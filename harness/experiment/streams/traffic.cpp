@@ -15,7 +15,24 @@ bool shuffles_whole_sectors(const Addresses& at) {
   return at.stride >= sector_bytes || (at.record % sector_bytes == 0 && at.offset % sector_bytes == 0);
 }
 
-Addresses cheapest_equivalent(Addresses at) {
+// Whether every request is of whole warps that lie in one record, or in whole rows of one tile, on whole sectors.
+bool gathers_whole_sectors(const Addresses& at, const Schedule& schedule) {
+  const auto whole_warps = [](uint64_t count) { return count % ptx::warp_size == 0; };
+  if (!whole_warps(at.accesses) || !whole_warps(schedule.block_threads) || at.offset % sector_bytes != 0) return false;
+  if (at.pattern != matrix_pattern) return whole_warps(at.gathered_elements());
+  const MatrixShape& shape = at.matrix;
+  return shape.tile_width % sector_bytes == 0 && shape.pitch % sector_bytes == 0 &&
+         whole_warps(shape.tile_width / at.width * shape.tile_rows);
+}
+
+Addresses cheapest_equivalent(Addresses at, const Schedule& schedule) {
+  if (gathers_whole_sectors(at, schedule)) {
+    return {.size = ptx::warp_size * at.stride,
+            .stride = at.stride,
+            .accesses = at.accesses,
+            .width = at.width,
+            .run = at.run};
+  }
   if (at.pattern == Pattern::random && shuffles_whole_sectors(at)) at.pattern = Pattern::linear;
   return at;
 }
@@ -24,7 +41,7 @@ Addresses cheapest_equivalent(Addresses at) {
 class PassCounter {
  public:
   PassCounter(const Addresses& addresses, const Schedule& schedule, bool half_warps, Heartbeat heartbeat = {})
-      : addresses_(half_warps ? addresses : cheapest_equivalent(addresses)),
+      : addresses_(half_warps ? addresses : cheapest_equivalent(addresses, schedule)),
         schedule_(schedule),
         walk_(addresses_, schedule),
         half_warps_(half_warps),
@@ -60,7 +77,7 @@ class PassCounter {
   }
 
   [[nodiscard]] bool ordered() const {
-    return addresses_.pattern == Pattern::linear || addresses_.pattern == Pattern::broadcast;
+    return addresses_.regular() && (addresses_.pattern == Pattern::linear || addresses_.pattern == Pattern::broadcast);
   }
 
   [[nodiscard]] Traffic rows_between(uint64_t first, uint64_t last) const {
@@ -86,6 +103,7 @@ class PassCounter {
   }
 
   [[nodiscard]] Traffic request(uint64_t first, uint64_t lanes) const {
+    if (addresses_.run > 0) return bulk_request(first, lanes);
     const uint64_t start = walk_.position(first);
     if (half_warps_ || !ordered() || walk_.position(first + lanes - 1) != start + lanes - 1)
       return scattered_request(first, lanes);
@@ -98,6 +116,17 @@ class PassCounter {
             .sectors = sectors,
             .distinct_bytes = elements * addresses_.width,
             .requested_bytes = lanes * addresses_.width};
+  }
+
+  // TMA reads each run for itself, even where two share a sector.
+  [[nodiscard]] Traffic bulk_request(uint64_t first, uint64_t lanes) const {
+    const uint64_t bytes = lanes * addresses_.width;
+    Traffic traffic{.instructions = 1, .distinct_bytes = bytes, .requested_bytes = bytes};
+    for (uint64_t lane = 0; lane < lanes; lane += addresses_.run) {
+      const uint64_t start = walk_.offset_at(walk_.position(first + lane)) % sector_bytes;
+      traffic.sectors += (start + addresses_.run * addresses_.width + sector_bytes - 1) / sector_bytes;
+    }
+    return traffic;
   }
 
   [[nodiscard]] Traffic scattered_request(uint64_t first, uint64_t lanes) const {
@@ -119,8 +148,8 @@ std::vector<Traffic> TrafficCounter::count(const Point& point, const Heartbeat& 
   const bool half_warps = point.target && !point.target->has_caches();
   std::vector<Traffic> streams(point.streams.size());
   for (const Phase& phase : point.phases()) {
-    const Schedule schedule = make_schedule(phase);
     for (const Stream& stream : phase.streams) {
+      const Schedule schedule = schedule_of(phase, stream);
       const Traffic& pass = remembered(passes_, {stream.addresses, schedule, half_warps}, [&] {
         return PassCounter(stream.addresses, schedule, half_warps, heartbeat).count();
       });
@@ -139,11 +168,11 @@ Traffic total_traffic(const Workload& workload, const std::vector<Traffic>& stre
 }
 
 uint64_t table_sectors(const Phase& phase) {
-  const Schedule schedule = make_schedule(phase);
   uint64_t sectors = 0;
   for (const Stream& stream : phase.streams) {
     const Addresses& at = stream.addresses;
     if (!at.indices) continue;
+    const Schedule schedule = schedule_of(phase, stream);
     sectors += PassCounter(at.table(), schedule, false).count().sectors * schedule.copies * phase.launch.passes;
   }
   return sectors;

@@ -44,6 +44,31 @@ ptx::Tiles make_tiles(const Addresses& at, const Schedule& schedule) {
           .step_stride = at.step_stride / at.width % elements};
 }
 
+ptx::BlockGrid make_block_grid(const MatrixShape& shape, std::uint64_t blocks) {
+  const std::uint64_t rows = std::max<std::uint64_t>(1, blocks / shape.grid_columns);
+  std::uint64_t group = shape.order == BlockOrder::row ? 1 : rows;
+  if (shape.order == BlockOrder::grouped) group = std::min(rows, shape.group_rows);
+  return {.group_blocks = make_divisor(group * shape.grid_columns),
+          .group_rows = make_divisor(group),
+          .last_rows = make_divisor(std::max<std::uint64_t>(1, rows % group)),
+          .whole_groups = rows / group};
+}
+
+ptx::Matrix make_matrix(const Addresses& at, const Schedule& schedule) {
+  const MatrixShape& shape = at.matrix;
+  return {.grid = make_block_grid(shape, schedule.threads / schedule.block_threads),
+          .scope_threads = make_divisor(schedule.threads),
+          .block_threads = make_divisor(schedule.block_threads),
+          .tile_elements = make_divisor(shape.tile_width / at.width * shape.tile_rows),
+          .tile_width = make_divisor(shape.tile_width / at.width),
+          .tiles_across = make_divisor(shape.tiles_across()),
+          .tiles_down = make_divisor(shape.tiles_down(at.size)),
+          .pitch = shape.pitch / at.width,
+          .tile_pitch = shape.pitch / at.width * shape.tile_rows,
+          .walks_across = shape.walk == TileWalk::across ? 1U : 0U,
+          .walks_down = shape.walk == TileWalk::down ? 1U : 0U};
+}
+
 ptx::u32 in_32_bits(double share) { return static_cast<ptx::u32>(std::min(std::ceil(share * 0x1p32), 0x1p32 - 1)); }
 
 // Rank r of `ranks`, from 1, is drawn in proportion to r^-skew.
@@ -84,7 +109,8 @@ std::vector<std::uint64_t> ends_after_tosses(const ptx::Zipf& zipf) {
 
 // The positions after which a stream's addresses repeat.
 std::uint64_t cycle_of(const Addresses& at) {
-  if (at.indices) return at.indices->entries.size();
+  if (at.indices) return at.indices->entries.size() * at.gathered_elements();
+  if (at.repeats > 1) return at.elements() * at.repeats;
   if (!at.regular()) return at.accesses;
   return at.elements() * (at.pattern == Pattern::broadcast ? ptx::warp_size : 1);
 }
@@ -96,11 +122,39 @@ Schedule make_schedule(const Phase& phase) {
   const std::uint64_t copies = launch.scope == Scope::block ? launch.blocks : 1;
   Schedule schedule{
       .block_threads = launch.threads, .threads = launch.threads * (launch.blocks / copies), .copies = copies};
-  for (const Stream& stream : phase.streams) {
-    const std::uint64_t length = stream.addresses.accesses * (stream.chases() ? schedule.threads : 1);
-    schedule.accesses = std::max(schedule.accesses, length);
-  }
+  for (const Stream& stream : phase.streams)
+    schedule.accesses = std::max(schedule.accesses, length_in_phase(stream, schedule));
   return schedule;
+}
+
+std::uint64_t length_in_phase(const Stream& stream, const Schedule& of_phase) {
+  const std::uint64_t accesses = stream.addresses.accesses;
+  if (!stream.has_own_pace()) return accesses * (stream.chases() ? of_phase.threads : 1);
+  const std::uint64_t own_threads = of_phase.threads / stream.share;
+  const std::uint64_t last_thread = (accesses - 1) % own_threads;
+  const std::uint64_t last_groups = last_thread / of_phase.block_threads + 1;
+  const std::uint64_t in_last_step =
+      stream.share == 1 ? last_thread + 1 : last_groups * stream.share * of_phase.block_threads;
+  return (accesses - 1) / own_threads * stream.every * of_phase.threads + in_last_step;
+}
+
+Schedule schedule_of(const Phase& phase, const Stream& stream) {
+  const Schedule whole = make_schedule(phase);
+  if (!stream.has_own_pace()) return whole;
+  Schedule own{.block_threads = whole.block_threads,
+               .threads = whole.threads / stream.share,
+               .accesses = stream.addresses.accesses,
+               .copies = whole.copies * stream.share};
+  if (!stream.wraps || length_in_phase(stream, whole) == whole.accesses) return own;
+
+  // It goes on to the end of the phase, in whole groups of blocks and whole copies.
+  const std::uint64_t whole_steps = whole.accesses / whole.threads;
+  const std::uint64_t rest = whole_steps % stream.every == 0 ? whole.accesses % whole.threads : 0;
+  const std::uint64_t in_last_step =
+      stream.share == 1 ? rest : rest / whole.block_threads / stream.share * whole.block_threads;
+  const std::uint64_t covered = (whole_steps + stream.every - 1) / stream.every * own.threads + in_last_step;
+  own.accesses = std::max(own.accesses, covered - (stream.uses_tma() ? covered % ptx::warp_size : 0));
+  return own;
 }
 
 std::uint64_t steps_per_round(const Phase& phase) {
@@ -112,10 +166,18 @@ std::uint64_t shared_bytes_of_a_step(const Stream& stream, const Launch& launch)
   return stream.access.does().fills_shared() ? launch.warps() * ptx::warp_size * stream.addresses.width : 0;
 }
 
+// Room for the largest block's, which also keeps what follows aligned for a tensor copy.
+std::uint64_t barrier_bytes(const Operation& does) {
+  constexpr std::uint64_t most_warps = 32;
+  return does.counted_as == CountedAs::bulk ? most_warps * ptx::mbarrier_bytes : 0;
+}
+
 std::uint64_t shared_bytes(const Phase& phase) {
   std::uint64_t bytes = 0;
-  for (const Stream& stream : phase.streams) bytes += shared_bytes_of_a_step(stream, phase.launch);
-  return bytes * phase.launch.in_flight;
+  for (const Stream& stream : phase.streams)
+    bytes +=
+        shared_bytes_of_a_step(stream, phase.launch) * phase.launch.in_flight + barrier_bytes(stream.access.does());
+  return bytes;
 }
 
 std::uint64_t shared_bytes(const Point& point) {
@@ -156,10 +218,21 @@ Walk::Walk(const Addresses& addresses, const Schedule& schedule)
   layout_.key = ptx::data_word(addresses.seed, 1);
   if (chase || pattern_ == Pattern::random) layout_.records = make_records(addresses);
   if (pattern_ == Pattern::zipf) {
-    layout_.zipf = make_zipf(elements, addresses.skew);
+    layout_.zipf = make_zipf(elements / addresses.gathered_elements(), addresses.skew);
     zipf_ends_ = ends_after_tosses(layout_.zipf);
   }
   if (pattern_ == Pattern::tiled) layout_.tiles = make_tiles(addresses, schedule);
+  if (pattern_ == matrix_pattern) extension_.matrix = make_matrix(addresses, schedule);
+  extension_.record = make_divisor(addresses.gathered_elements() * addresses.repeats);
+  is_extended_ = pattern_ == matrix_pattern || extension_.record.value > 1;
+}
+
+std::uint64_t Walk::extended_element(std::uint64_t position) const {
+  const auto record = ptx::quotient(ptx::u64{position}, extension_.record);
+  if (pattern_ == Pattern::linear) return record;
+  if (!indices_) return ptx::extended_element<ptx::u64>(layout_, extension_, pattern_, position);
+  return ptx::element_of_record<ptx::u64>(extension_.record, indices_->entries[static_cast<std::size_t>(record)],
+                                          position);
 }
 
 bool Walk::restarts() const {

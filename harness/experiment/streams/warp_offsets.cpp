@@ -106,9 +106,36 @@ Walk::WarpOffsets Walk::warp_positions(std::uint64_t first) const {
   return positions;
 }
 
+// Within a record, or within a row of a tile, each lane is one stride beyond the lane before.
+void Walk::gathered_offsets(WarpOffsets& positions) const {
+  const bool is_matrix = pattern_ == matrix_pattern;
+  const ptx::Matrix& matrix = extension_.matrix;
+  u64 expected = 0;
+  u64 left = 0;
+  u64 offset = 0;
+  for (std::uint64_t& position : positions) {
+    if (left == 0 || position != expected) {
+      offset = offset_at(position);
+      left = extension_.record.value - ptx::modulo(u64{position}, extension_.record);
+    }
+    if (is_matrix && left == 1) {
+      const u64 thread = ptx::modulo(u64{position}, matrix.block_threads);
+      const u64 in_block = ptx::quotient(u64{position}, matrix.scope_threads) * matrix.block_threads.value + thread;
+      left = std::min(matrix.tile_width.value - ptx::modulo(in_block, matrix.tile_width),
+                      matrix.block_threads.value - thread);
+    }
+    expected = position + 1;
+    position = offset;
+    offset += layout_.stride;
+    --left;
+  }
+}
+
 Walk::WarpOffsets Walk::warp_offsets(std::uint64_t first) const {
   WarpOffsets offsets = warp_positions(first);
-  if (pattern_ == Pattern::random || pattern_ == Pattern::chase || pattern_ == Pattern::zipf) {
+  if (is_extended_ && pattern_ != Pattern::linear) {
+    gathered_offsets(offsets);
+  } else if (pattern_ == Pattern::random || pattern_ == Pattern::chase || pattern_ == Pattern::zipf) {
     costly_offsets(layout_, zipf_ends_, offset_, offsets);
   } else {
     for (std::uint64_t& offset : offsets) offset = offset_at(offset);

@@ -2,9 +2,12 @@
 
 #include <set>
 
+#include "core/support/number_text.h"
 #include "core/support/suggestion.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
+#include "experiment/streams/bulk_copies.h"
+#include "experiment/streams/walk.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -33,7 +36,8 @@ class Resolver {
 
   Value final_value(const std::string& key) {
     if (key != "launch.blocks" || std::holds_alternative<std::uint64_t>(value(key))) return value(key);
-    if (!covers()) return target_.sms * blocks_per_sm_.value_or(most_blocks_on_an_sm());
+    if (!covers())
+      return in_whole_groups(target_.sms * blocks_per_sm_.value_or(most_blocks_on_an_sm()), block_multiple());
     std::uint64_t longest = 0;
     for (const StreamEntry& stream : config_.streams) longest = std::max(longest, number(stream.name + ".accesses"));
     return covering_blocks(longest, number("launch.threads"), number("launch.in_flight"));
@@ -62,6 +66,32 @@ class Resolver {
     if (word(key).empty())
       throw InputError(where(key), formatted("stream `{}` has no indices; add file = \"indices.txt\"", stream));
     return files_.indices({word(key), where(key)});
+  }
+
+  // The bytes of one access.
+  std::uint64_t width(const std::string& stream) {
+    if (operation(choice<Op>(stream + ".op")).span == Span::line) return ptx::line_bytes;
+    return static_cast<std::uint64_t>(parse_data_type(word(stream + ".type")).bytes());
+  }
+
+  bool is_matrix(const std::string& stream) { return choice<Pattern>(stream + ".pattern") == matrix_pattern; }
+
+  // Without the grid, whose size follows from this.
+  MatrixShape tiles(const std::string& stream) {
+    const MatrixShape shape{.pitch = number(stream + ".pitch"),
+                            .tile_width = number(stream + ".tile_width"),
+                            .tile_rows = number(stream + ".tile_rows"),
+                            .walk = choice<TileWalk>(stream + ".walk")};
+    const auto refuse = [&](const char* key, const std::string& cause) {
+      throw InputError(where(stream + key), formatted("{}{}: {}", stream, key, cause));
+    };
+    if (shape.pitch == 0) refuse(".pitch", "a matrix needs the bytes from one row to the next; add pitch = \"4KiB\"");
+    if (shape.tiles_across() == 0)
+      refuse(".tile_width", formatted("a tile is wider than the pitch of {} bytes; lower it", shape.pitch));
+    if (const std::uint64_t size = number(stream + ".size"); shape.tiles_down(size) == 0)
+      refuse(".tile_rows", formatted("the matrix has {}, and a tile has {}; lower it",
+                                     counted(size / shape.pitch, "row"), shape.tile_rows));
+    return shape;
   }
 
   // The stream whose memory this one uses, at the end of any chain of `buffer` keys.
@@ -96,6 +126,48 @@ class Resolver {
     return Launch{.threads = number("launch.threads")}.most_blocks_on_an_sm(target_);
   }
 
+  std::uint64_t block_multiple() {
+    std::uint64_t multiple = any_matrix() ? number("launch.columns") : 1;
+    for (const StreamEntry& stream : config_.streams)
+      multiple = common_multiple(multiple, number(stream.name + ".share"));
+    return multiple;
+  }
+
+  bool any_matrix() {
+    return std::any_of(config_.streams.begin(), config_.streams.end(),
+                       [&](const StreamEntry& stream) { return is_matrix(stream.name); });
+  }
+
+  // The grid has a column for each column of tiles that blocks stay in, and likewise a row.
+  std::uint64_t grid_side(bool of_columns) {
+    std::uint64_t side = 1;
+    for (const StreamEntry& stream : config_.streams) {
+      if (!is_matrix(stream.name)) continue;
+      const MatrixShape shape = tiles(stream.name);
+      if (shape.walk == (of_columns ? TileWalk::across : TileWalk::down)) continue;
+      side = std::max(side, of_columns ? shape.tiles_across() : shape.tiles_down(number(stream.name + ".size")));
+    }
+    return side;
+  }
+
+  // A default that is worked out is held to its key's range, as a typed value is.
+  Value checked(const std::string& key, double count) {
+    return parse_value(config_, key, {formatted("{:.0f}", count), where(key)}, target_);
+  }
+
+  // Each block goes once through its tiles, in whole steps.
+  Value matrix_accesses(const std::string& stream) {
+    const MatrixShape shape = tiles(stream);
+    std::uint64_t walked = shape.walk == TileWalk::across ? shape.tiles_across() : 1;
+    if (shape.walk == TileWalk::down) walked = shape.tiles_down(number(stream + ".size"));
+    const std::uint64_t elements =
+        std::max<std::uint64_t>(1, walked * shape.tile_rows * shape.tile_width / width(stream));
+    const std::uint64_t threads = number("launch.threads");
+    const std::uint64_t of_a_block = (elements + threads - 1) / threads * threads;
+    return checked(stream + ".accesses",
+                   static_cast<double>(of_a_block) * static_cast<double>(number("launch.blocks")));
+  }
+
   Value typed_value(const std::string& key, const Literal& literal) {
     if (!literal.text.starts_with('=')) return parse_value(config_, key, literal, target_);
     const std::string followed(trimmed(literal.text.substr(1)));
@@ -114,17 +186,40 @@ class Resolver {
     constexpr std::uint64_t zero = 0;
     constexpr std::uint64_t one = 1;
     static const std::map<std::string, Value> fixed{
-        {"warmup", zero},         {"scope", "grid"}, {"cache", "cold"},
-        {"sink", "value"},        {"op", "load"},    {"policy", "default"},
-        {"addressing", "global"}, {"type", "u32"},   {"offset", zero},
-        {"pattern", "linear"},    {"seed", one},     {"l2_fetch", "default"},
-        {"l1_opt_in", "false"},   {"skew", 1.0},     {"file", ""},
-        {"fraction", 1.0},        {"persist", 0.0},  {"phase", one},
+        {"warmup", zero},
+        {"scope", "grid"},
+        {"cache", "cold"},
+        {"sink", "value"},
+        {"op", "load"},
+        {"policy", "default"},
+        {"addressing", "global"},
+        {"order", "row"},
+        {"offset", zero},
+        {"pattern", "linear"},
+        {"seed", one},
+        {"l2_fetch", "default"},
+        {"l1_opt_in", "false"},
+        {"skew", 1.0},
+        {"file", ""},
+        {"fraction", 1.0},
+        {"persist", 0.0},
+        {"phase", one},
+        {"pitch", zero},
+        {"tile_width", 128 * one},
+        {"tile_rows", 64 * one},
+        {"walk", "across"},
+        {"group", 8 * one},
+        {"share", one},
+        {"every", one},
+        {"wrap", "true"},
     };
     const std::string owner = key.substr(0, key.find('.'));
     const std::string name = key.substr(owner.size() + 1);
     if (const Value* constant = find_mapped(fixed, name)) return *constant;
     if (owner != "launch") return stream_default(owner, name);
+    if (name == "columns") return checked(key, static_cast<double>(grid_side(true)));
+    if (name == "blocks" && any_matrix())
+      return checked(key, static_cast<double>(number("launch.columns")) * static_cast<double>(grid_side(false)));
     if (name == "blocks") return any_chase() ? Value(one) : Value("fill");
     if (name == "threads") return any_chase() ? one : 256;
     if (name == "carveout") return least_carveout();
@@ -136,20 +231,25 @@ class Resolver {
     const auto own = [&](const char* key) { return number(stream + "." + key); };
     if (name == "buffer") return stream;
     if (name == "passes") return phase_passes(own("phase"));
-    if (name == "stride")
-      return chases(stream) ? 128 : static_cast<std::uint64_t>(parse_data_type(word(stream + ".type")).bytes());
+    if (name == "type") return operation(choice<Op>(stream + ".op")).uses_tma() ? "v4.u32" : "u32";
+    if (name == "stride") return chases(stream) ? 128 : width(stream);
     if (name == "record") return own("stride");
     if (name == "window") return own("size");
     if (name.ends_with("_stride")) return tile_stride(stream, name == "step_stride");
     const std::shared_ptr<const IndexTable> table = indices(stream);
-    if (name == "accesses") return table ? table->entries.size() : own("size") / own("stride");
+    if (name == "accesses" && is_matrix(stream)) return matrix_accesses(stream);
+    if (name == "accesses" && !table) return own("size") / own("stride");
+    if (name == "accesses") {
+      const std::uint64_t gathered = std::max<std::uint64_t>(1, own("record") / own("stride"));
+      return checked(stream + ".accesses", static_cast<double>(table->entries.size()) * static_cast<double>(gathered));
+    }
 
     const std::string& owner = config_.streams[owner_of(stream)].name;
     if (owner != stream) return value(owner + "." + name);
     if (name == "memory") return "device";
     if (!table)
       throw InputError(where(stream + ".size"), formatted("stream `{}` has no size; add size = \"16KiB\"", stream));
-    const double bytes = (table->largest + 1.0) * static_cast<double>(own("stride"));
+    const double bytes = (table->largest + 1.0) * static_cast<double>(own("record"));
     return parse_value(config_, stream + ".size", {formatted("{:.0f}", bytes), where(stream + ".file")}, target_);
   }
 
@@ -158,18 +258,20 @@ class Resolver {
   std::uint64_t least_carveout() {
     std::map<std::uint64_t, std::uint64_t> widths;  // For each phase, the bytes that a thread copies in a step.
     std::uint64_t widest = 0;
+    std::uint64_t barriers = 0;
     for (const StreamEntry& stream : config_.streams) {
-      if (!operation(choice<Op>(stream.name + ".op")).fills_shared()) continue;
-      const auto width = static_cast<std::uint64_t>(parse_data_type(word(stream.name + ".type")).bytes());
-      widest = std::max(widest, widths[number(stream.name + ".phase")] += width);
+      const Operation& does = operation(choice<Op>(stream.name + ".op"));
+      if (!does.fills_shared()) continue;
+      widest = std::max(widest, widths[number(stream.name + ".phase")] += width(stream.name));
+      barriers += barrier_bytes(does);
     }
     if (widest == 0 || !target_.has_caches()) return 0;
     const Launch launch{.blocks = number("launch.blocks"),
                         .threads = number("launch.threads"),
                         .resident_blocks = most_blocks_on_an_sm()};
     const std::uint64_t blocks = launch.blocks_on_busiest_sm(target_);
-    const std::uint64_t bytes =
-        blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest + driver_shared_bytes);
+    const std::uint64_t bytes = blocks * (launch.warps() * ptx::warp_size * number("launch.in_flight") * widest +
+                                          barriers + driver_shared_bytes);
     // The percentage is of the most shared memory, which is about seven eighths of the whole.
     return blocks == 1 ? 0 : std::min<std::uint64_t>(100, 100 * bytes / (target_.l1_bytes / 8 * 7) + 1);
   }
@@ -187,7 +289,8 @@ class Resolver {
   std::uint64_t tile_stride(const std::string& stream, bool of_step) {
     const bool one_scope = choice<Scope>("launch.scope") == Scope::grid;
     if (choice<Pattern>(stream + ".pattern") != Pattern::tiled || (!one_scope && !of_step)) return 0;
-    const std::uint64_t threads = number("launch.threads") * (of_step && one_scope ? number("launch.blocks") : 1);
+    const std::uint64_t blocks = of_step && one_scope ? number("launch.blocks") / number(stream + ".share") : 1;
+    const std::uint64_t threads = number("launch.threads") * blocks;
     const std::uint64_t stride = number(stream + ".stride");
     const std::uint64_t most = find_key("a.step_stride")->most;
     if (threads <= most / stride) return threads * stride;
@@ -214,19 +317,26 @@ Stream resolve_stream(Resolver& resolver, const std::string& name, std::size_t i
                       .policy = parse_policy(resolver.spelling(name + ".policy")),
                       .type = parse_data_type(resolver.word(name + ".type")),
                       .fraction = resolver.real(name + ".fraction")};
-  const Addresses addresses{.pattern = resolver.choice<Pattern>(name + ".pattern"),
-                            .size = number("size"),
-                            .stride = number("stride"),
-                            .offset = number("offset"),
-                            .accesses = number("accesses"),
-                            .record = number("record"),
-                            .window = number("window"),
-                            .seed = number("seed"),
-                            .width = static_cast<std::uint64_t>(access.type.bytes()),
-                            .block_stride = number("block_stride"),
-                            .step_stride = number("step_stride"),
-                            .skew = resolver.real(name + ".skew"),
-                            .indices = resolver.indices(name)};
+  Addresses addresses{.pattern = resolver.choice<Pattern>(name + ".pattern"),
+                      .size = number("size"),
+                      .stride = number("stride"),
+                      .offset = number("offset"),
+                      .accesses = number("accesses"),
+                      .record = number("record"),
+                      .window = number("window"),
+                      .seed = number("seed"),
+                      .width = resolver.width(name),
+                      .block_stride = number("block_stride"),
+                      .step_stride = number("step_stride"),
+                      .skew = resolver.real(name + ".skew"),
+                      .indices = resolver.indices(name)};
+  if (resolver.is_matrix(name)) {
+    addresses.matrix = resolver.tiles(name);
+    addresses.matrix.grid_columns = resolver.number("launch.columns");
+    addresses.matrix.order = resolver.choice<BlockOrder>("launch.order");
+    addresses.matrix.group_rows = resolver.number("launch.group");
+  }
+  if (access.does().uses_tma()) addresses.run = longest_run(addresses);
   return {.name = name,
           .access = access,
           .addresses = addresses,
@@ -235,7 +345,10 @@ Stream resolve_stream(Resolver& resolver, const std::string& name, std::size_t i
           .memory = resolver.choice<Memory>(name + ".memory"),
           .phase = number("phase"),
           .passes = number("passes"),
-          .persist = resolver.real(name + ".persist")};
+          .persist = resolver.real(name + ".persist"),
+          .share = number("share"),
+          .every = number("every"),
+          .wraps = resolver.word(name + ".wrap") == "true"};
 }
 
 Point resolve_with(const Config& config, const Choices& choices, NamedFiles& files,

@@ -161,6 +161,7 @@ MadeBundle make_bundle(const BundleSources& sources, const fs::path& folder, boo
   std::vector<const Point*> timed;
   for (const Point* point : experiment::points_of(plans)) {
     if (!point->loads() || !experiment::unsupported_reason(*point, board.arch).empty()) continue;
+    if (!experiment::no_probe_reason(*point).empty()) continue;
     timed.push_back(point);
     for (const Stream& stream : point->streams) {
       if (!stream.loads()) continue;

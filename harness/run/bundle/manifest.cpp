@@ -12,6 +12,7 @@
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/target/target_file.h"
+#include "experiment/streams/kernel.h"
 #include "experiment/sweep/named_files.h"
 #include "run/bundle/folder.h"
 
@@ -110,7 +111,7 @@ void check_kernel_file(const std::filesystem::path& folder, const std::string& f
 
 std::string device_code_digest() {
   std::string all;
-  for (const EmbeddedFile& file : device_sources()) all += file.text;
+  for (const EmbeddedFile& file : device_sources()) all += experiment::is_extended_source(file.name) ? "" : file.text;
   return digest(all);
 }
 

@@ -48,7 +48,7 @@ Batch begin_batch(const std::vector<Task>& tasks, std::size_t first, StreamGpu& 
       run = gpu.checksum(launch);
     });
     expected_us += launches_of_a_point * ((run ? run->microseconds : 0) + us_between_launches);
-    if (!point.loads() || !experiment::no_checksum_reason(point).empty()) run.reset();
+    if (!point.reads() || !experiment::no_checksum_reason(point).empty()) run.reset();
   }
   return batch;
 }
@@ -91,7 +91,7 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
       };
       measuring::recording_error(result, [&] {
         if (batch.checksums[i]) sums[i] = host_sum(*batch.checksums[i]);
-        if (with.probes != nullptr && task.point.loads())
+        if (with.probes != nullptr && task.point.reads())
           probes[i] = with.probes->run(task.point, task.evidence.traffic, host_sum);
         if (with.monitor != nullptr)
           result.metrics.merge(with.monitor->estimate(with.gpu.executor(), batch.launches[i]));

@@ -60,6 +60,8 @@ std::vector<LoadsToCount> loading_phases(std::size_t launch, const Task& task) {
   std::vector<LoadsToCount> all;
   const std::vector<experiment::Phase> phases = task.point.phases();
   for (std::size_t p = 0; p < phases.size(); ++p) {
+    // L2 counts what bulk copies and textures read among the loads' sectors, in classes that no tag here sets apart.
+    if (phases[p].any(&Stream::copies_in_bulk) || phases[p].any(&Stream::reads_texture)) continue;
     LoadsToCount each{.launch = launch, .phase = p, .prefix = phases.size() > 1 ? phases[p].name() + "." : ""};
     for (const Stream& stream : phases[p].streams) {
       if (!stream.loads()) continue;

@@ -20,7 +20,7 @@ constexpr std::array nvprof_metrics{
 bool is_counted_whole(const Point& point) {
   const std::vector<experiment::Phase> phases = point.phases();
   return point.launch.warmup == 0 && phases.size() == 1 && experiment::table_sectors(phases.front()) == 0 &&
-         !point.any(&Stream::prefetches);
+         !point.any(&Stream::prefetches) && !point.any(&Stream::has_further_op);
 }
 
 // Kepler's L1 hit rate is of the loads that use L1, and .nc loads go through another cache.

@@ -83,7 +83,7 @@ std::vector<measuring::Digest> StreamTimer::output_of(const Assignment& policies
   gpu_.select(launch);
   std::vector<cuda::DeviceRange> stored;
   for (const Stream& stream : point_.streams) {
-    if (!stream.stores()) continue;
+    if (!stream.changes_data()) continue;
     const cuda::DeviceRange& range = stored.emplace_back(
         cuda::DeviceRange{gpu_.places().at(stream.index).buffer,
                           static_cast<std::size_t>(stream.addresses.offset + stream.addresses.size)});
@@ -100,7 +100,9 @@ CrossCheck StreamTimer::check_output(const Assignment& candidate) {
   };
   if (point_.rewrites_its_loads())
     return not_compared("the kernel stores to what it loads, so its output depends on the order of its threads");
-  if (point_.loads() && !experiment::no_checksum_reason(point_).empty())
+  if (point_.any([](const Stream& stream) { return stream.access.op == Op::discard; }))
+    return not_compared("what the kernel discards is undefined");
+  if (point_.reads() && !experiment::no_checksum_reason(point_).empty())
     return not_compared(experiment::no_checksum_reason(point_));
   if (!baseline_output_) baseline_output_ = output_of(baseline_);
   if (output_of(candidate) == *baseline_output_) return {"output", Outcome::pass, ""};

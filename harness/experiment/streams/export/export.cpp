@@ -109,10 +109,11 @@ std::string pasted_header(const std::string& name, std::set<std::string>& pasted
   return included + own;
 }
 
-std::string pasted_headers(const Target& target) {
+std::string pasted_headers(const Target& target, const Kernel& kernel) {
   std::set<std::string> pasted;
   std::string text = "\n#pragma nv_diag_suppress 177  // Not all that the headers declare is used.\n";
   text += pasted_header("walk.cuh", pasted);
+  if (kernel.extended) text += pasted_header("extended_stream.cuh", pasted);
   // nvcc's host pass has no __CUDA_ARCH__, and it must see the kernel that empties L2 if the device pass does.
   constexpr std::string_view arch_test = "#if __CUDA_ARCH__ >= 800";
   std::string support = pasted_header("support.cuh", pasted);
@@ -136,7 +137,7 @@ std::string export_point(const Plan& plan, std::optional<std::size_t> number, co
   const Kernel kernel = generate_kernel(point);
   return formatted("{}{}\n#include <cstdio>\n#include <cstdlib>\n#include <cstring>\n{}\n// ---- {}\n\n{}{}",
                    opening_comment(plan, point, kernel, file_name), summary_comment(point, kernel),
-                   pasted_headers(*point.target), experiment_heading, kernel.definition,
+                   pasted_headers(*point.target, kernel), experiment_heading, kernel.definition,
                    exported_host_code(point, kernel));
 }
 

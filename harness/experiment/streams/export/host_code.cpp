@@ -4,6 +4,7 @@
 
 #include "core/support/text.h"
 #include "experiment/streams/arguments.h"
+#include "experiment/streams/bulk_copies.h"
 #include "experiment/streams/checksum.h"
 #include "experiment/streams/export/export.h"
 #include "experiment/streams/walk.h"
@@ -31,6 +32,43 @@ u64 allocate(u64 bytes, bool pinned = false) {
 template <class Fields>
 void set(Fields& fields, const u32 (&words)[sizeof(Fields) / 4]) {
   std::memcpy(&fields, words, sizeof fields);
+}
+)";
+
+constexpr const char* texture_helper = R"(
+u64 make_texture(u64 address, u64 bytes, int words) {
+  cudaResourceDesc resource{};
+  resource.resType = cudaResourceTypeLinear;
+  resource.res.linear.devPtr = (void*)address;
+  resource.res.linear.sizeInBytes = bytes;
+  resource.res.linear.desc = {32, words > 1 ? 32 : 0, words > 2 ? 32 : 0, words > 2 ? 32 : 0, cudaChannelFormatKindUnsigned};
+  const cudaTextureDesc sampling{};
+  cudaTextureObject_t texture;
+  check(cudaCreateTextureObject(&texture, &resource, &sampling, nullptr));
+  return texture;
+}
+)";
+
+constexpr const char* tensor_map_helper = R"(
+#include <cuda.h>
+
+// The driver's function is looked up, so that the program needs no further library. Lengths are in 32-bit words.
+u64 make_tensor_map(u64 address, u64 pitch, u64 rows, u32 box_width, u32 box_rows, CUtensorMapL2promotion promotion) {
+  decltype(&cuTensorMapEncodeTiled) encode = nullptr;
+  check(cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", (void**)&encode, 12000, cudaEnableDefault));
+  const cuuint64_t sizes[] = {pitch, rows}, pitch_bytes = 4 * pitch;
+  const cuuint32_t box[] = {box_width, box_rows}, steps[] = {1, 1};
+  CUtensorMap map;
+  if (encode == nullptr ||
+      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2, (void*)address, sizes, &pitch_bytes, box, steps,
+             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_NONE, promotion,
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS) {
+    std::fprintf(stderr, "cuTensorMapEncodeTiled failed\n");
+    std::exit(1);
+  }
+  const u64 on_device = allocate(sizeof map);
+  check(cudaMemcpy((void*)on_device, &map, sizeof map, cudaMemcpyHostToDevice));
+  return on_device;
 }
 )";
 
@@ -87,18 +125,40 @@ std::string control_statements(std::span<const std::byte> packed, std::size_t ph
   return text;
 }
 
+// Gives the stream its memory.
+std::string base_statement(const Stream& stream) {
+  const Addresses& at = stream.addresses;
+  if (stream.reads_texture()) {
+    return formatted("  arguments.extension[{}].texture = make_texture(buffer{}, {}, {});\n", stream.index,
+                     stream.buffer, texture_bytes(at), at.width / 4);
+  }
+  if (stream.access.op != Op::bulk_tensor)
+    return formatted("  arguments.stream[{}].base += buffer{};\n", stream.index, stream.buffer);
+  const cuda::TensorShape shape = tensor_shape(stream);
+  return formatted(
+      "  arguments.stream[{}].base = make_tensor_map(buffer{} + {}, {}, {}, {}, {}, CU_TENSOR_MAP_L2_PROMOTION_{});\n",
+      stream.index, stream.buffer, at.offset, shape.pitch_bytes / 4, shape.rows, shape.box_bytes / 4, shape.box_rows,
+      shape.promotion_bytes > 0 ? formatted("L2_{}B", shape.promotion_bytes) : "NONE");
+}
+
 std::string argument_statements(const Point& point, const Kernel& kernel) {
   const std::vector<std::byte> whole = packed_at_zero(point, kernel, Extent::whole);
   std::string text = formatted(
       "\n  // Once they are set, fields can be changed by name: arguments.control[0].bounds.passes = 2.\n"
-      "  Arguments<{}, {}> arguments;\n"
+      "  {}Arguments<{}, {}> arguments{};\n"
       "  const u64 report = allocate(sizeof(Report) + sizeof(u32));\n{}",
-      kernel.phases, point.streams.size(), control_statements(whole, kernel.phases, "  "));
+      kernel.extended ? "Extended" : "", kernel.phases, point.streams.size(), kernel.extended ? "{}" : "",
+      control_statements(whole, kernel.phases, "  "));
   for (const Stream& stream : point.streams) {
     const std::string own = formatted("stream[{}]", stream.index);
     const std::size_t start = stream_arguments_offset(kernel.phases, stream.index);
     text += "  " + set_statement(own, std::span(whole).subspan(start, sizeof(ptx::StreamArguments)));
-    text += formatted("  arguments.{}.base += buffer{};\n", own, stream.buffer);
+    if (stream.is_extended()) {
+      text += "  " +
+              set_statement(formatted("extension[{}]", stream.index),
+                            std::span(whole).subspan(extension_offset(kernel, stream.index), sizeof(ptx::Extension)));
+    }
+    text += base_statement(stream);
     if (stream.chases()) {
       text += formatted("  link_ring<<<grid, 256>>>(arguments.{0}.base, arguments.{0}.layout, {1});\n", own,
                         stream.access.type.lane_bytes);
@@ -122,13 +182,16 @@ std::string setting_statements(const Point& point) {
     text += formatted("  check(cudaDeviceSetLimit(cudaLimitMaxL2FetchGranularity, {}));\n", launch.l2_fetch);
   for (const Stream& stream : point.streams) {
     if (stream.persist == 0) continue;
+    const bool base_is_address = !stream.reads_texture() && stream.access.op != Op::bulk_tensor;
+    const std::string start = base_is_address ? formatted("arguments.stream[{}].base", stream.index)
+                                              : formatted("(buffer{} + {})", stream.buffer, stream.addresses.offset);
     text += formatted(
         "  check(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, gpu.persistingL2CacheMaxSize));\n"
         "  cudaStreamAttrValue window{{}};\n"
-        "  window.accessPolicyWindow = {{(void*)arguments.stream[{}].base, {}, {:#}f, cudaAccessPropertyPersisting,\n"
+        "  window.accessPolicyWindow = {{(void*){}, {}, {:#}f, cudaAccessPropertyPersisting,\n"
         "                               cudaAccessPropertyStreaming}};\n"
         "  check(cudaStreamSetAttribute(cudaStreamLegacy, cudaStreamAttributeAccessPolicyWindow, &window));\n",
-        stream.index, stream.addresses.size, stream.persist);
+        start, stream.addresses.size, stream.persist);
   }
   return text;
 }
@@ -171,7 +234,9 @@ std::string launch_statements(const Point& point, const Kernel& kernel) {
 std::string exported_host_code(const Point& point, const Kernel& kernel) {
   // Index tables can be long, so they are defined after main().
   constexpr std::size_t most_entries = std::size_t{1} << 20U;
-  std::string declarations;
+  std::string declarations = point.any(&Stream::reads_texture) ? texture_helper : "";
+  if (point.any([](const Stream& stream) { return stream.access.op == Op::bulk_tensor; }))
+    declarations += tensor_map_helper;
   std::string tables;
   for (const Stream& stream : point.streams) {
     if (!stream.addresses.indices) continue;

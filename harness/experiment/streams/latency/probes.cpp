@@ -13,8 +13,10 @@ LatencyProbes::Shape& LatencyProbes::shape_of(const Point& point, const Stream& 
 }
 
 std::vector<const Point*> LatencyProbes::with_calibration(const std::vector<const Point*>& points) {
-  std::vector<const Point*> all = points;
+  std::vector<const Point*> all;
   for (const Point* point : points) {
+    if (!no_probe_reason(*point).empty()) continue;
+    all.push_back(point);
     for (const Stream& stream : point->streams) {
       if (!stream.loads()) continue;
       const CalibrationPoints& known = shape_of(*point, stream).points;
@@ -43,6 +45,8 @@ ProbeResult LatencyProbes::run(const Point& point, const std::vector<Traffic>& p
                                const HostChecksum& host_sum) try {
   constexpr std::size_t most_launches = 5;
   constexpr double budget_us = 50'000;
+  if (const std::string reason = no_probe_reason(point); !reason.empty())
+    throw Unavailable(formatted("{} follow {}", timing_cannot, reason));
   const CompiledKernel code = code_of_(point);
   Point launched = point;
   launched.launch.resident_blocks = gpu_.resident_blocks({gpu_, point, code});
