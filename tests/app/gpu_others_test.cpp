@@ -1,8 +1,6 @@
 // The library on work that makes no plain load or store.
 #include "cacheprobe/measure.h"
-#include "core/support/text.h"
-#include "cuda/hooked_calls.h"
-#include "cuda/launch_hook.h"
+#include "cuda/handles.h"
 #include "cuda/nvrtc.h"
 #include "gpu.h"
 
@@ -35,26 +33,6 @@ constexpr const char* kernels_without_loads = R"(
 #endif
   })";
 
-class WordTexture {
- public:
-  WordTexture(std::uint64_t address, std::size_t bytes) {
-    CUDA_RESOURCE_DESC memory{};
-    memory.resType = CU_RESOURCE_TYPE_LINEAR;
-    memory.res.linear = {device_pointer(address), CU_AD_FORMAT_UNSIGNED_INT32, 1, bytes};
-    CUDA_TEXTURE_DESC reading{};
-    reading.flags = CU_TRSF_READ_AS_INTEGER;
-    check_cuda(driver_function<decltype(cuTexObjectCreate)>("cuTexObjectCreate")(&handle, &memory, &reading, nullptr),
-               "create");
-  }
-  ~WordTexture() {
-    EXPECT_EQ(driver_function<decltype(cuTexObjectDestroy)>("cuTexObjectDestroy")(handle), CUDA_SUCCESS);
-  }
-  WordTexture(const WordTexture&) = delete;
-  WordTexture& operator=(const WordTexture&) = delete;
-
-  CUtexObject handle = 0;
-};
-
 class GpuOtherAccesses : public CounterTest {};
 
 TEST_F(GpuOtherAccesses, AreCountedByTheLibrary) {
@@ -63,8 +41,9 @@ TEST_F(GpuOtherAccesses, AreCountedByTheLibrary) {
   const DeviceMemory memory(32768);
   CACHEPROBE_CUDA(cuMemsetD8, device_pointer(memory.address()), 0, 32768);
   std::uint64_t words = memory.address();
-  WordTexture texture(words + 16384, 8192);
-  std::array<void*, 2> arguments{&words, &texture.handle};
+  const Texture texture({words + 16384, 8192}, 1);
+  std::uint64_t handle = texture.handle();
+  std::array<void*, 2> arguments{&words, &handle};
   const auto measured = [&](const char* kernel) {
     return measure([&] {
       CACHEPROBE_CUDA(cuLaunchKernel, module.function(kernel), 1, 1, 1, 256, 1, 1, 0, nullptr, arguments.data(),

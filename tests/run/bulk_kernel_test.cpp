@@ -86,7 +86,7 @@ TEST_F(BulkKernel, HasEditsThatCompileToTheirHints) {
 
 TEST_F(BulkKernel, NamesItsTensorMapsAndGivesNoBufferTheirReadsOnTrust) {
   KernelPoint point = point_of_bulk_kernel("tiles_by_map");
-  EXPECT_THAT(labels_and_policies(point), ElementsAre("bulk.cu:88 bulk hot+0 default", "bulk.cu:91 bulk cold+0 default",
+  EXPECT_THAT(labels_and_policies(point), ElementsAre("bulk.cu:90 bulk hot+0 default", "bulk.cu:92 bulk cold+0 default",
                                                       "bulk.cu:98 store out default"));
   point.arguments.buffers.push_back({.argument = {.index = 2, .name = "out"}, .contents = {}});
   const Metrics read{{{"l2_read_sectors", {8192, Source::counter}}}, {}};
@@ -98,7 +98,7 @@ TEST_F(BulkKernel, IsTunedInNeitherItsReductionsNorItsUnknownHints) {
   const KernelPoint point = point_of_bulk_kernel("other_forms");
   EXPECT_THAT(labels_and_policies(point),
               ElementsAre("bulk.cu:105 prefetch soon default", "bulk.cu:106 bulk.store sums default",
-                          "bulk.cu:107 bulk.store (no argument) unknown hint"));
+                          "bulk.cu:108 bulk.store (no argument) unknown hint"));
   EXPECT_THAT(transformed(tunable_accesses(point), [](const TunableAccess& each) { return each.legal.size(); }),
               ElementsAre(3, 0, 0));
   EXPECT_TRUE(point.may_be_written(point.source->accesses.at(0))) << "a tensor map may lead to any buffer";
