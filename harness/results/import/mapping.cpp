@@ -212,9 +212,6 @@ void map_ncu(Mapper& map) {
     for (const char* stem : {"dram__bytes_", "dram__bytes_op_"})
       map.bytes(formatted("dram_{}_bytes", way), formatted("{}{}.sum", stem, way), "byte");
   }
-  map.count("bulk_read_bytes", counters::bulk_reads, sector_bytes);
-  map.bytes("bulk_read_bytes", "l1tex__m_xbar2l1tex_read_bytes_mem_global_op_tma_ld.sum", "byte");
-  map.count("texture_sectors", counters::texture_sectors);
   map_ncu_l1_rate(map);
   map_ncu_l2_rate(map);
   map.mark_absent("l1_hit_rate", formatted("it needs {} and {}", counters::l1_sectors, counters::l1_hits));

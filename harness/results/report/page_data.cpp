@@ -107,7 +107,9 @@ PageData page_notes(const PointResult& point) {
 PageData page_lines(const PointResult& point) {
   PageData lines = PageData::array();
   for (const AccessResult& access : point.by_access) {
-    const Metric* sectors = access.metrics.find("l1_sectors");
+    // All that a bulk copy asks for goes to L2.
+    const char* asked = access.op == "bulk" ? "l2_read_sectors" : "l1_sectors";
+    const Metric* sectors = access.metrics.find(asked);
     const Metric* misses = access.metrics.find("l2_miss_bytes");
     const double bytes = sectors != nullptr ? sectors->value * sector_bytes : 0;
     const std::string pointer = access.argument.label();
@@ -115,7 +117,7 @@ PageData page_lines(const PointResult& point) {
                      {"line", access.line},
                      {"access", formatted("{} {}", access.op, pointer.empty() ? "(no argument)" : pointer)},
                      {"policy", access.policy},
-                     {"traffic", sectors != nullptr ? bytes_text(bytes) : part_cell("l1_sectors", access.metrics).text},
+                     {"traffic", sectors != nullptr ? bytes_text(bytes) : part_cell(asked, access.metrics).text},
                      {"trafficBytes", bytes},
                      {"l1", part_cell("l1_hit_rate", access.metrics).text},
                      {"l2", part_cell("l2_hit_rate", access.metrics).text},

@@ -33,6 +33,7 @@ function measuresOf({points, expected, isOwn}) {
     // An own kernel has no planned bytes, and so no bandwidth.
     ['time_us', 'Time, µs', (metric, phase) => isOwn || isAskedFor(metric, phase)],
     ['l1_hit_rate', 'L1 hit rate', always],
+    ['texture_hit_rate', 'Texture hit rate', always],
     ['l2_hit_rate', 'L2 hit rate', always],
     ['bandwidth_gbs', 'Bandwidth, GB/s', always],
     ['latency_cycles', 'Latency, cycles', always],
@@ -41,6 +42,10 @@ function measuresOf({points, expected, isOwn}) {
     ['load_transactions', 'Load transactions', always],
     ['load_sectors', 'Load sectors', isAskedFor],
     ['l1_sectors', 'L1 sectors', isAskedFor],
+    ['bulk_read_bytes', 'Read by TMA', isAskedFor],
+    ['bulk_write_bytes', 'Written by TMA', isAskedFor],
+    ['atomic_sectors', 'Atomic sectors', isAskedFor],
+    ['texture_sectors', 'Texture sectors', isAskedFor],
     ['l2_read_sectors', 'L2 read sectors', isAskedFor],
     ['dram_read_bytes', 'DRAM read', isAskedFor],
     ['dram_write_bytes', 'DRAM written', isAskedFor],
