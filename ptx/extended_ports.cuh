@@ -81,7 +81,7 @@ CP_SHARED bool leads_run(const Extension& extension) { return (threadIdx.x & (ex
 template <class Access>
 struct BulkPrefetchPort {
   CP_SHARED void make(const StreamArguments& arguments, const Extension& extension, u64 offset, bool active, Step&) {
-    Access::start(arguments.base + offset, active && leads_run(extension), extension.pace.run * bulk_lane_bytes);
+    Access::start(arguments.base + offset, active & leads_run(extension), extension.pace.run * bulk_lane_bytes);
   }
 
   CP_SHARED void collect(const StreamArguments&, bool, Step&) {}
@@ -150,7 +150,7 @@ struct BulkPort {
     if (step.slot == 0) WarpBarrier::meet();  // Every thread has read what the round before left in this place.
     const u32 place = landing_place(arguments, step, bulk_lane_bytes);
     const u32 bytes = extension.pace.run * bulk_lane_bytes;
-    const u32 issues = active && leads_run(extension);
+    const u32 issues = active & leads_run(extension);
     const u32 completion = barrier.expect(bytes, issues);
     if constexpr (Access::by_tensor_map) {
       const u64 row = quotient(offset, extension.tensor_pitch);

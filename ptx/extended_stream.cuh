@@ -16,30 +16,33 @@ class ExtendedStream {
                            u32 block, Port port)
       : arguments_(arguments),
         extension_(extension),
+        pace_(extension.pace),
         port_(port),
         thread_(thread_in_scope<Index>(bounds, OwnPace ? quotient(block, extension.pace.share) : block)),
-        start_(arguments.layout, thread_),
-        cursor_(start_),
+        start_(modulo(thread_, arguments.layout.period)),
+        place_(start_),
         access_(thread_) {}
 
   CP_SHARED void begin_pass() {
-    cursor_ = start_;
+    place_ = start_;
     access_ = thread_;
     idle_steps_ = 0;
   }
 
+  // It moves on as a Cursor does, but only in a step that it takes part in. That is done with a mask: of a condition
+  // the compiler makes predicated code, through which the audit cannot follow an address.
   CP_SHARED void look_up(const Step& step) {
     const Layout& layout = arguments_.layout;
-    const bool is_due = !OwnPace || idle_steps_ == 0;
-    active_[step.slot] = OwnPace ? is_due && access_ < extension_.pace.accesses : step.active;
-    position_[step.slot] = cursor_.position(layout, Folds);
+    const auto due = static_cast<u64>(OwnPace ? static_cast<int>(idle_steps_ - 1) >> 31 : -1);
+    active_[step.slot] = OwnPace ? access_ < (pace_.accesses & due) : step.active;
+    position_[step.slot] = Folds ? modulo(place_, layout.cycle) : place_;
     if constexpr (Order == Pattern::indices) picked_[step.slot] = read_table(position_[step.slot], active_[step.slot]);
 
-    Cursor<Index> next = cursor_;
-    next.advance(layout);
-    cursor_ = is_due ? next : cursor_;
-    access_ += is_due ? extension_.pace.threads : 0;
-    idle_steps_ = (is_due ? extension_.pace.every : idle_steps_) - 1;
+    const Index next = place_ + static_cast<Index>(layout.advance & due);
+    const Index wrapped = next - static_cast<Index>(layout.period.value);
+    place_ = wrapped < next ? wrapped : next;
+    access_ += pace_.threads & due;
+    idle_steps_ += (pace_.every & static_cast<u32>(due)) - 1;
   }
 
   CP_SHARED void make(Step& step) {
@@ -63,7 +66,7 @@ class ExtendedStream {
     u32 index = 0;
     asm volatile(CP_WHEN("%2", "atom.global.or.b32 %0, [%1], 0")
                  : "+r"(index)
-                 : CP_ADDRESS(entry), "r"(u32{active && lanes_into_record(position) == 0}));
+                 : CP_ADDRESS(entry), "r"(u32{active & (lanes_into_record(position) == 0)}));
     return index;
   }
 
@@ -79,10 +82,11 @@ class ExtendedStream {
 
   const StreamArguments& arguments_;
   const Extension& extension_;
+  Pace pace_;
   Port port_;
   Index thread_;  // Among those that make different accesses.
-  Cursor<Index> start_;
-  Cursor<Index> cursor_;
+  Index start_;
+  Index place_;
   u64 access_;
   u32 idle_steps_ = 0;
   bool active_[Steps];

@@ -30,7 +30,8 @@ SassForm form_of(const SassFunction& function, const AccessSite& site) {
   return form;
 }
 
-std::pair<Verdict, std::string> judge_counts(const std::vector<int>& planned, const Sites& sites) {
+std::pair<Verdict, std::string> judge_counts(const std::vector<int>& planned, Sites sites) {
+  std::erase_if(sites, [](const AccessSite* site) { return site->is_spare; });
   const int total = std::accumulate(planned.begin(), planned.end(), 0);
   const auto found = static_cast<int>(sites.size());
   if (found < total) return {Verdict::merged, formatted("{} of its {} instructions are left", found, total)};
@@ -119,6 +120,28 @@ void check_for_unplanned_traffic(const SassFunction& function, const std::vector
   }
 }
 
+// The sites, and whether the stream of any rests on a guess. A stream that sits out steps has its addresses worked out
+// under predicates, in registers that may have held another stream's. Then the latest write is taken to hold.
+std::pair<std::vector<AccessSite>, bool> trace_streams(const SassFunction& function, const ExpectedKernel& expected) {
+  TraceOptions options{.further =
+                           transformed(expected.accesses, [](const ExpectedAccess& each) { return each.access.op; })};
+  std::erase_if(options.further, is_basic);
+  const auto trace = [&] {
+    return trace_accesses(
+        function, function.parameter_base.value(),
+        [&](std::size_t offset) { return argument_origins(expected, offset); }, options);
+  };
+  const auto is_mixed = [](const AccessSite& site) { return std::popcount(site.address & any_stream) > 1; };
+  std::vector<AccessSite> sites = trace();
+  if (!expected.extended || std::ranges::none_of(sites, is_mixed)) return {sites, false};
+  options.latest_write_holds = true;
+  const std::vector<AccessSite> guesses = trace();
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    if (is_mixed(sites[i])) sites[i].address = guesses.at(i).address;
+  }
+  return {sites, true};
+}
+
 }  // namespace
 
 KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& expected, int arch) try {
@@ -126,11 +149,7 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
   if (std::ssize(expected.accesses) > std::popcount(any_stream)) throw Unauditable("the kernel has too many streams");
   if (function.code.empty()) throw Unauditable("nvdisasm's output holds no code for the kernel");
   if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
-  std::vector<Op> further = transformed(expected.accesses, [](const ExpectedAccess& each) { return each.access.op; });
-  std::erase_if(further, is_basic);
-  const std::vector<AccessSite> sites = trace_accesses(
-      function, *function.parameter_base, [&](std::size_t offset) { return argument_origins(expected, offset); },
-      further);
+  const auto [sites, is_guess] = trace_streams(function, expected);
   std::vector<Sites> by_stream(expected.accesses.size());
   for (const AccessSite& site : sites) {
     const Origins streams = site.address & any_stream;
@@ -153,6 +172,9 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
     audit.verdict = access.verdict;
     audit.reason = formatted("{}: {}", access.ptx, access.reason);
   }
+  // A wrong guess leaves one stream with too few instructions, so it cannot pass. Nor may it fail the kernel.
+  if (is_guess && audit.verdict > Verdict::modifier_lost)
+    throw Unauditable("its addresses cannot be traced to one stream each");
   return audit;
 } catch (const Unauditable& error) {
   return unchecked_audit(expected, error.what());

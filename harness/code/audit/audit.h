@@ -22,6 +22,7 @@ struct ExpectedKernel {
   std::vector<ExpectedAccess> accesses = {};
   std::vector<ArgumentRange> bounds = {};  // The arguments that may decide whether an access is made.
   bool timed = false;                      // Whether each load must have returned between two readings of the clock.
+  bool extended = false;                   // Whether some stream may sit out steps.
 };
 
 // Holds a generated kernel's machine code to what its source asked for. An instruction belongs to the stream whose

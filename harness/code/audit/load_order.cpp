@@ -30,8 +30,10 @@ bool stands_beside(const SassFunction& function, std::size_t index, bool forward
 
 int loads_in_flight(const SassFunction& function, std::vector<const AccessSite*> sites) {
   int depth = 0;
-  for (const AccessSite* site : sites) depth = std::max(depth, site->loop_depth);
-  std::erase_if(sites, [&](const AccessSite* site) { return site->loop_depth != depth || !site->does().reads(); });
+  for (const AccessSite* site : sites) depth = std::max(depth, site->is_spare ? 0 : site->loop_depth);
+  std::erase_if(sites, [&](const AccessSite* site) {
+    return site->loop_depth != depth || site->is_spare || !site->does().reads();
+  });
   std::set<Register> awaited;
   std::size_t issued = 0;
   for (std::size_t i = sites.empty() ? 0 : sites.front()->index; issued < sites.size(); ++i) {

@@ -19,8 +19,8 @@ std::optional<MemoryAccess> traced_access(const Instruction& instruction, const 
 // Runs one basic block over the origins of the registers.
 class BlockTracer {
  public:
-  BlockTracer(const Registers& entry, std::function<Origins(std::size_t)> constant, const std::vector<Op>& further)
-      : registers(entry), constant_(std::move(constant)), further_(further) {}
+  BlockTracer(const Registers& entry, std::function<Origins(std::size_t)> constant, const TraceOptions& options)
+      : registers(entry), constant_(std::move(constant)), options_(options) {}
 
   Registers registers;
 
@@ -49,7 +49,7 @@ class BlockTracer {
   }
 
   void execute(const Instruction& instruction, const std::vector<Write>& writes) {
-    const Origins extra = guard(instruction) | (traced_access(instruction, further_) ? from_memory : 0);
+    const Origins extra = guard(instruction) | (traced_access(instruction, options_.further) ? from_memory : 0);
     std::vector<Origins> results;
     results.reserve(writes.size());
     for (const Write& write : writes) results.push_back(read(instruction, write.inputs) | extra);
@@ -77,7 +77,7 @@ class BlockTracer {
   // TMA takes its operands in uniform registers. ptxas fills them under the predicate of the lane whose turn it is, or
   // under a vote of the warp, and nothing reads them otherwise.
   [[nodiscard]] bool sets_operand_of_tma(const Instruction& instruction) const {
-    return std::ranges::any_of(further_, [](Op op) { return operation(op).uses_tma(); }) &&
+    return std::ranges::any_of(options_.further, [](Op op) { return operation(op).uses_tma(); }) &&
            contains(std::array{"R2UR", "ULDC", "LDCU"}, instruction.opcode);
   }
 
@@ -85,7 +85,7 @@ class BlockTracer {
     const auto recent = instruction.guard.empty() ? guarded_.end() : guarded_.find(target);
     const bool completes =
         recent != guarded_.end() && recent->second.is_under(instruction.guard, !instruction.guard_negated);
-    if (instruction.guard.empty() || completes || sets_operand_of_tma(instruction)) {
+    if (instruction.guard.empty() || completes || options_.latest_write_holds || sets_operand_of_tma(instruction)) {
       registers.at(target) = origins | (completes ? recent->second.origins : 0);
       guarded_.erase(target);
     } else {
@@ -95,7 +95,7 @@ class BlockTracer {
   }
 
   std::function<Origins(std::size_t)> constant_;
-  const std::vector<Op>& further_;
+  const TraceOptions& options_;
   std::map<Register, GuardedWrite> guarded_;
 };
 
@@ -168,11 +168,21 @@ std::vector<Origins> branch_conditions(const ControlFlow& flow, const std::vecto
   return conditions;
 }
 
+// The blocks that a whole warp can reach, which never takes a BRA.DIV.
+std::vector<std::size_t> blocks_of_whole_warps(const SassFunction& function) {
+  Graph graph = function.flow.successors;
+  for (std::size_t b = 0; b < graph.size(); ++b) {
+    const BasicBlock& block = function.flow.blocks[b];
+    if (block.begin < block.end && function.code[block.end - 1].mnemonic == "BRA.DIV") graph[b] = {b + 1};
+  }
+  return postorder(graph, 0);
+}
+
 }  // namespace
 
 std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
                                        const std::function<Origins(std::size_t)>& argument,
-                                       const std::vector<Op>& further) {
+                                       const TraceOptions& options) {
   check_flow_is_certain(function);
   const ControlFlow& flow = function.flow;
   const auto constant = [&](std::size_t offset) { return offset >= base ? argument(offset - base) : 0; };
@@ -182,11 +192,11 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t
   std::vector<Origins> decisions(flow.blocks.size());
   std::map<std::size_t, AccessSite> sites;
   solve_forward(flow, Registers{}, merge_into, [&](std::size_t b, const Registers& entry, const auto& pass_on) {
-    BlockTracer tracer(entry, constant, further);
+    BlockTracer tracer(entry, constant, options);
     for (std::size_t i = flow.blocks[b].begin; i < flow.blocks[b].end; ++i) {
       const Instruction& instruction = function.code[i];
       if (instruction.never_executes()) continue;
-      if (const std::optional<MemoryAccess> access = traced_access(instruction, further)) {
+      if (const std::optional<MemoryAccess> access = traced_access(instruction, options.further)) {
         sites[i] = {.index = i,
                     .access = *access,
                     .loop_depth = flow.blocks[b].loop_depth,
@@ -202,10 +212,12 @@ std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t
 
   const std::vector<Origins> conditions = branch_conditions(flow, decisions);
   std::map<std::size_t, Descriptor> descriptors = trace_descriptors(function);
+  const std::vector<std::size_t> usual = blocks_of_whole_warps(function);
   std::vector<AccessSite> result;
   for (auto& [index, site] : sites) {
     site.conditions |= conditions[flow.block_of[index]];
     site.descriptor = descriptors[index];
+    site.is_spare = !contains(usual, flow.block_of[index]);
     result.push_back(std::move(site));
   }
   return result;

@@ -25,15 +25,21 @@ struct AccessSite {
   Origins address = 0;
   Origins conditions = 0;  // The origins of its own predicate, and of every branch that decides whether it runs.
   Descriptor descriptor = {};
+  bool is_spare = false;  // It is in ptxas's second copy of some code, which only a warp that has diverged runs.
 
   [[nodiscard]] const Operation& does() const { return operation(access.op.value()); }
 };
 
+struct TraceOptions {
+  std::vector<Op> further = {};     // The operations to find besides the basic ones.
+  bool latest_write_holds = false;  // A predicated write is taken to happen, so a register forgets what it held before.
+};
+
 // Follows kernel arguments through the registers to each access. `argument` gives the origins of the word at a byte
 // offset of the arguments, which start at `base` of constant bank 0. A loaded value has its address's origins too, so a
-// pointer chase stays with its stream. It finds the basic operations, and those in `further`. Throws Unauditable.
+// pointer chase stays with its stream. Throws Unauditable.
 [[nodiscard]] std::vector<AccessSite> trace_accesses(const SassFunction& function, std::size_t base,
                                                      const std::function<Origins(std::size_t)>& argument,
-                                                     const std::vector<Op>& further = {});
+                                                     const TraceOptions& options = {});
 
 }  // namespace cacheprobe::code

@@ -29,7 +29,7 @@ std::vector<int> count_by_depth(const Kernel& kernel, std::size_t stream) {
 
 code::ExpectedKernel expected_of(const Kernel& kernel) {
   static_assert(offsetof(ptx::Control, bounds) == 0 && offsetof(ptx::StreamArguments, base) == 0);
-  code::ExpectedKernel expected{.timed = kernel.timed};
+  code::ExpectedKernel expected{.timed = kernel.timed, .extended = kernel.extended};
   for (std::size_t phase = 0; phase < kernel.phases; ++phase)
     expected.bounds.push_back({phase * sizeof(ptx::Control), phase * sizeof(ptx::Control) + sizeof(ptx::Bounds)});
   for (std::size_t i = 0; i < kernel.accesses.size(); ++i) {
