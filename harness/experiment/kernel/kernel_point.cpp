@@ -18,6 +18,14 @@ std::vector<Slot> slots_that_stay(const KernelAccess& access, const Policy& type
   return slots;
 }
 
+void check_takes_a_policy(const KernelAccess& access) {
+  if (access.own) return;
+  throw InputError(formatted("{} cannot be given a policy{}", access.listed.label(),
+                             access.is_bulk && access.is_in_cubin
+                                 ? " in a cubin; give the kernel's .cu or .ptx"
+                                 : "; only loads, stores and cp.async can, and bulk copies that do not reduce"));
+}
+
 std::optional<Policy> bulk_policy_for(const KernelAccess& access, const Policy& typed) {
   if (typed.modifiers.size() > 1 || typed.in(Slot::l2_priority) == nullptr) {
     throw InputError(formatted("{} cannot be `{}`: a bulk copy takes an L2 priority alone, such as L2::evict_first",
@@ -98,11 +106,7 @@ void check_name_of_access(const AccessEntry& entry, const KernelPoint& point) {
 std::optional<Policy> policy_for(const KernelAccess& access, const Policy& typed) {
   if (typed.modifiers.empty()) return std::nullopt;
   const std::string label = access.listed.label();
-  if (!access.own && access.is_bulk && access.is_in_cubin)
-    throw InputError(formatted("{} cannot be given a policy in a cubin; give the kernel's .cu or .ptx", label));
-  if (!access.own)
-    throw InputError(formatted(
-        "{} cannot be given a policy; only loads, stores and cp.async can, and bulk copies that do not reduce", label));
+  check_takes_a_policy(access);
   if (access.is_bulk) return bulk_policy_for(access, typed);
   Access wanted = *access.own;
   wanted.policy = typed;
