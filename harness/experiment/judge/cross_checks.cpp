@@ -9,7 +9,7 @@ namespace cacheprobe::experiment {
 namespace {
 
 CrossCheck counter_cross_check(const Point& point, const Evidence& evidence, Method method) {
-  const Metrics& measured = evidence.measurement.metrics;
+  const Metrics measured = measured_metrics(point, evidence);
   if (measured.find("l1_sectors") == nullptr) return {"counters", Outcome::skipped, why_unmeasured(method, false)};
   std::vector<std::string> differences;
   for (const auto& [name, planned] : planned_metrics(point, evidence.traffic).values) {

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <span>
 
+#include "experiment/streams/occupancy.h"
+
 namespace cacheprobe::experiment {
 namespace {
 
@@ -130,6 +132,19 @@ Metrics planned_metrics(const Point& point, const std::vector<Traffic>& traffic)
   return metrics;
 }
 
+Metrics measured_metrics(const Point& point, const Evidence& evidence) {
+  Metrics metrics = evidence.measurement.metrics;
+  const auto has_atom = [](const Stream& stream) { return stream.access.op == Op::atom; };
+  const auto waits = [&](const Phase& phase) { return is_paced(point, phase); };
+  if (point.any(has_atom) && std::ranges::any_of(point.phases(), waits)) {
+    std::erase_if(metrics.values, [](const auto& entry) {
+      const MetricKind* kind = find_metric(entry.first);
+      return kind != nullptr && std::string_view(kind->name).starts_with("atomic_");
+    });
+  }
+  return metrics;
+}
+
 Metrics predicted_metrics(const Point& point, const Evidence& evidence) {
   return indirect_metrics(evidence.prediction ? model_metrics(point, *evidence.prediction) : Metrics(),
                           evidence.unpredictable, evidence.audit);
@@ -144,7 +159,7 @@ Metrics gather_metrics(const Point& point, const std::vector<std::string>& count
     const ProbeResult& probe = evidence.probe;
     metrics.merge(indirect_metrics(probe.metrics, probe.unavailable + probe.disagreement, evidence.audit));
   }
-  metrics.merge(evidence.measurement.metrics);
+  metrics.merge(measured_metrics(point, evidence));
 
   const Metric* counted = metrics.find("l1_sectors");
   if (point.loads() && counted != nullptr && counted->source == Source::counter &&

@@ -29,6 +29,9 @@ constexpr const char* no_activity_monitor = "it takes the activity monitor of a 
 // The reason for lacking a metric that only a measurement gives.
 [[nodiscard]] std::string why_unmeasured(Method method, bool timed);
 
+// What was measured, less the counts of atomics where blocks wait for each other's passes with atomics too.
+[[nodiscard]] Metrics measured_metrics(const Point& point, const Evidence& evidence);
+
 // Whether the stream's accesses are among those that the metric is about.
 [[nodiscard]] bool concerns(const MetricKind& kind, const Stream& stream);
 

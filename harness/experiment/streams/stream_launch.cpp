@@ -25,6 +25,13 @@ measuring::PhaseFacts phase_facts(const Phase& phase) {
 
 }  // namespace
 
+OtherAccesses other_accesses_of(const Point& point) {
+  return {.bulk_copies = point.any(&Stream::copies_in_bulk),
+          .atoms = point.any([](const Stream& stream) { return stream.access.op == Op::atom; }),
+          .reds = point.any([](const Stream& stream) { return stream.access.op == Op::red; }),
+          .textures = point.any(&Stream::reads_texture)};
+}
+
 measuring::LaunchFacts facts_of(const Point& point, const Kernel& kernel, const LaunchOptions& options) {
   std::vector<measuring::PhaseFacts> phases;
   for (const Phase& phase : point.phases()) phases.push_back(phase_facts(phase));
@@ -41,10 +48,7 @@ measuring::LaunchFacts facts_of(const Point& point, const Kernel& kernel, const 
           .keeps_lines = keeps_lines_in_l2(point),
           .changes_context = point.launch.l2_fetch != 0,
           .uses_system_l2 = has_system_l2(point.target->arch) && point.any(&Stream::pinned),
-          .others = {.bulk_copies = point.any(&Stream::copies_in_bulk),
-                     .atoms = point.any([](const Stream& stream) { return stream.access.op == Op::atom; }),
-                     .reds = point.any([](const Stream& stream) { return stream.access.op == Op::red; }),
-                     .textures = point.any(&Stream::reads_texture)}};
+          .others = other_accesses_of(point)};
 }
 
 StreamLaunch::StreamLaunch(StreamGpu& gpu, const Point& point, const CompiledKernel& code, const LaunchOptions& options)

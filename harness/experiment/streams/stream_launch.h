@@ -20,6 +20,7 @@ struct LaunchOptions {
   std::uint64_t turns = 1;  // Only a latency probe uses it: see probe_turns().
 };
 
+[[nodiscard]] OtherAccesses other_accesses_of(const Point& point);
 [[nodiscard]] measuring::LaunchFacts facts_of(const Point& point, const Kernel& kernel, const LaunchOptions& options);
 
 // A point under its generated kernel. It has a copy of both, and a copy of it is the same launch to the GPU.

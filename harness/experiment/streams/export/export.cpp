@@ -8,6 +8,7 @@
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/support/wrapping.h"
+#include "experiment/streams/stream_launch.h"
 #include "experiment/streams/traffic.h"
 
 namespace cacheprobe::experiment {
@@ -26,6 +27,7 @@ std::vector<std::string> counters_to_profile(const Point& point) {
   const Target& target = *point.target;
   std::vector<std::string> names{counters::load_requests, counters::store_requests, counters::l1_sectors,
                                  counters::l1_hits,       counters::l2_sectors,     counters::l2_near_hits};
+  for (const std::string& name : other_accesses_of(point).counter_names()) names.push_back(name);
   if (target.l2_partitions > 1) names.emplace_back(counters::l2_far_hits);
   if (has_system_l2(target.arch) && point.any(&Stream::pinned)) {
     for (const char* name : {counters::l2_sectors, counters::l2_near_hits})
@@ -35,6 +37,18 @@ std::vector<std::string> counters_to_profile(const Point& point) {
   for (const char* way : {"read", "write"})
     names.push_back(formatted("dram__bytes_{}{}.sum", target.arch >= 120 ? "op_" : "", way));
   return names;
+}
+
+// What the counters of loads and stores do not see. Each begins with a comma.
+std::string further_counts(const Point& point, const std::vector<Traffic>& traffic) {
+  std::string text;
+  for (const auto& [wanted, kind] :
+       {std::pair(&Stream::copies_in_bulk, "bulk copies"), std::pair(&Stream::is_atomic, "atomics"),
+        std::pair(&Stream::reads_texture, "textures")}) {
+    if (point.any(wanted))
+      text += formatted(", {} of {}", counted(total_traffic(point, traffic, wanted).sectors, "sector"), kind);
+  }
+  return text;
 }
 
 std::string opening_comment(const Plan& plan, const Point& point, const Kernel& kernel, std::string file) {
@@ -52,13 +66,13 @@ std::string opening_comment(const Plan& plan, const Point& point, const Kernel& 
       name_of(point.launch.cache));
   if (target.arch == 120) advice += "In CUDA 12.8 the names of DRAM's counters have no `op_`. ";
   if (point.launch.warmup > 0) advice += "Take off the counts of `./probe warm-up`, which stops after the warm-up. ";
-  advice +=
-      formatted("{} {} for {}, and {}. With --csv, `cacheprobe import` turns its counts into hit rates.",
-                point.launch.sink == Sink::value
-                    ? "Nsight Compute should count"
-                    : "The compiler is free to delete or skip these loads, and Nsight Compute will then not count",
-                counted(loads.instructions, "load request"), counted(loads.sectors, "sector"),
-                counted(total_traffic(point, traffic, &Stream::stores).instructions, "store request"));
+  advice += formatted(
+      "{} {} for {}{}, and {}. With --csv, `cacheprobe import` turns its counts into hit rates.",
+      point.launch.sink == Sink::value
+          ? "Nsight Compute should count"
+          : "The compiler is free to delete or skip these loads, and Nsight Compute will then not count",
+      counted(loads.instructions, "load request"), counted(loads.sectors, "sector"), further_counts(point, traffic),
+      counted(total_traffic(point, traffic, &Stream::stores).instructions, "store request"));
   return as_comment(plan.name + (plan.description.empty() ? "" : ": " + plan.description)) +
          as_comment(formatted("Written by cacheprobe for {} and the sizes of {}{}.", arch_name(target.arch),
                               target.name, params)) +
@@ -69,6 +83,11 @@ std::string opening_comment(const Plan& plan, const Point& point, const Kernel& 
              arch_name(target.arch), file, joined(counters_to_profile(point), "\n//   m=$m,"), kernel.name,
              point.launch.cache == CacheState::warm ? "--launch-skip 1 " : "") +
          as_comment(advice);
+}
+
+std::string pace_text(const Stream& stream) {
+  return (stream.share > 1 ? formatted(", shared by {} blocks", stream.share) : "") +
+         (stream.every > 1 ? formatted(", every {} steps", stream.every) : "") + (stream.wraps ? "" : ", once");
 }
 
 constexpr const char* experiment_heading = "The experiment";
@@ -83,9 +102,10 @@ std::string summary_comment(const Point& point, const Kernel& kernel) {
                                                    counted(launch.threads, "thread")));
   for (const Stream& stream : point.streams) {
     const Addresses& at = stream.addresses;
-    text += formatted("//   Access{}: {}, {} over {}, stride {}, passes {}{}\n", stream.index,
+    text += formatted("//   Access{}: {}, {} over {}, stride {}, passes {}{}{}\n", stream.index,
                       ptx_instruction(stream.access), name_of(at.pattern), bytes_text(static_cast<double>(at.size)),
-                      at.stride, stream.passes, kernel.phases > 1 ? formatted(", phase {}", stream.phase) : "");
+                      at.stride, stream.passes, kernel.phases > 1 ? formatted(", phase {}", stream.phase) : "",
+                      pace_text(stream));
   }
   return text;
 }
