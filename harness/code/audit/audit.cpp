@@ -30,7 +30,8 @@ SassForm form_of(const SassFunction& function, const AccessSite& site) {
   return form;
 }
 
-std::pair<Verdict, std::string> judge_counts(const std::vector<int>& planned, const Sites& sites) {
+std::pair<Verdict, std::string> judge_counts(const std::vector<int>& planned, Sites sites) {
+  std::erase_if(sites, [](const AccessSite* site) { return site->is_spare; });
   const int total = std::accumulate(planned.begin(), planned.end(), 0);
   const auto found = static_cast<int>(sites.size());
   if (found < total) return {Verdict::merged, formatted("{} of its {} instructions are left", found, total)};
@@ -60,17 +61,21 @@ std::pair<Verdict, std::string> judge_sites(const SassFunction& function, const 
     const char* cause = (site->conditions & from_memory) != 0 ? "a loaded value" : "a pointer or a flag";
     return {Verdict::guarded, formatted("it stands behind a test of {}, which can skip it", cause)};
   }
-  const int bytes = access.does().moves_data() ? access.type.bytes() : 0;
+  // A bulk copy's size is in a register, so only the counters and the checksum can tell it.
+  const int bytes = access.does().moves_data() && !access.does().uses_tma() ? access.type.bytes() : 0;
   const auto narrow = std::ranges::find_if(sites, [&](auto* site) { return site->access.bytes < bytes; });
   if (narrow != sites.end())
     return {Verdict::narrowed, formatted("it moves {} of its {} bytes", (*narrow)->access.bytes, bytes)};
   if (std::ranges::any_of(sites, [&](auto* site) { return site->access.bytes > bytes; }))
     return {Verdict::merged, "it became part of a wider access"};
   if (auto counts = judge_counts(expected.count_by_depth, sites); counts.first != Verdict::ok) return counts;
-  const SassForm wanted = sass_form(access, arch);
+  SassForm wanted = sass_form(access, arch);
+  wanted.beside = "";
   for (const AccessSite* site : sites) {
     if (site->descriptor.kind == Descriptor::Kind::unknown || site->descriptor.kind == Descriptor::Kind::zero)
       return {Verdict::unchecked, "its descriptor cannot be followed to a createpolicy or to the driver's own"};
+    if (const std::string fence = missing_fence(function, *site, access.policy); !fence.empty())
+      return {Verdict::modifier_lost, formatted("it has no {}, which its ordering calls for", fence)};
     const SassForm found = form_of(function, *site);
     if (found == wanted) continue;
     return {Verdict::modifier_lost,
@@ -87,6 +92,9 @@ AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& exp
     if (!contains(mnemonics, mnemonic)) mnemonics.push_back(mnemonic);
   }
   auto [verdict, reason] = judge_sites(function, expected, sites, arch);
+  const Policy& policy = expected.access.policy;
+  if (verdict == Verdict::ok && policy.releases()) mnemonics.insert(mnemonics.begin(), "MEMBAR");
+  if (verdict == Verdict::ok && policy.empties_l1()) mnemonics.emplace_back("CCTL.IVALL");
   const std::optional<Hint> hint = sites.empty() ? std::nullopt : form_of(function, *sites.front()).hint;
   return {.ptx = ptx_instruction(expected.access),
           .sass = joined(mnemonics, " "),
@@ -97,16 +105,41 @@ AccessAudit audit_access(const SassFunction& function, const ExpectedAccess& exp
 }
 
 // The counters would see more than the planned accesses.
-void check_for_unplanned_traffic(const SassFunction& function, const std::vector<AccessSite>& sites) {
+void check_for_unplanned_traffic(const SassFunction& function, const std::vector<AccessSite>& sites,
+                                 const ExpectedKernel& expected) {
+  const bool acquires = std::ranges::any_of(expected.accesses,
+                                            [](const ExpectedAccess& each) { return each.access.policy.empties_l1(); });
   for (const Instruction& instruction : function.code) {
     if (instruction.opcode == "LDL" || instruction.opcode == "STL")
       throw Unauditable("the kernel spills registers, which adds traffic of its own; lower in_flight or threads");
-    if (instruction.mnemonic == "CCTL.IVALL") throw Unauditable("the kernel empties L1 on its way");
+    if (instruction.mnemonic == "CCTL.IVALL" && !acquires) throw Unauditable("the kernel empties L1 on its way");
   }
   for (const AccessSite& site : sites) {
-    if (site.does().loads() && (site.address & any_stream) == 0)
+    if (site.does().reads_l2() && (site.address & any_stream) == 0)
       throw Unauditable("the kernel has a load that belongs to no stream");
   }
+}
+
+// The sites, and whether the stream of any rests on a guess. A stream that sits out steps has its addresses worked out
+// under predicates, in registers that may have held another stream's. Then the latest write is taken to hold.
+std::pair<std::vector<AccessSite>, bool> trace_streams(const SassFunction& function, const ExpectedKernel& expected) {
+  TraceOptions options{.further =
+                           transformed(expected.accesses, [](const ExpectedAccess& each) { return each.access.op; })};
+  std::erase_if(options.further, is_basic);
+  const auto trace = [&] {
+    return trace_accesses(
+        function, function.parameter_base.value(),
+        [&](std::size_t offset) { return argument_origins(expected, offset); }, options);
+  };
+  const auto is_mixed = [](const AccessSite& site) { return std::popcount(site.address & any_stream) > 1; };
+  std::vector<AccessSite> sites = trace();
+  if (!expected.extended || std::ranges::none_of(sites, is_mixed)) return {sites, false};
+  options.latest_write_holds = true;
+  const std::vector<AccessSite> guesses = trace();
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    if (is_mixed(sites[i])) sites[i].address = guesses.at(i).address;
+  }
+  return {sites, true};
 }
 
 }  // namespace
@@ -116,8 +149,7 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
   if (std::ssize(expected.accesses) > std::popcount(any_stream)) throw Unauditable("the kernel has too many streams");
   if (function.code.empty()) throw Unauditable("nvdisasm's output holds no code for the kernel");
   if (!function.parameter_base) throw Unauditable("the listing does not say where the kernel's arguments are");
-  const std::vector<AccessSite> sites = trace_accesses(
-      function, *function.parameter_base, [&](std::size_t offset) { return argument_origins(expected, offset); });
+  const auto [sites, is_guess] = trace_streams(function, expected);
   std::vector<Sites> by_stream(expected.accesses.size());
   for (const AccessSite& site : sites) {
     const Origins streams = site.address & any_stream;
@@ -131,7 +163,7 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
     if (site.access.op == expected.accesses[stream].access.op) by_stream[stream].push_back(&site);
   }
 
-  check_for_unplanned_traffic(function, sites);
+  check_for_unplanned_traffic(function, sites, expected);
   KernelAudit audit{.verdict = Verdict::ok};
   for (std::size_t i = 0; i < by_stream.size(); ++i) {
     const AccessAudit& access =
@@ -140,6 +172,9 @@ KernelAudit audit_kernel(const SassFunction& function, const ExpectedKernel& exp
     audit.verdict = access.verdict;
     audit.reason = formatted("{}: {}", access.ptx, access.reason);
   }
+  // A wrong guess leaves one stream with too few instructions, so it cannot pass. Nor may it fail the kernel.
+  if (is_guess && audit.verdict > Verdict::modifier_lost)
+    throw Unauditable("its addresses cannot be traced to one stream each");
   return audit;
 } catch (const Unauditable& error) {
   return unchecked_audit(expected, error.what());

@@ -9,7 +9,7 @@ namespace cacheprobe::experiment {
 namespace {
 
 CrossCheck counter_cross_check(const Point& point, const Evidence& evidence, Method method) {
-  const Metrics& measured = evidence.measurement.metrics;
+  const Metrics measured = measured_metrics(point, evidence);
   if (measured.find("l1_sectors") == nullptr) return {"counters", Outcome::skipped, why_unmeasured(method, false)};
   std::vector<std::string> differences;
   for (const auto& [name, planned] : planned_metrics(point, evidence.traffic).values) {
@@ -51,7 +51,7 @@ CrossCheck checksum_cross_check(const Point& point, const Evidence& evidence) {
 }  // namespace
 
 std::vector<CrossCheck> cross_checks_of(const Point& point, const Evidence& evidence, Method method) {
-  if (!point.loads()) return {counter_cross_check(point, evidence, method)};
+  if (!point.reads()) return {counter_cross_check(point, evidence, method)};
   return {method == Method::latency ? probe_cross_check(evidence) : counter_cross_check(point, evidence, method),
           checksum_cross_check(point, evidence)};
 }

@@ -29,7 +29,7 @@ std::vector<int> count_by_depth(const Kernel& kernel, std::size_t stream) {
 
 code::ExpectedKernel expected_of(const Kernel& kernel) {
   static_assert(offsetof(ptx::Control, bounds) == 0 && offsetof(ptx::StreamArguments, base) == 0);
-  code::ExpectedKernel expected{.timed = kernel.timed};
+  code::ExpectedKernel expected{.timed = kernel.timed, .extended = kernel.extended};
   for (std::size_t phase = 0; phase < kernel.phases; ++phase)
     expected.bounds.push_back({phase * sizeof(ptx::Control), phase * sizeof(ptx::Control) + sizeof(ptx::Bounds)});
   for (std::size_t i = 0; i < kernel.accesses.size(); ++i) {
@@ -37,6 +37,8 @@ code::ExpectedKernel expected_of(const Kernel& kernel) {
     expected.accesses.push_back({kernel.accesses[i], base, count_by_depth(kernel, i)});
     expected.bounds.push_back({base + sizeof(ptx::u64), base + sizeof(ptx::StreamArguments)});
   }
+  if (kernel.extended)
+    expected.bounds.push_back({extension_offset(kernel, 0), extension_offset(kernel, kernel.accesses.size())});
   return expected;
 }
 
