@@ -1,6 +1,8 @@
 // How a report fits a screen, and what it puts first.
 #include "results/report/terminal.h"
 
+#include "results/report/program_kernels.h"
+
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "helpers.h"
@@ -30,6 +32,14 @@ std::vector<Column> sample_columns() {
           {"DRAM read", {{"1 MiB"}}, true, 2},
           {"store efficiency", {{"100%"}}, true, 1},
           {"status", {{"pass"}}}};
+}
+
+TEST(KernelName, OfALibrarysTemplateKeepsWhatTellsItFromOthers) {
+  EXPECT_EQ(short_kernel_name(parse_signature("void ns::copy<4>(float*)")), "ns::copy<4>");
+  EXPECT_EQ(short_kernel_name(parse_signature(
+                "void at::native::(anonymous namespace)::each<128, at::native::no_cast<at::native::Add<c10::BFloat16> "
+                ">(at::TensorIteratorBase&, at::native::Add<c10::BFloat16> const&)::{lambda(int)#1}>(int)")),
+            "each<128, no_cast<Add<BFloat16> >(TensorIteratorBase&, Add<...");
 }
 
 TEST(Table, BreaksHeadingsThenDropsColumnsThenWrapsCellsAndNeverSplitsARow) {

@@ -6,6 +6,7 @@
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "results/report/columns.h"
+#include "results/report/program_kernels.h"
 
 namespace cacheprobe::results {
 namespace {
@@ -104,11 +105,6 @@ std::vector<std::string> absence_notes(const PointResult& point, const std::vect
   });
 }
 
-std::string short_kernel_name(const PointResult& point) {
-  const std::string name = signature_of(point.params).instance;
-  return name.starts_with("void ") ? name.substr(std::string_view("void ").size()) : name;
-}
-
 // Points that were not run often differ in their data alone, so those with one table share it.
 std::vector<std::vector<std::size_t>> rows_by_table(const ExperimentResult& experiment) {
   std::vector<std::vector<std::size_t>> groups;
@@ -118,7 +114,8 @@ std::vector<std::vector<std::size_t>> rows_by_table(const ExperimentResult& expe
     if (ran ? point.by_access.empty() : point.audit.accesses.empty()) continue;
     const auto row = static_cast<std::size_t>(experiment.number_of(point));
     const std::string key =
-        ran ? std::to_string(row) : short_kernel_name(point) + render_table(audited_access_columns(point), false);
+        ran ? std::to_string(row)
+            : signature_of(point.params).instance + render_table(audited_access_columns(point), false);
     const auto [place, is_new] = places.emplace(key, groups.size());
     if (is_new) groups.emplace_back();
     groups[place->second].push_back(row);
@@ -206,7 +203,7 @@ std::string by_access_text(const ExperimentResult& experiment, const Screen& scr
   std::string text;
   for (std::size_t i = 0; i < shown; ++i) {
     const PointResult& point = experiment.points[groups[i].front() - 1];
-    std::string title = short_kernel_name(point);
+    std::string title = short_kernel_name(signature_of(point.params));
     if (experiment.points.size() > 1) title += ", #" + rows_text(groups[i]);
     if (experiment.points.size() > 1 && groups[i].size() == 1) title += " " + point_label(experiment, point);
     text += "\n" + access_text(title, access_tables(point), screen);
@@ -227,7 +224,8 @@ std::string kernels_text(const ExperimentResult& experiment, const Screen& scree
     // The file of a captured kernel is none of the user's.
     const bool is_captured =
         find_param(point.params, "kernel.capture") != nullptr && !contains(experiment.axes, "kernel.file");
-    if (is_captured && *kernel == Value(experiment.name)) continue;
+    const bool is_long = literal_text(*kernel).size() > 200 && !screen.verbose;
+    if (is_captured && (is_long || *kernel == Value(experiment.name))) continue;
     const std::string line = screen.wrapped((is_captured ? "" : literal_text(*file) + ": ") + literal_text(*kernel), 4);
     if (!contains(lines, line)) lines.push_back(line);
   }

@@ -9,21 +9,25 @@
 namespace cacheprobe::results {
 namespace {
 
-// A library's template has a name of a thousand characters.
-std::string short_kernel_name(const std::string& name, const Screen& screen) {
-  constexpr std::size_t longest = 60;
-  if (screen.verbose) return name;
-  const Signature signature = parse_signature(name);
-  const std::string instance = signature.instance.substr(signature.instance.starts_with("void ") ? 5 : 0);
-  return instance.size() <= longest || instance == signature.function ? instance : signature.function + "<...>";
-}
-
 void add_to_total(ProgramKernel& total, const ProgramKernel& kernel) {
   total.launches += kernel.launches;
   total.time_us += kernel.time_us;
 }
 
 }  // namespace
+
+std::string short_kernel_name(const Signature& signature) {
+  constexpr std::size_t longest = 80;
+  const std::string instance = signature.instance.substr(signature.instance.starts_with("void ") ? 5 : 0);
+  if (instance.size() <= longest || instance == signature.function) return instance;
+  std::string name;
+  for (const char c : instance) {
+    name += c;
+    if (name.ends_with("(anonymous namespace)::")) name.erase(name.rfind('('));
+    if (name.ends_with("::")) name.erase(name.find_last_of("<(, )}>") + 1);
+  }
+  return name.size() <= longest ? name : name.substr(0, name.find_last_of("<(,", longest) + 1) + "...";
+}
 
 std::string program_kernels_text(const std::vector<ProgramKernel>& kernels, const Screen& screen) {
   constexpr std::size_t most_rows = 12;
@@ -35,7 +39,7 @@ std::string program_kernels_text(const std::vector<ProgramKernel>& kernels, cons
     if (rows.size() >= most_rows && kernel.note.empty() && !screen.verbose) {
       add_to_total(rest, kernel);
     } else {
-      rows.emplace_back(kernel).name = short_kernel_name(kernel.name, screen);
+      rows.emplace_back(kernel).name = screen.verbose ? kernel.name : short_kernel_name(parse_signature(kernel.name));
     }
   }
   rest.name = formatted("{} more (-v)", kernels.size() - rows.size());

@@ -4,9 +4,13 @@
 #include <vector>
 
 #include "core/result/program.h"
+#include "core/result/signature.h"
 #include "results/report/screen.h"
 
 namespace cacheprobe::results {
+
+// A library's template can have a name of a thousand characters. That loses its namespaces and its end.
+[[nodiscard]] std::string short_kernel_name(const Signature& signature);
 
 // A table of the kernels, which come with the longest first, and their sum. Unless the screen is verbose, the short
 // ones that have no note share a row.

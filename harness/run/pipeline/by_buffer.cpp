@@ -86,7 +86,7 @@ std::vector<Metrics> count_by_buffer(experiment::KernelGpu& gpu, const experimen
     if (const std::string reason = measuring::no_class_counters(executor); !reason.empty()) throw Unavailable(reason);
     if (launch.point()->has_window())
       throw Unavailable("the launch has an access policy window of its own, and can have no second one to count with");
-    return measuring::windows_on(executor.gpu(), buffers);
+    return measuring::windows_on(executor.gpu(), buffers, reads->untraced.empty());
   };
   const auto count = [&](const std::vector<measuring::AddressRange>& windows) {
     const auto launches = transformed(windows, [&](const measuring::AddressRange& window) {
