@@ -66,7 +66,7 @@ class ExtendedStream {
     u32 index = 0;
     asm volatile(CP_WHEN("%2", "atom.global.or.b32 %0, [%1], 0")
                  : "+r"(index)
-                 : CP_ADDRESS(entry), "r"(u32{active & (lanes_into_record(position) == 0)}));
+                 : CP_ADDRESS(entry), "r"(u32{active} & u32{lanes_into_record(position) == 0}));
     return index;
   }
 

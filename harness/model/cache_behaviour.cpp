@@ -7,7 +7,7 @@ namespace {
 
 L1Priority l1_priority(const Access& access) {
   const Policy& policy = access.policy;
-  if (access.does().is_atomic()) return L1Priority::invalidate;
+  if (access.does().is_atomic() || access.op == Op::discard) return L1Priority::invalidate;
   if (!access.does().uses_l1) return L1Priority::bypass;
   if (!access.may_use_l1 && !policy.has("nc")) return L1Priority::bypass;
   const bool never_allocates = policy.has("lu") || policy.has("L1::no_allocate");
@@ -67,11 +67,12 @@ CacheBehaviour behaviour_of(const Access& written, int arch, const Selection& wi
   if (arch < 70 && behaviour.stores() && behaviour.l1 != L1Priority::bypass) behaviour.l1 = L1Priority::invalidate;
   // Before Maxwell, L1's lines have no sectors. A .nc load goes through the read-only cache, whose lines do.
   behaviour.fills_whole_line = arch < 50 && !access.policy.has("nc");
-  // A hint outranks the window, and a prefetch instruction ignores it.
-  if (access.does().moves_data() || access.does().uses_tma()) {
-    const std::optional<Hint> hint = hint_of(access);
-    behaviour.selection = hint ? selection_by(*hint) : window;
-  }
+  // A hint outranks the window, which covers only what the load and store unit moves. A bulk prefetch leaves its lines
+  // normal even with L2::evict_first.
+  const bool heeds_window = access.does().moves_data() && !access.does().uses_tma() && access.op != Op::tex;
+  const bool loses_hint = access.op == Op::bulk_prefetch && access.policy.has("L2::evict_first");
+  if (heeds_window) behaviour.selection = window;
+  if (const std::optional<Hint> hint = hint_of(access); hint && !loses_hint) behaviour.selection = selection_by(*hint);
   behaviour.empties_l1 = access.policy.empties_l1();
   behaviour.prefetch_bytes = prefetch_bytes(access.policy);
   return behaviour;

@@ -48,6 +48,7 @@ struct CacheBehaviour {
   bool fills_whole_line = false;    // A miss in L1 reads all of the line from L2.
   bool empties_l1 = false;          // It is an acquire.
   std::uint32_t prefetch_bytes = 0;
+  std::uint64_t l1_alias = 0;  // It is added to a line's number in L1.
   Selection selection = {};
 
   [[nodiscard]] bool loads() const {

@@ -53,6 +53,7 @@ inline void Hierarchy::find_in_l2(const Sm& sm, Request& request) const {
 
 void Hierarchy::make_requests(const Instruction& instruction, std::span<const LineRequest> lines, Request* requests) {
   const L1* const l1 = instruction.behaviour->l1 == L1Priority::bypass ? nullptr : &l1_of(*instruction.sm);
+  const uint64_t alias = instruction.behaviour->l1_alias;
   for (const LineRequest& asked : lines) {
     // Field by field, since a wide copy of what was just written in parts stalls the host.
     Request& request = *requests++;
@@ -60,7 +61,7 @@ void Hierarchy::make_requests(const Instruction& instruction, std::span<const Li
     request.sectors = asked.sectors;
     request.has_l2_address = false;
     if (l1 == nullptr) continue;
-    const Place place = l1->place_of(asked.line);
+    const Place place = l1->place_of(asked.line + alias);
     l1->host_prefetch_set(place);
     request.l1_place = place;
   }
@@ -207,6 +208,7 @@ inline Cycle Hierarchy::store(const Instruction& instruction, Request& request, 
   const CacheBehaviour& behaviour = *instruction.behaviour;
   const L2::Address& address = request.l2_address;
   Tally& tally = *instruction.tally;
+  if (behaviour.l1 == L1Priority::invalidate) instruction.sm->l1->invalidate(request.l1_place);
   if (behaviour.in_host_memory) return sent;
   if (behaviour.upkeep == Upkeep::prefetch)
     return std::max(sent, now + l2_.prefetch(address, behaviour.l2, now, tally));

@@ -211,12 +211,21 @@ Cycle L2::prefetch(const Address& address, L2Priority priority, Cycle now, Tally
   return std::max(taken, turn) - now;
 }
 
+// On average a miss at the home fetches half way between its own sectors and the usual size. That fits a request that
+// is widened in the SM's partition, and not when it goes on to the other.
+inline Sectors L2::fetched_at_home(Sectors missing, const Address& address) const {
+  return address.near == address.home ? widened(missing, machine_.dram_fetch_bytes) & whole_line_ : missing;
+}
+
+// As a plain prefetch instruction is, it is dropped if DRAM is far behind.
 Cycle L2::bulk_prefetch(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now,
                         Tally& tally) {
   near_hits_in_a_row_ = 0;
+  const Cycle taken = slices_[address.slice].pass(now, count_of(request.sectors));
+  if (dram_.free() > taken + fitted::prefetch_backlog_cycles) return taken - now;
   Line& line = touch({address.home, address.tag}, behaviour.l2_priority(request.line), now, tally);
-  fetch(line, widened(request.sectors, fetch_bytes(behaviour)) & whole_line_, now, tally);
-  return dram_.pass(now, 0) - now;
+  fetch(line, fetched_at_home(without(request.sectors, line.sectors), address), now, tally);
+  return taken - now;
 }
 
 // It is carried out at the line's home, and leaves no copy that could be stale.
@@ -225,16 +234,16 @@ Cycle L2::update(LineRequest request, const Address& address, const CacheBehavio
   near_hits_in_a_row_ = 0;
   if (address.near != address.home) sets_.remove({address.near, address.tag});
   Line& line = touch({address.home, address.tag}, behaviour.l2_priority(request.line), now, tally);
-  if (const Sectors missing = without(request.sectors, line.sectors); missing != 0)
-    fetch(line, widened(missing, fetch_bytes(behaviour)) & whole_line_, now, tally);
+  fetch(line, fetched_at_home(without(request.sectors, line.sectors), address), now, tally);
   const Cycle wait = line.wait(now);
   write_back(sets_.mark_dirty(address.home, line, request.sectors), now, tally);
   return wait;
 }
 
+// An SM at the line's home does not reach a copy in the other partition.
 void L2::discard(const Address& address) {
-  const uint32_t first = address.home - address.home % machine_.l2_partitions;
-  for (uint32_t set = first; set < first + machine_.l2_partitions; ++set) sets_.remove({set, address.tag});
+  sets_.remove({address.near, address.tag});
+  sets_.remove({address.home, address.tag});
 }
 
 void L2::demote(const Address& address, Cycle now, Tally& tally) {

@@ -65,6 +65,7 @@ class L2 {
   [[nodiscard]] uint32_t home_of(uint64_t line) const;
   [[nodiscard]] uint32_t set_of(uint64_t line) const;  // Within either partition.
   [[nodiscard]] uint32_t fetch_bytes(const CacheBehaviour& behaviour) const;
+  [[nodiscard]] Sectors fetched_at_home(Sectors missing, const Address& address) const;
   Line& touch(Place place, L2Priority priority, Cycle now, Tally& tally);
   Line& touch_near(const Address& address, L2Priority priority, Cycle now, Tally& tally);
   void write_back(const Line& line, Cycle now, Tally& tally);

@@ -78,6 +78,12 @@ TEST(FurtherOperations, HavePlannedCountsOfTheirOwn) {
   EXPECT_EQ(planned(point_with_op("red"), "store_instructions"), 0);
   EXPECT_EQ(planned(point_with_op("atom", "type = 'u64'"), "atomic_sectors"), 32768);
   EXPECT_EQ(planned(point_with_op("discard"), "requested_bytes"), 0);
+  const Point colliding = point_with_op("red", "pattern = 'broadcast'");
+  EXPECT_EQ(planned_metrics(colliding, TrafficCounter().count(colliding)).find("atomic_sectors"), nullptr);
+  // These are what an H200 counted.
+  EXPECT_EQ(planned(point_with_op("tex", "pattern = 'zipf'"), "texture_sectors"), 230518);
+  EXPECT_EQ(planned(point_with_op("tex", "type = 'u64'\npattern = 'zipf'"), "texture_sectors"), 119117);
+  EXPECT_EQ(planned(point_with_op("tex", "type = 'uint4'\npattern = 'zipf'"), "texture_sectors"), 63493);
 }
 
 TEST(FurtherOperations, AreChecksummedUnlessTheDataChanges) {

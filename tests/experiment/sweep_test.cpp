@@ -161,7 +161,7 @@ TEST(Sweep, TakesAValueThatRangesShareOnce) {
 
 TEST(IdleKey, IsNotHiddenByAnOption) {
   const std::string idle = "[[stream]]\nsize = 1024\nrecord = 128";
-  for (const char* argument : {"target=h100", "launch.passes=2", "a.policy=cg", "a.pattern=linear", "a.pattern=zipf"})
+  for (const char* argument : {"target=h100", "launch.passes=2", "a.policy=cg", "a.pattern=linear", "a.pattern=tiled"})
     EXPECT_THAT(sweep_error(idle, {argument}), testing::StartsWith("test.toml:3: a.record has no effect")) << argument;
   EXPECT_THAT(sweep_error("[[stream]]\nrecord = 128", {"a.size=1024"}), testing::HasSubstr("no effect"));
   EXPECT_EQ(sweep_error(idle, {"a.pattern=random"}), "(no error)");

@@ -124,6 +124,8 @@ void add_equal_counts(const Family& family, const std::string& axis, const std::
   const auto equal = [](const Observation& a, const Observation& b) {
     return value_of(a, "requested_bytes") == value_of(b, "requested_bytes") &&
            value_of(a, "l1_sectors") == value_of(b, "l1_sectors") &&
+           value_of(a, "atomic_sectors") == value_of(b, "atomic_sectors") &&
+           value_of(a, "texture_sectors") == value_of(b, "texture_sectors") &&
            agree_within(0.01, value_of(a, "l2_read_sectors"), value_of(b, "l2_read_sectors"));
   };
   for (const Family& group : grouped(by_time(family), equal)) {

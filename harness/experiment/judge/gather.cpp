@@ -8,7 +8,8 @@
 namespace cacheprobe::experiment {
 namespace {
 
-Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, bool has_caches) {
+Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, const Target& target) {
+  const bool has_caches = target.has_caches();
   const Traffic loads = total_traffic(part, traffic, &Stream::loads);
   const Traffic stores = total_traffic(part, traffic, &Stream::stores);
   // The half-warp rule is exact, but no such GPU has confirmed it here.
@@ -28,10 +29,13 @@ Metrics planned_part(const Workload& part, const std::vector<Traffic>& traffic, 
   if (part.any(&Stream::is_atomic)) {
     const Traffic atomics = total_traffic(part, traffic, &Stream::is_atomic);
     add("atomic_instructions", atomics.instructions);
-    add("atomic_sectors", atomics.sectors);
+    // Lanes on one address take turns, and their sector counts again by a rule that is not known.
+    if (atomics.distinct_bytes == atomics.requested_bytes) add("atomic_sectors", atomics.sectors);
   }
-  if (part.any(&Stream::reads_texture))
-    add("texture_sectors", total_traffic(part, traffic, &Stream::reads_texture).sectors);
+  // How often a sector is looked up again was found on Hopper, and no other chip is held to that.
+  const Traffic fetches = total_traffic(part, traffic, &Stream::reads_texture);
+  if (part.any(&Stream::reads_texture) && (fetches.repeated_sectors == 0 || target.arch == 90))
+    add("texture_sectors", fetches.sectors + fetches.repeated_sectors);
   if (has_caches) return metrics;
   add("load_transactions", loads.transactions, Source::model);
   add("store_transactions", stores.transactions, Source::model);
@@ -120,13 +124,12 @@ Metrics model_metrics(const Point& point, const model::Prediction& prediction) {
 }
 
 Metrics planned_metrics(const Point& point, const std::vector<Traffic>& traffic) {
-  Metrics metrics = planned_part(point, traffic, point.target->has_caches());
+  Metrics metrics = planned_part(point, traffic, *point.target);
   const std::vector<Phase> phases = point.phases();
   std::uint64_t overhead = 0;
   for (const Phase& phase : phases) {
     overhead += table_sectors(phase);
-    if (phases.size() > 1)
-      metrics.merge(planned_part(phase, traffic, point.target->has_caches()).under(phase.name() + "."));
+    if (phases.size() > 1) metrics.merge(planned_part(phase, traffic, *point.target).under(phase.name() + "."));
   }
   if (overhead > 0) metrics.values["overhead_sectors"] = {static_cast<double>(overhead), Source::plan};
   return metrics;

@@ -79,6 +79,7 @@ struct Addresses {
   MatrixShape matrix = {};
   std::uint64_t repeats = 1;  // In a linear table of indices, the accesses in a row that go to one entry.
   std::uint64_t run = 0;      // For TMA, the lanes in a row whose bytes lie together; otherwise 0.
+  bool by_texture = false;    // Its sectors count as repeated_sectors() says.
 
   [[nodiscard]] std::uint64_t elements() const { return size / stride; }
 

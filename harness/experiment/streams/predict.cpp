@@ -35,6 +35,8 @@ model::CacheBehaviour stream_behaviour(const Point& point, const Stream& stream,
   behaviour.reads_stored_bytes = point.any([&](const Stream& other) {
     return other.buffer == stream.buffer && other.stores() && elements_lie_within(stream.addresses, other.addresses);
   });
+  // L1 keeps the lines of each texture apart from those of loads, and of any other texture.
+  if (stream.reads_texture()) behaviour.l1_alias = std::uint64_t{stream.index + 1} << 44U;
   // It saves looking in L1 for lines that nothing can have brought in.
   const bool can_be_in_l1 = point.any([&](const Stream& other) {
     return other.buffer == stream.buffer && model::behaviour_of(other.access, arch).allocates_in_l1();
@@ -86,9 +88,13 @@ model::LaunchDescription describe_launch(const Point& point) {
 model::Prediction predict_point(const Point& point, const std::vector<Traffic>& planned, std::uint64_t budget) {
   if (!point.target->has_caches()) return predict_uncached(point, planned);
   model::Prediction prediction = model::predict(describe_launch(point), *point.target, budget);
-  if (prediction.sampling.empty()) return prediction;
-  for (std::size_t i = 0; i < planned.size(); ++i)
-    scale_to_sectors(prediction.streams.at(i), static_cast<double>(planned[i].sectors));
+  for (std::size_t i = 0; i < planned.size(); ++i) {
+    model::StreamPrediction& own = prediction.streams.at(i);
+    if (!prediction.sampling.empty()) scale_to_sectors(own, static_cast<double>(planned[i].sectors));
+    // A sector that a later group of a fetch's lanes asks for again counts as a hit.
+    const double repeats = point.streams[i].reads_texture() ? static_cast<double>(planned[i].repeated_sectors) : 0;
+    own += {.l1_sectors = repeats, .l1_hits = repeats};
+  }
   return prediction;
 }
 

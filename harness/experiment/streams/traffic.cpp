@@ -31,7 +31,8 @@ Addresses cheapest_equivalent(Addresses at, const Schedule& schedule) {
             .stride = at.stride,
             .accesses = at.accesses,
             .width = at.width,
-            .run = at.run};
+            .run = at.run,
+            .by_texture = at.by_texture};
   }
   if (at.pattern == Pattern::random && shuffles_whole_sectors(at)) at.pattern = Pattern::linear;
   return at;
@@ -105,7 +106,7 @@ class PassCounter {
   [[nodiscard]] Traffic request(uint64_t first, uint64_t lanes) const {
     if (addresses_.run > 0) return bulk_request(first, lanes);
     const uint64_t start = walk_.position(first);
-    if (half_warps_ || !ordered() || walk_.position(first + lanes - 1) != start + lanes - 1)
+    if (half_warps_ || addresses_.by_texture || !ordered() || walk_.position(first + lanes - 1) != start + lanes - 1)
       return scattered_request(first, lanes);
     const uint64_t low = walk_.offset_at(start);
     const uint64_t high = walk_.offset_at(start + lanes - 1);
@@ -132,7 +133,10 @@ class PassCounter {
   [[nodiscard]] Traffic scattered_request(uint64_t first, uint64_t lanes) const {
     Walk::WarpOffsets offsets = walk_.warp_offsets(first);
     const std::span active(offsets.data(), static_cast<std::size_t>(lanes));
-    return half_warps_ ? half_warp_request(active, addresses_.width) : sector_request(active, addresses_.width);
+    if (half_warps_) return half_warp_request(active, addresses_.width);
+    Traffic traffic = sector_request(active, addresses_.width);
+    if (addresses_.by_texture) traffic.repeated_sectors = repeated_sectors(active, addresses_.width);
+    return traffic;
   }
 
   Addresses addresses_;

@@ -20,6 +20,7 @@ struct Traffic {
   std::uint64_t requested_bytes = 0;
   std::uint64_t transactions = 0;  // These two are counted only on compute capability 1.x.
   std::uint64_t transaction_bytes = 0;
+  std::uint64_t repeated_sectors = 0;  // What a texture looks up beyond `sectors`: see repeated_sectors().
 
   // The share of the bytes moved that were asked for.
   [[nodiscard]] double efficiency() const {
@@ -34,6 +35,7 @@ struct Traffic {
     requested_bytes += times * other.requested_bytes;
     transactions += times * other.transactions;
     transaction_bytes += times * other.transaction_bytes;
+    repeated_sectors += times * other.repeated_sectors;
   }
   bool operator==(const Traffic&) const = default;
 };
@@ -60,6 +62,10 @@ class TrafficCounter {
 
 // From compute capability 2.0 on, a request is the distinct sectors that its accesses touch.
 [[nodiscard]] Traffic sector_request(std::span<std::uint64_t> offsets, std::uint64_t width);
+
+// How often a texture fetch looks a sector up again. By Hopper's counters it goes in groups of 8 lanes, or of 4 with 16
+// bytes each.
+[[nodiscard]] std::uint64_t repeated_sectors(std::span<std::uint64_t> offsets, std::uint64_t width);
 
 // Compute capability 1.2 and 1.3: each half-warp makes a transaction for every segment that it touches, and halves it,
 // down to 32 bytes, for as long as it uses one half alone. Sectors are counted for each half-warp too.

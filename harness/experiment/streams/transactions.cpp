@@ -32,6 +32,14 @@ Traffic sector_request(std::span<std::uint64_t> offsets, std::uint64_t width) {
   return traffic;
 }
 
+std::uint64_t repeated_sectors(std::span<std::uint64_t> offsets, std::uint64_t width) {
+  const std::size_t group = width < 16 ? 8 : 4;
+  std::uint64_t looked_up = 0;
+  for (std::size_t first = 0; first < offsets.size(); first += group)
+    looked_up += sector_request(offsets.subspan(first, std::min(group, offsets.size() - first)), width).sectors;
+  return looked_up - sector_request(offsets, width).sectors;
+}
+
 Traffic half_warp_request(std::span<std::uint64_t> offsets, std::uint64_t width) {
   constexpr std::size_t half_warp = ptx::warp_size / 2;
   const std::uint64_t segment = sector_bytes * std::min<std::uint64_t>(width, 4);

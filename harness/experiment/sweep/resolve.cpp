@@ -336,6 +336,7 @@ Stream resolve_stream(Resolver& resolver, const std::string& name, std::size_t i
     addresses.matrix.order = resolver.choice<BlockOrder>("launch.order");
     addresses.matrix.group_rows = resolver.number("launch.group");
   }
+  addresses.by_texture = access.op == Op::tex;
   if (access.does().uses_tma()) addresses.run = longest_run(addresses);
   return {.name = name,
           .access = access,

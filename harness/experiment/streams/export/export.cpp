@@ -8,6 +8,7 @@
 #include "core/support/number_text.h"
 #include "core/support/text.h"
 #include "core/support/wrapping.h"
+#include "experiment/judge/gather.h"
 #include "experiment/streams/stream_launch.h"
 #include "experiment/streams/traffic.h"
 
@@ -41,12 +42,11 @@ std::vector<std::string> counters_to_profile(const Point& point) {
 
 // What the counters of loads and stores do not see. Each begins with a comma.
 std::string further_counts(const Point& point, const std::vector<Traffic>& traffic) {
+  const Metrics planned = planned_metrics(point, traffic);
   std::string text;
-  for (const auto& [wanted, kind] :
-       {std::pair(&Stream::copies_in_bulk, "bulk copies"), std::pair(&Stream::is_atomic, "atomics"),
-        std::pair(&Stream::reads_texture, "textures")}) {
-    if (point.any(wanted))
-      text += formatted(", {} of {}", counted(total_traffic(point, traffic, wanted).sectors, "sector"), kind);
+  for (const OtherMetric& other : other_metrics) {
+    if (const Metric* count = planned.find(other.name))
+      text += formatted(", {} for {}", count_text(count->value), other.name);
   }
   return text;
 }
