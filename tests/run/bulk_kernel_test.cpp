@@ -134,10 +134,11 @@ expect = [{ bulk_read_bytes = '512KiB', bulk_write_bytes = '1KiB', l1_sectors = 
 
 TEST_F(GpuBulkKernel, IsProfiledByTensorMapWithPtxAndAsAWholeWithout) {
   for (const bool has_ptx : {true, false}) {
+    // With -lineinfo a cubin would hold its PTX too.
     const std::string code =
         has_ptx ? "-arch=" + arch_name(gpu().arch) : formatted("-gencode=arch=compute_{0},code=sm_{0}", gpu().arch);
-    const ProcessResult built = ToolkitProgram::nvcc().run(
-        {"-lineinfo", code, source_file("tests/data/programs/tensor_maps.cu"), "-o", path("app")});
+    const ProcessResult built =
+        ToolkitProgram::nvcc().run({code, source_file("tests/data/programs/tensor_maps.cu"), "-o", path("app")});
     ASSERT_EQ(built.exit_code, 0) << built.errors;
     const ProcessResult result = cacheprobe_on_gpu({"profile", "--json", path("result.json"), "--", path("app")});
     SCOPED_TRACE(result.output + result.errors);
@@ -168,6 +169,7 @@ TEST_F(GpuBulkKernel, IsTunedToAnEditThatGivesTheGain) {
   ASSERT_NE(winner, tuning.finalists.end());
   EXPECT_GT(winner->gain.low, 1.1);
   EXPECT_EQ(tuning.output, "identical");
+  EXPECT_THAT(terminal_report(run, false), HasSubstr("With it, the L2 hit rate goes from"));
   EXPECT_GT(tuning.edited_gain.value().low, 1.1);
   EXPECT_GT(value(run.experiments[0].points.at(1), "table.l2_hit_rate"),
             value(run.experiments[0].points.at(0), "table.l2_hit_rate") + 0.1);

@@ -77,7 +77,7 @@ std::string final_table(const ExperimentResult& experiment, const Screen& screen
 
 std::string explanation(const PointResult& before, const PointResult& now) {
   std::vector<std::string> changes;
-  for (const char* name : {"l1_hit_rate", "l2_hit_rate", "dram_read_bytes", "dram_write_bytes"}) {
+  for (const char* name : {"l1_hit_rate", "texture_hit_rate", "l2_hit_rate", "dram_read_bytes", "dram_write_bytes"}) {
     const Metric* a = before.metrics.find(name);
     const Metric* b = now.metrics.find(name);
     if (a == nullptr || b == nullptr) continue;
@@ -90,7 +90,8 @@ std::string explanation(const PointResult& before, const PointResult& now) {
     changes.push_back(formatted("the {} goes from {} to {}", metric_title(name), metric_cell(name, before.metrics).text,
                                 metric_cell(name, now.metrics).text));
   }
-  if (before.metrics.find("l1_hit_rate") == nullptr) return "No hit rates were measured to explain that.";
+  if (before.metrics.find("l1_hit_rate") == nullptr && before.metrics.find("l2_hit_rate") == nullptr)
+    return "No hit rates were measured to explain that.";
   return changes.empty() ? formatted("No hit rate or DRAM count{} changes enough to explain that.",
                                      before.by_access.empty() ? "" : " of the whole launch")
                          : "With it, " + joined(changes, "; ") + ".";
