@@ -85,7 +85,7 @@ std::string unfit_type_reason(const Access& access) {
   if (does.uses_tma() && type.bytes() != 16)
     return formatted("{} moves 16 bytes for each thread; set type = \"uint4\" or leave it out", does.name);
   if (does.is_atomic() && type.name != "u32" && type.name != "u64")
-    return formatted("{} adds whole numbers here; set type = \"u32\" or \"u64\"", does.name);
+    return formatted(R"({} adds whole numbers here; set type = "u32" or "u64")", does.name);
   if (access.op == Op::tex && type.bytes() != 4 && type.bytes() != 8 && type.bytes() != 16)
     return formatted("tex fetches 4, 8 or 16 bytes here, and a {} has {}; pick another type", type.name, type.bytes());
   return "";
