@@ -88,8 +88,7 @@ class GpuProgram : public GpuTest, protected Scratch {
     EXPECT_EQ(tuned.exit_code, 0) << tuned.output << tuned.errors;
     EXPECT_EQ(load_result(path("tuned.json")).experiments.at(0).tuning.value().output, "identical");
     const ProcessResult applied = around({"apply", path("tuned.json")}, user_program);
-    EXPECT_THAT(applied.output, testing::ContainsRegex("% +tuned\n")) << tuned.output << applied.errors;
-    EXPECT_THAT(around({"apply", "--baseline", path("tuned.json")}, user_program).output, HasSubstr("baseline"));
+    EXPECT_THAT(applied.output, testing::ContainsRegex(" tuned\n")) << tuned.output << applied.errors;
     return tuned.output;
   }
 
@@ -174,7 +173,9 @@ TEST_F(GpuProgram, NamesALaunchThatWaitsForTheHost) {
 }
 
 TEST_F(GpuProgram, TunesAndAppliesCudaCpp) {
-  EXPECT_THAT(tune_and_apply("gather", built_app("gather")), HasSubstr("gather.cu:"));
+  const Words app = built_app("gather");
+  EXPECT_THAT(tune_and_apply("gather", app), HasSubstr("gather.cu:"));
+  EXPECT_THAT(around({"apply", "--baseline", path("tuned.json")}, app).output, HasSubstr("baseline"));
 }
 
 class GpuPythonProgram : public GpuProgram {

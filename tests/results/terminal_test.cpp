@@ -39,7 +39,9 @@ TEST(KernelName, OfALibrarysTemplateKeepsWhatTellsItFromOthers) {
   EXPECT_EQ(short_kernel_name(parse_signature(
                 "void at::native::(anonymous namespace)::each<128, at::native::no_cast<at::native::Add<c10::BFloat16> "
                 ">(at::TensorIteratorBase&, at::native::Add<c10::BFloat16> const&)::{lambda(int)#1}>(int)")),
-            "each<128, no_cast<Add<BFloat16> >(TensorIteratorBase&, Add<...");
+            "each<128, no_cast<Add<BFloat16> >(TensorIteratorBase&, Add<BFloat16> const&){...");
+  EXPECT_EQ(short_kernel_name(parse_signature("triton_poi_fused_add_clone_select_squeeze_view_12"), 30),
+            "triton_poi_fused_...ze_view_12");
 }
 
 TEST(Table, BreaksHeadingsThenDropsColumnsThenWrapsCellsAndNeverSplitsARow) {

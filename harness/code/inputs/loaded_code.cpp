@@ -223,8 +223,6 @@ LoadedCode loaded_code(const std::filesystem::path& image, const std::string& ke
   constexpr std::size_t most_image_bytes = std::size_t{2} << 30U;
   ImageCode code = code_in_image(read_file(image, most_image_bytes), arch);
   return code.cubin.empty() ? compiled_by_driver(code, kernel, arch) : loaded_as_cubin(std::move(code), kernel, arch);
-} catch (const InputError& error) {
-  throw InputError({image.string()}, error.what());
 } catch (const std::system_error& error) {
   throw InputError(error.what());
 }

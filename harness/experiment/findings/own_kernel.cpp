@@ -66,6 +66,7 @@ void add_kernel_caveats(const Observation& seen) {
                                 joined(unset, ", "))});
   }
   if (value_of(seen, "load_instructions") == 0 && value_of(seen, "store_instructions") == 0 &&
+      std::ranges::none_of(access_counts, [&](const char* name) { return value_of(seen, name) > 0; }) &&
       !seen.point.own->source->accesses.empty()) {
     seen.add({.id = "no_access_ran",
               .text = "the kernel neither loaded nor stored; do its arguments make every thread leave at once?"});

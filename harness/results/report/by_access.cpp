@@ -105,6 +105,14 @@ std::vector<std::string> absence_notes(const PointResult& point, const std::vect
   });
 }
 
+// A library's parameters can hold one pointer many times over.
+bool repeats_another(const BufferResult& buffer, const PointResult& point) {
+  const std::string* reason = find_mapped(buffer.metrics.absent, "l2_read_sectors");
+  const auto goes_through_it = [&](const AccessResult& access) { return access.argument.id() == buffer.argument.id(); };
+  return reason != nullptr && reason->starts_with("it is the same memory as") &&
+         std::ranges::none_of(point.by_access, goes_through_it);
+}
+
 // Points that were not run often differ in their data alone, so those with one table share it.
 std::vector<std::vector<std::size_t>> rows_by_table(const ExperimentResult& experiment) {
   std::vector<std::vector<std::size_t>> groups;
@@ -137,6 +145,7 @@ std::vector<BufferResult> buffers_by_window(const PointResult& point) {
   for (const BufferResult& buffer : point.by_buffer) {
     const Metric* sectors = buffer.metrics.find("l1_sectors");
     if (sectors != nullptr ? sectors->value == 0 : buffer.metrics.absent.empty()) continue;
+    if (repeats_another(buffer, point)) continue;
     buffers.push_back(buffer);
     // A sum of loads has a figure only if they have, and otherwise the reason of one of them.
     const std::string* reason = find_mapped(buffer.metrics.absent, "l2_read_sectors");

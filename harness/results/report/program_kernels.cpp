@@ -16,21 +16,25 @@ void add_to_total(ProgramKernel& total, const ProgramKernel& kernel) {
 
 }  // namespace
 
-std::string short_kernel_name(const Signature& signature) {
-  constexpr std::size_t longest = 80;
+std::string short_kernel_name(const Signature& signature, std::size_t longest) {
   const std::string instance = signature.instance.substr(signature.instance.starts_with("void ") ? 5 : 0);
-  if (instance.size() <= longest || instance == signature.function) return instance;
+  if (instance.size() <= longest) return instance;
   std::string name;
   for (const char c : instance) {
     name += c;
     if (name.ends_with("(anonymous namespace)::")) name.erase(name.rfind('('));
     if (name.ends_with("::")) name.erase(name.find_last_of("<(, )}>") + 1);
   }
-  return name.size() <= longest ? name : name.substr(0, name.find_last_of("<(,", longest) + 1) + "...";
+  if (name.size() <= longest) return name;
+  // Generated names, such as Inductor's, differ at their ends.
+  const std::size_t end = instance == signature.function ? longest / 3 : 0;
+  return name.substr(0, longest - end - 3) + "..." + name.substr(name.size() - end);
 }
 
 std::string program_kernels_text(const std::vector<ProgramKernel>& kernels, const Screen& screen) {
   constexpr std::size_t most_rows = 12;
+  constexpr std::size_t for_other_columns = 52;
+  const std::size_t longest_name = std::clamp<std::size_t>(screen.width, 80, 132) - for_other_columns;
   std::vector<ProgramKernel> rows;
   ProgramKernel rest;
   ProgramKernel all{.name = "all kernels"};
@@ -39,7 +43,8 @@ std::string program_kernels_text(const std::vector<ProgramKernel>& kernels, cons
     if (rows.size() >= most_rows && kernel.note.empty() && !screen.verbose) {
       add_to_total(rest, kernel);
     } else {
-      rows.emplace_back(kernel).name = screen.verbose ? kernel.name : short_kernel_name(parse_signature(kernel.name));
+      rows.emplace_back(kernel).name =
+          screen.verbose ? kernel.name : short_kernel_name(parse_signature(kernel.name), longest_name);
     }
   }
   rest.name = formatted("{} more (-v)", kernels.size() - rows.size());

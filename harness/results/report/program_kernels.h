@@ -9,8 +9,8 @@
 
 namespace cacheprobe::results {
 
-// A library's template can have a name of a thousand characters. That loses its namespaces and its end.
-[[nodiscard]] std::string short_kernel_name(const Signature& signature);
+// A library's template can have a name of a thousand characters. One that is too long loses its namespaces first.
+[[nodiscard]] std::string short_kernel_name(const Signature& signature, std::size_t longest = 80);
 
 // A table of the kernels, which come with the longest first, and their sum. Unless the screen is verbose, the short
 // ones that have no note share a row.

@@ -84,12 +84,8 @@ class Capturer {
         return {};
     }
   } catch (const std::runtime_error& error) {
-    // The file of the image is nothing that the user knows.
-    const std::string place = formatted("{}/{}: ", request.folder, image_file);
-    const std::string_view text = error.what();
-    const std::string reason(text.substr(text.starts_with(place) ? place.size() : 0));
-    settle(request.kernel, reason);
-    return {.refusal = reason};
+    settle(request.kernel, error.what());
+    return {.refusal = error.what()};
   }
 
   CapturedProgram finish(ProgramRun run) {

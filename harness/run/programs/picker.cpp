@@ -55,6 +55,9 @@ LaunchPicker::Decision LaunchPicker::offer(const std::string& kernel, std::uint6
     decision.dropped.push_back(kernel);
   }
   decision.captures = state == State::waiting || (state == State::dropped && leads());
+  // It may soon lead again, and must then be offered before the program ends.
+  if (!decision.captures && state == State::dropped && choice_.launch == 0)
+    decision.next_offer = launch + launch / 16 + 1;
   if (!decision.captures) return decision;
   state = State::capturing;
 
