@@ -1,4 +1,5 @@
 // Users' kernels that read through the Tensor Memory Accelerator.
+#include "core/support/parallel.h"
 #include "core/support/text.h"
 #include "cuda/tool.h"
 #include "experiment/kernel/edited_source.h"
@@ -133,14 +134,18 @@ expect = [{ bulk_read_bytes = '512KiB', bulk_write_bytes = '1KiB', l1_sectors = 
 }
 
 TEST_F(GpuBulkKernel, IsProfiledByTensorMapWithPtxAndAsAWholeWithout) {
-  for (const bool has_ptx : {true, false}) {
-    // With -lineinfo a cubin would hold its PTX too.
-    const std::string code =
-        has_ptx ? "-arch=" + arch_name(gpu().arch) : formatted("-gencode=arch=compute_{0},code=sm_{0}", gpu().arch);
+  // With -lineinfo a cubin would hold its PTX too.
+  const std::array codes{"-arch=" + arch_name(gpu().arch),
+                         formatted("-gencode=arch=compute_{0},code=sm_{0}", gpu().arch)};
+  const std::array apps{path("with-ptx"), path("without")};
+  parallel_for(apps.size(), [&](std::size_t i) {
     const ProcessResult built =
-        ToolkitProgram::nvcc().run({code, source_file("tests/data/programs/tensor_maps.cu"), "-o", path("app")});
-    ASSERT_EQ(built.exit_code, 0) << built.errors;
-    const ProcessResult result = cacheprobe_on_gpu({"profile", "--json", path("result.json"), "--", path("app")});
+        ToolkitProgram::nvcc().run({codes.at(i), source_file("tests/data/programs/tensor_maps.cu"), "-o", apps.at(i)});
+    EXPECT_EQ(built.exit_code, 0) << built.errors;
+  });
+  for (const std::string& app : apps) {
+    const bool has_ptx = app == apps.front();
+    const ProcessResult result = cacheprobe_on_gpu({"profile", "--json", path("result.json"), "--", app});
     SCOPED_TRACE(result.output + result.errors);
     ASSERT_EQ(result.exit_code, 0);
     const PointResult point = load_result(path("result.json")).experiments.at(0).points.at(0);
