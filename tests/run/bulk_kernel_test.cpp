@@ -2,8 +2,10 @@
 #include "core/support/parallel.h"
 #include "core/support/text.h"
 #include "cuda/tool.h"
+#include "experiment/judge/judge.h"
 #include "experiment/kernel/edited_source.h"
 #include "gpu.h"
+#include "measuring/by_load.h"
 #include "results/report/by_access.h"
 #include "results/report/json_reader.h"
 #include "results/report/terminal.h"
@@ -74,6 +76,23 @@ TEST_F(BulkKernel, HasAccessesThatTakeAnAuditedHint) {
   const EditedSource edited = edited_sources(point, {point.policies}).front().front();
   EXPECT_THAT(edited.edits.edits.at(0).advice, HasSubstr("give the bulk copy of cold .L2::cache_hint"));
   EXPECT_THAT(edited.edits.edits.at(1).after, HasSubstr("bulk_group.L2::cache_hint [%0], [%1], 1024, policy; }"));
+}
+
+TEST_F(BulkKernel, IsJudgedByItsCopiesThoughItHasNoLoad) {
+  const Plan plan = plan_of(bulk_kernel("hot_and_cold", bulk_hot_and_cold) + R"(
+access = [{ name = 'reused', line = 43 }]
+expect = [{ reused.l2_hit_rate = '93.75%' }])");
+  Evidence evidence;
+  evidence.audit = plan.points.at(0).point.own->source->unchanged.audit;
+  for (const auto& [name, count] :
+       {std::pair("load_instructions", 0.0), {"store_instructions", 0.0}, {"bulk_read_bytes", 64.0}})
+    evidence.measurement.metrics.values[name] = {count, Source::counter};
+  evidence.by_access.assign(4, uncounted_load({}, "it is made up"));
+  evidence.by_access[1].merge({{{"l2_hit_rate", {0.9375, Source::counter}}}, {}});
+  const PointResult point = judge_plan(plan, {evidence}, {Method::counters, "", ""}).at(0);
+  EXPECT_FALSE(point.has_finding("no_access_ran"));
+  EXPECT_EQ(point.expectations.at(0).outcome, Outcome::pass) << point.expectations[0].reason;
+  EXPECT_NE(point.metrics.absent.at("bulk_write_bytes"), "only generated streams have it");
 }
 
 TEST_F(BulkKernel, HasEditsThatCompileToTheirHints) {

@@ -59,6 +59,15 @@ TEST(LaunchPicker, CapturesAShortKernelAgainOnceItAddsUpAndAsksRarely) {
   EXPECT_LT(program.offers, 60);
 }
 
+TEST(LaunchPicker, SoonLooksAgainAtAKernelThatAnAutotunerTries) {
+  PickedProgram program({.most = 1});
+  program.launch("tuned", 1);
+  program.launch("other", 1000);
+  const LaunchPicker::Decision decision = program.picker.offer("tuned", 160, program.totals, true);
+  EXPECT_FALSE(decision.captures);
+  EXPECT_EQ(decision.next_offer, 171);
+}
+
 TEST(LaunchPicker, TakesTheNamedLaunchOfTheNamedKernels) {
   PickedProgram program({.kernels = {"gather(", "scan"}, .launch = 3});
   program.launch("_Z6gatherPf", 1, 5);

@@ -65,8 +65,8 @@ void add_kernel_caveats(const Observation& seen) {
                                 "gives it an initializer",
                                 joined(unset, ", "))});
   }
-  if (value_of(seen, "load_instructions") == 0 && value_of(seen, "store_instructions") == 0 &&
-      std::ranges::none_of(access_counts, [&](const char* name) { return value_of(seen, name) > 0; }) &&
+  const auto ran = [&](const char* count) { return value_of(seen, count) > 0; };
+  if (value_of(seen, "load_instructions") == 0 && std::ranges::none_of(access_counts, ran) &&
       !seen.point.own->source->accesses.empty()) {
     seen.add({.id = "no_access_ran",
               .text = "the kernel neither loaded nor stored; do its arguments make every thread leave at once?"});

@@ -46,6 +46,7 @@ std::string why_absent(const Point& point, const std::string& name, Method metho
   const MetricKind* kind = find_metric(name);
   if (kind != nullptr && !point.any([&](const Stream& stream) { return concerns(*kind, stream); })) {
     if (!kind->about) return "no stream has an operation that it counts";
+    if (*kind->about == CountedAs::load && point.reads()) return "its streams read by another operation than a load";
     return *kind->about == CountedAs::load ? "no stream loads" : "no stream stores";
   }
   if (name == "latency_cycles" && !point.chases()) return "only a chase has dependent loads";
@@ -197,7 +198,7 @@ Metrics kernel_metrics(const std::vector<std::string>& counters, const Evidence&
                                  "l2_read_sectors",   "l2_hit_rate",        "dram_read_bytes", "dram_write_bytes"};
     const std::string name = kind.name;
     const bool is_timed = name == "time_us" || name == "sm_clock_mhz";
-    const bool has_it = is_timed || contains(counted, name);
+    const bool has_it = is_timed || contains(counted, name) || contains(names_in(other_metrics), name);
     if (!kind.of_parts_alone)
       metrics.merge({{}, {{name, has_it ? why_unmeasured(method, is_timed) : "only generated streams have it"}}});
   }

@@ -14,11 +14,11 @@ Metrics sum_of_accesses(const std::vector<AccessResult>& all, const std::vector<
   std::vector<const Metrics*> others;
   for (const std::size_t i : chosen) {
     const std::optional<Op> op = named<Op>(all[i].op);
-    (op && operation(*op).loads() ? loads : others).push_back(&all[i].metrics);
+    (all[i].op == "bulk" || (op && operation(*op).loads()) ? loads : others).push_back(&all[i].metrics);
   }
-  // L1 does not see a bulk copy or a texture, so a sum without them would look like all that is read.
+  // A texture takes no tag, so a sum without it would look like all that is read.
   for (const std::size_t i : chosen) {
-    if (all[i].op == "bulk" || all[i].op == "texture")
+    if (all[i].op == "texture")
       return measuring::uncounted_load({}, formatted("{} cannot be counted apart", all[i].label()));
   }
   if (!loads.empty()) return measuring::sum_of_loads(loads);
@@ -113,7 +113,7 @@ void add_parts(const Point& point, const Evidence& evidence, const std::string& 
     AccessResult& access = result.by_access.emplace_back(point.own->listed(i));
     if (i < counted.size()) {
       access.metrics = counted[i];
-    } else if (point.own->source->accesses[i].loads()) {
+    } else if (point.own->source->accesses[i].loads() || access.op == "bulk") {
       access.metrics = measuring::uncounted_load({}, otherwise);
     }
     if (i < result.audit.accesses.size() && access.argument.index)

@@ -38,6 +38,7 @@ LaunchPicker::Decision LaunchPicker::offer(const std::string& kernel, std::uint6
                                            bool has_other_code) {
   if (!is_wanted(kernel)) return {};
   State& state = kernels_[kernel].state;
+  if (has_other_code) in_versions_.insert(kernel);
   const bool is_past = choice_.launch != 0 && launch > choice_.launch;
   if (is_past && state == State::waiting)
     settle(kernel, formatted("its launch {} came while a CUDA graph was being recorded", choice_.launch));
@@ -55,8 +56,8 @@ LaunchPicker::Decision LaunchPicker::offer(const std::string& kernel, std::uint6
     decision.dropped.push_back(kernel);
   }
   decision.captures = state == State::waiting || (state == State::dropped && leads());
-  // It may soon lead again, and must then be offered before the program ends.
-  if (!decision.captures && state == State::dropped && choice_.launch == 0)
+  // An autotuner's trials count for it, so it may lead long before its later launches would tell.
+  if (!decision.captures && state == State::dropped && in_versions_.contains(kernel) && choice_.launch == 0)
     decision.next_offer = launch + launch / 16 + 1;
   if (!decision.captures) return decision;
   state = State::capturing;

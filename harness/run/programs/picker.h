@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -55,6 +56,7 @@ class LaunchPicker {
 
   LaunchChoice choice_;
   std::map<std::string, Kernel> kernels_;  // Those that are wanted and have been offered.
+  std::set<std::string> in_versions_;
 };
 
 }  // namespace cacheprobe::run
