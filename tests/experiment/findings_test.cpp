@@ -81,6 +81,16 @@ TEST_F(Findings, BlameCacheHitsForABandwidthAboveThePeak) {
   EXPECT_EQ(said("above_dram_peak"), "");
 }
 
+TEST_F(Findings, BlameMergedReadsAndBulkCopiesThatHit) {
+  const std::string shared = "stream = [{ size = '32MiB', share = 4 }]";
+  judge(shared, {{{"time_us", 10}, {"l1_hit_rate", 0}, {"l2_hit_rate", 0}, {"l2_read_sectors", real_mib}}});
+  EXPECT_THAT(said("above_dram_peak"), HasSubstr("because 75% of the loads that miss L1 merge"));
+  judge(shared, {{{"time_us", 10}, {"l1_hit_rate", 0}, {"l2_hit_rate", 0.75}, {"l2_read_sectors", 4 * real_mib}}});
+  EXPECT_THAT(said("above_dram_peak"), testing::EndsWith("because 75% of the loads that reach L2 hit there"));
+  judge("stream = [{ size = '100MiB', op = 'cp.async.bulk' }]", {{{"time_us", 10}, {"l2_hit_rate", 0.5}}});
+  EXPECT_THAT(said("above_dram_peak"), testing::EndsWith("because 50% of the loads that reach L2 hit there"));
+}
+
 TEST_F(Findings, BlameWritesThatAreStillInL2) {
   PrintedValues readings{{"time_us", 5},
                          {"l1_hit_rate", 0},

@@ -11,6 +11,14 @@ struct Cause {
   std::string text;
 };
 
+// Blocks that share a stream ask for the same sectors at the same time, and L2 sees only some of those requests.
+double merged_share(const Observation& seen, double l1_hit_rate) {
+  const std::optional<double> arrived = value_of(seen, "l2_read_sectors");
+  const double missed = value_of(seen, "l1_sectors").value_or(0) * (1 - l1_hit_rate);
+  const bool shares = seen.point.any([](const Stream& stream) { return stream.share > 1; });
+  return shares && arrived && missed > 0 && !seen.point.any(&Stream::has_further_op) ? 1 - *arrived / missed : 0;
+}
+
 // The ways in which requested bytes never reach DRAM. Each is named if it accounts for at least 1% of them.
 std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
   const Verdict verdict = seen.audit.verdict;
@@ -38,6 +46,9 @@ std::vector<Cause> causes_above_peak(const Observation& seen, double time_us) {
   const double texture = value_of(seen, "texture_hit_rate").value_or(0);
   add(fetched * texture, "texture", formatted("{:.0f}% of the texture fetches hit in L1", 100 * texture));
   add(bytes_of(&Stream::is_atomic), "atomics", "atomics are carried out in L2");
+  const double merged = merged_share(seen, l1);
+  add(loaded * (1 - l1) * merged, "merged",
+      formatted("{:.0f}% of the loads that miss L1 merge with another SM's on the way to L2", 100 * merged));
   add((loaded * (1 - l1) + fetched * (1 - texture) + copied) * l2, "l2",
       formatted("{:.0f}% of the loads that reach L2 hit there", 100 * l2));
   if (const std::optional<double> written = value_of(seen, "dram_write_bytes")) {
