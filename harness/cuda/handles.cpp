@@ -68,47 +68,6 @@ DeviceMemory::DeviceMemory(std::uint64_t bytes, bool pinned) : bytes_(bytes), pi
   CACHEPROBE_CUDA(cuMemHostGetDevicePointer, &address_, host, 0);
 }
 
-// The driver takes an address as a wish, and may reserve another.
-DeviceMemory::DeviceMemory(const DeviceRange& place, const CUmemAllocationProp& kind) : bytes_(place.bytes) {
-  CACHEPROBE_CUDA(cuMemAddressReserve, &address_, place.bytes, 0, device_pointer(place.address), 0);
-  const std::shared_ptr<void> reserved(nullptr, [address = address_, place](void*) {
-    static_cast<void>(driver().cuMemAddressFree(address, place.bytes));
-  });
-  if (address_ != place.address) throw CudaError(CUDA_ERROR_ALREADY_MAPPED, "the address is taken");
-  CUmemGenericAllocationHandle handle = 0;
-  CACHEPROBE_CUDA(cuMemCreate, &handle, place.bytes, &kind, 0);
-  // Memory that is mapped outlives its handle.
-  const std::shared_ptr<void> created(nullptr, [handle](void*) { static_cast<void>(driver().cuMemRelease(handle)); });
-  CACHEPROBE_CUDA(cuMemMap, address_, place.bytes, 0, handle, 0);
-  allocation_ = {nullptr, [address = address_, place, until_unmapped = reserved](void*) {
-                   static_cast<void>(driver().cuMemUnmap(address, place.bytes));
-                 }};
-  const CUmemAccessDesc access{.location = kind.location, .flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-  CACHEPROBE_CUDA(cuMemSetAccess, address_, place.bytes, &access, 1);
-}
-
-std::optional<std::vector<DeviceMemory>> DeviceMemory::covering(std::vector<DeviceRange> ranges) try {
-  CUmemAllocationProp kind{};
-  kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  CACHEPROBE_CUDA(cuCtxGetDevice, &kind.location.id);
-  std::size_t step = 0;
-  CACHEPROBE_CUDA(cuMemGetAllocationGranularity, &step, &kind, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
-  std::ranges::sort(ranges, {}, &DeviceRange::address);
-  std::vector<DeviceRange> places;
-  for (const DeviceRange& range : ranges) {
-    const std::uint64_t begin = range.address / step * step;
-    const std::uint64_t end = (range.address + range.bytes + step - 1) / step * step;
-    if (places.empty() || begin > places.back().address + places.back().bytes) places.push_back({begin, 0});
-    places.back().bytes = static_cast<std::size_t>(end - places.back().address);
-  }
-  std::vector<DeviceMemory> all;
-  for (const DeviceRange& place : places) all.insert(all.end(), DeviceMemory(place, kind));
-  return all;
-} catch (const CudaError&) {
-  return std::nullopt;
-}
-
 void upload(std::uint64_t address, std::string_view bytes) {
   CACHEPROBE_CUDA(cuMemcpyHtoD, device_pointer(address), bytes.data(), bytes.size());
 }

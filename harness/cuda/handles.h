@@ -59,17 +59,12 @@ class DeviceMemory {
   DeviceMemory() = default;
   explicit DeviceMemory(std::uint64_t bytes, bool pinned = false);
 
-  // Device memory that has these very addresses, and some around them. None if the driver cannot give them all.
-  [[nodiscard]] static std::optional<std::vector<DeviceMemory>> covering(std::vector<DeviceRange> ranges);
-
   [[nodiscard]] std::uint64_t address() const { return address_; }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   [[nodiscard]] DeviceRange range() const { return {address_, static_cast<std::size_t>(bytes_)}; }
   [[nodiscard]] bool pinned() const { return pinned_; }
 
  private:
-  DeviceMemory(const DeviceRange& place, const CUmemAllocationProp& kind);
-
   CUdeviceptr address_ = 0;
   std::uint64_t bytes_ = 0;
   bool pinned_ = false;

@@ -12,8 +12,19 @@
 namespace cacheprobe::app {
 namespace {
 
-// The first two letters of its PTX opcode, or "pf" for a prefetch.
-std::string short_name(const Operation& does) { return does.moves_data() ? std::string(does.ptx, 2) : "pf"; }
+// Two letters for each operation, in the order of Op.
+std::string short_name(Op op) {
+  constexpr std::array names{"ld", "st", "pf", "cp", "bk", "tn", "bp", "at", "rd", "tx", "dc", "ap"};
+  static_assert(names.size() == all_operations.size());
+  return names.at(static_cast<std::size_t>(op));
+}
+
+std::string short_names_text() {
+  const auto explained = [](const Operation& does) {
+    return short_name(named<Op>(does.name).value()) + " " + does.name;
+  };
+  return "The values of op are: " + joined(transformed(all_operations, explained), ", ") + ". ";
+}
 
 }  // namespace
 
@@ -22,11 +33,10 @@ int policies_command(const Arguments& given) {
   std::vector<results::Column> columns{
       {"policy"},  {"on"}, {"since", {}, false, 2}, {"SASS on " + arch_name(arch)}, {"also typed", {}, false, 1},
       {"asks for"}};
-  const std::vector<std::string> all_ops = transformed(operations, short_name);
   const char* default_sass = arch < oldest_audited_arch ? "-" : (arch >= 70 && arch < 80 ? ".SYS" : "none");
-  results::add_row(columns, {"default", joined(all_ops, " "), "-", default_sass, "ld st", "no modifier"});
+  results::add_row(columns, {"default", "all", "-", default_sass, "ld st", "no modifier"});
   for (const Modifier& row : policy_table()) {
-    const std::vector<std::string> ops = transformed(row.ops, [](Op op) { return short_name(operation(op)); });
+    const std::vector<std::string> ops = transformed(row.ops, short_name);
     const std::string own = row.sass(arch, row.ops.front());
     std::string sass = own.empty() ? (arch < 50 && row.name == "nc" ? "LDG" : "as default") : "." + own;
     if (row.slot == Slot::l2_priority) sass = "a descriptor";
@@ -37,10 +47,12 @@ int policies_command(const Arguments& given) {
   const results::Screen screen = standard_screen(given);
   std::cout << results::render_table(columns, screen) << "\n";
   std::cout << screen.wrapped(
-      "pf is op = \"prefetch\", and cp is op = \"cp.async\". Join modifiers with dots, in any order and letter "
+      short_names_text() +
+      "Join modifiers with dots, in any order and letter "
       "case: nc.L1::no_allocate.L2::128B. PTX allows a cache "
       "operator (ca to wt) or an L1:: priority but not both, and nc with neither lu nor cv. volatile takes only "
-      "a prefetch size, and relaxed no cache operator or nc. It accepts cg.nc, "
+      "a prefetch size, and other orderings no cache operator or nc. An acquire beyond the block adds CCTL.IVALL, and "
+      "a release a MEMBAR. It accepts cg.nc, "
       "but the compiler drops the cg. It also drops the ordering of a relaxed load with L1::evict_first, and "
       "for sm_80 it makes L2::128B of the L2::256B of nc, ca, cg and the like.");
   return 0;

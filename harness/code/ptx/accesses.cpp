@@ -32,7 +32,8 @@ void read_modifiers(PtxAccess& found, const std::vector<std::string>& words) {
     if (word.size() == 2 && word[0] == 'v') access.type.lanes = count_in(word.substr(1));
   }
   for (const Modifier& row : policy_table()) {
-    if (contains(words, row.name) || row.name == found.ordering + "." + found.scope)
+    // An acquire or a release stays in `ordering`, where no change of policy touches it.
+    if (contains(words, row.name) || (row.name == found.ordering + "." + found.scope && !row.fences()))
       access.policy.modifiers.push_back(&row);
   }
   access.addressing = contains(words, "global") ? Addressing::global : Addressing::generic;
