@@ -262,7 +262,7 @@ TEST(TuningReport, ClaimsNoMoreThanWasShown) {
   tuning.edited_gain.reset();
   tuning.edits_untried = "the kernel is PTX";
   for (PointResult& point : run.experiments[0].points) {
-    point.metrics.values.erase("l1_hit_rate");
+    for (const char* rate : {"l1_hit_rate", "l2_hit_rate"}) point.metrics.values.erase(rate);
     for (AccessResult& access : point.by_access) leave_uncounted(access, "no counters");
   }
   EXPECT_THAT(advice_text(run.experiments[0], false),

@@ -88,7 +88,8 @@ TEST(LaunchPicker, SaysWhyALongerKernelWasNotTaken) {
   EXPECT_THAT(program.picker.picked(program.totals), ElementsAre("plain"));
   EXPECT_THAT(program.picker.passed_over(program.totals),
               ElementsAre(Pair("crashes", "its process ended during the capture"),
-                          Pair("in_graph", "it runs only in CUDA graphs"), Pair("waits", "it waits for the host")));
+                          Pair("in_graph", testing::StartsWith("it runs only in CUDA graphs that have other nodes")),
+                          Pair("waits", "it waits for the host")));
 }
 
 TEST(LaunchPicker, TakesNoOtherLaunchForTheNamedOne) {
