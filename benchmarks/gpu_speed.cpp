@@ -127,7 +127,7 @@ double show_watching(const std::string& program) {
     static_cast<void>(policies.save_with("\"ca\"", "\"ca\""));
     constexpr std::array fresh{"nc.L2::64B", "nc.L2::128B", "nc.L2::256B"};
     const double policy = median_of_three([&] {
-      return policies.save_with("\"ca\"", formatted("\"ca\", \"{}\"", fresh.at(static_cast<std::size_t>(step++ % 3))));
+      return policies.save_with("\"ca\"", formatted(R"("ca", "{}")", fresh.at(static_cast<std::size_t>(step++ % 3))));
     });
     std::cout << formatted("watched, with a new size  {:8.3f} s\nwatched, with a new policy{:8.3f} s\n", size, policy);
   }

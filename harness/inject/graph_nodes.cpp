@@ -105,7 +105,9 @@ std::optional<std::vector<GraphNode>> nodes_in_order(CUgraph graph) {
     CACHEPROBE_CALL_DRIVER(cuGraphNodeGetType, node.handle, &type);
     node.does_work = contains(can_be_disabled, type);
     if (!node.does_work && !contains(can_be_repeated, type)) return std::nullopt;
-    if (type == CU_GRAPH_NODE_TYPE_KERNEL && !(node.kernel = read_kernel_node(node.handle))) return std::nullopt;
+    if (type != CU_GRAPH_NODE_TYPE_KERNEL) continue;
+    node.kernel = read_kernel_node(node.handle);
+    if (!node.kernel) return std::nullopt;
   }
   return nodes;
 }

@@ -31,6 +31,7 @@ CUgraph& graph_to_destroy(const cuda::HookedCall& call) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the driver's first use can throw.
 SourceGraph::~SourceGraph() {
   if (is_ours) static_cast<void>(CACHEPROBE_TRY_DRIVER(cuGraphDestroy, handle));
 }
@@ -156,6 +157,7 @@ void ProgramGraphs::forget(const std::function<bool(CUgraphExec, const Executabl
 GraphSteps::GraphSteps(CUgraphExec executable, std::shared_ptr<const ExecutableGraph> graph, CUstream stream)
     : executable_(executable), graph_(std::move(graph)), stream_(stream), are_held_back_(graph_->nodes.size()) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only the driver's first use can throw.
 GraphSteps::~GraphSteps() { enable_only(0, graph_->nodes.size()); }
 
 CUresult GraphSteps::run_until(std::size_t end) {

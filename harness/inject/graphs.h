@@ -27,7 +27,7 @@ constexpr std::array<unsigned, 9> graph_change_calls{CUPTI_DRIVER_TRACE_CBID_cuG
 // The graph that an executable one was made from. Only its nodes name the executable's, so it has to outlive that.
 struct SourceGraph {
   explicit SourceGraph(CUgraph graph) : handle(graph) {}
-  ~SourceGraph();  // NOLINT(bugprone-exception-escape): only the driver's first use can throw.
+  ~SourceGraph();
   SourceGraph(const SourceGraph&) = delete;
   SourceGraph& operator=(const SourceGraph&) = delete;
 
@@ -68,7 +68,7 @@ class ProgramGraphs {
 class GraphSteps {
  public:
   GraphSteps(CUgraphExec executable, std::shared_ptr<const ExecutableGraph> graph, CUstream stream);
-  ~GraphSteps();  // NOLINT(bugprone-exception-escape): only the driver's first use can throw.
+  ~GraphSteps();
   GraphSteps(const GraphSteps&) = delete;
   GraphSteps& operator=(const GraphSteps&) = delete;
 

@@ -44,7 +44,7 @@ constexpr std::uint64_t whole_allocations = std::uint64_t{1} << 56U;
 std::uint64_t first_reach(const Capture& capture) {
   double bytes = 4;
   for (std::size_t i = 0; i < 3; ++i) bytes *= static_cast<double>(capture.blocks.at(i) * capture.threads.at(i));
-  return static_cast<std::uint64_t>(std::clamp<double>(bytes, 256 * mib, whole_allocations));
+  return static_cast<std::uint64_t>(std::clamp(bytes, 256.0 * mib, static_cast<double>(whole_allocations)));
 }
 
 }  // namespace

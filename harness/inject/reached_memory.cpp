@@ -57,7 +57,8 @@ ReachedMemory::ReachedMemory(Capture& capture, std::uint64_t reach, CapturedRang
       std::memcpy(&word, &parameter[at], sizeof word);
       if (word <= 1) continue;
       std::optional<CapturedMemory> memory = around(word);
-      if (memory || (memory = around(word - 1))) found.push_back(*memory);
+      if (!memory) memory = around(word - 1);
+      if (memory) found.push_back(*memory);
     }
   }
   // A buffer must not be cut where another pointer's piece ends.

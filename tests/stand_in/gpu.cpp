@@ -383,7 +383,7 @@ struct NodeCall {
   CUgraphNode node;
   Value value;
 
-  CUresult change(const auto& how) const {
+  [[nodiscard]] CUresult change(const auto& how) const {
     for (CUgraphExec_st::Step& step : executable->steps) {
       if (step.node == node && !node->is_destroyed) return how(step), CUDA_SUCCESS;
     }

@@ -181,7 +181,7 @@ void KernelGpu::release() {
 }
 
 // What the kernel writes is found by running it, so nothing rests on following its pointers.
-void KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
+bool KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
   const KernelPoint& point = *launch.point();
   release();
   const Target& target = executor_.gpu().target;
@@ -208,10 +208,7 @@ void KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
     variables_output_ = changed_variables();
     variables_vary_ = false;
     std::vector<const CapturedMemory*> unlike = unlike_the_program();
-    if (!unlike.empty() && placing == Placing::pages_apart) {
-      set_up(launch, Placing::as_in_program);  // The kernel may store an address.
-      return;
-    }
+    if (!unlike.empty() && placing == Placing::pages_apart) return false;
     for (LaunchMemory::Part& part : memory_.parts) part.initial = {};
     memory_.on_host.clear();
 
@@ -222,6 +219,7 @@ void KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
       look_for_variation(launch);
     }
     hold_to_the_program(launch, std::move(unlike));
+    return true;
   } catch (const std::runtime_error&) {
     point_.reset();
     throw;
@@ -229,7 +227,8 @@ void KernelGpu::set_up(const KernelLaunch& launch, Placing placing) {
 }
 
 CrossCheck KernelGpu::check_output(const KernelLaunch& launch) {
-  if (!point_ || point_->setup != launch.point()->setup) set_up(launch, best_placing(*launch.point()));
+  const bool is_new = !point_ || point_->setup != launch.point()->setup;
+  if (is_new && !set_up(launch, best_placing(*launch.point()))) set_up(launch, Placing::as_in_program);
   std::vector<Buffer*> differing;
   bool variables_differ = false;
   if (&launch.code() != &point_->source->unchanged) {

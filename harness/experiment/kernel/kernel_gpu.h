@@ -81,7 +81,8 @@ class KernelGpu {
     std::vector<Variable> written;  // The __device__ variables that the kernel may write.
   };
 
-  void set_up(const KernelLaunch& launch, Placing placing);
+  // False if the launch writes something else with its pages apart, as one that stores an address does.
+  bool set_up(const KernelLaunch& launch, Placing placing);
   void run_from_start(const KernelLaunch& launch, const Variant& code, bool restores_all = true);
   [[nodiscard]] std::vector<Buffer*> differing_buffers();
   [[nodiscard]] std::map<std::string, std::string> changed_variables() const;

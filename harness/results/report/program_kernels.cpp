@@ -17,7 +17,7 @@ void add_to_total(ProgramKernel& total, const ProgramKernel& kernel) {
 }  // namespace
 
 std::string short_kernel_name(const Signature& signature, std::size_t longest) {
-  const std::string instance = signature.instance.substr(signature.instance.starts_with("void ") ? 5 : 0);
+  std::string instance = signature.instance.substr(signature.instance.starts_with("void ") ? 5 : 0);
   if (instance.size() <= longest) return instance;
   std::string name;
   for (const char c : instance) {
