@@ -47,6 +47,23 @@ constexpr std::uint64_t issue_line_centicycles = 40;
 constexpr std::uint64_t joining_cycles = 15;
 constexpr std::uint64_t joining_percent = 35;
 
+// The reads that a cluster of SMs remembers for merging. While all SMs are busy, an instruction of more lines than this
+// takes no part in it.
+constexpr std::uint64_t pending_reads_per_cluster = 256;
+constexpr std::uint64_t most_merging_lines = 8;
+
+// One warp takes this many times as long over its addresses as it keeps its whole SM busy with them.
+constexpr std::uint64_t lone_warp_slowdown = 16;
+
+// A dirty line whose turn has come is written back, which takes this share of DRAM's backlog. Meanwhile up to so many
+// clean lines are evicted in its place. For these cycles after a store, writes do not wait.
+constexpr std::uint64_t write_backlog_percent = 30;
+constexpr std::uint64_t write_back_misses = 4;
+constexpr std::uint64_t writing_cycles = 500;
+
+// Sixteenths of a way of an L2 set that may be dirty, evict-last lines apart.
+constexpr std::uint64_t dirty_way_sixteenths = 182;
+
 // A prefetch of the next line is of no use to a request that comes this soon after it.
 constexpr std::uint64_t prefetch_cycles = 150;
 

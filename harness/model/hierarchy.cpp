@@ -9,8 +9,6 @@
 namespace cacheprobe::model {
 namespace {
 
-constexpr uint32_t pending_reads_per_cluster = 1024;
-
 // On Hopper one answer from L2 serves four requests at most.
 constexpr uint32_t most_merged_reads = 4;
 
@@ -18,14 +16,15 @@ constexpr uint32_t most_merged_reads = 4;
 
 Hierarchy::Hierarchy(const Machine& machine, uint32_t sms, CacheState state)
     : machine_(machine),
-      pending_reads_(machine.merges_across_sms ? machine.clusters() * pending_reads_per_cluster : 0, &arena_),
+      pending_per_cluster_(static_cast<uint32_t>(fitted::pending_reads_per_cluster >> machine.thinning.shift)),
+      pending_reads_(machine.merges_across_sms ? machine.clusters() * pending_per_cluster_ : 0, &arena_),
       l2_(machine, state, &arena_),
-      host_(fitted::host_bytes_per_cycle, sector_bytes) {
+      host_(fitted::host_bytes_per_cycle, uint64_t{sector_bytes} << machine.thinning.shift) {
   for (uint32_t sm = 0; sm < sms; ++sm) {
     const uint32_t cluster = machine.cluster_of(sm);
     sms_.push_back({.l1 = std::nullopt,
-                    .port = Link(100, fitted::l1_line_centicycles),
-                    .link = Link(100, fitted::link_sector_centicycles),
+                    .port = Link(100, fitted::l1_line_centicycles << machine.thinning.shift),
+                    .link = Link(100, fitted::link_sector_centicycles << machine.thinning.shift),
                     .cluster = cluster,
                     .partition = cluster % machine.l2_partitions,
                     .cluster_bit = 1U << machine.index_in_cluster(sm)});
@@ -43,8 +42,8 @@ L1& Hierarchy::l1_of(Sm& sm) {
 
 inline void Hierarchy::find_in_l2(const Sm& sm, Request& request) const {
   request.l2_address = l2_.address_of(request.line, sm.partition);
-  request.pending_index =
-      sm.cluster * pending_reads_per_cluster + scaled(request.line * golden_ratio, pending_reads_per_cluster);
+  request.pending_index = sm.cluster * pending_per_cluster_ +
+                          scaled((request.line >> machine_.thinning.shift) * golden_ratio, pending_per_cluster_);
   request.has_l2_address = true;
 }
 
@@ -69,7 +68,7 @@ void Hierarchy::make_requests(const Instruction& instruction, std::span<const Li
 void Hierarchy::host_prefetch_l2_sets(const Instruction& instruction, Request& request) {
   find_in_l2(*instruction.sm, request);
   l2_.host_prefetch_sets(request.l2_address);
-  if (machine_.merges_across_sms) host_prefetch(&pending_reads_[request.pending_index]);
+  if (may_merge(instruction)) host_prefetch(&pending_reads_[request.pending_index]);
 }
 
 void Hierarchy::host_prefetch_l2_lines(const Instruction& instruction, const Request& request) const {
@@ -150,7 +149,7 @@ inline Cycle Hierarchy::read_l2(const Instruction& instruction, Request& request
   sm.last_sent = now;
 
   if (!request.has_l2_address) find_in_l2_late(sm, request);
-  PendingRead* const pending = machine_.merges_across_sms ? &pending_reads_[request.pending_index] : nullptr;
+  PendingRead* const pending = may_merge(instruction) ? &pending_reads_[request.pending_index] : nullptr;
   if (pending != nullptr && pending->request == LineRequest{line, sectors} && pending->done > now) {
     // An SM's reads do not merge with each other, unless one comes straight after the other.
     const bool own = (pending->sm_bits & sm.cluster_bit) != 0;
@@ -219,8 +218,8 @@ inline Cycle Hierarchy::store(const Instruction& instruction, Request& request, 
 
 void Hierarchy::displace(uint64_t l1_lines, uint64_t l2_lines, const CacheBehaviour& behaviour, Cycle now) {
   // Twice a cache's size leaves nothing that more would evict.
-  l1_lines = std::min(l1_lines, uint64_t{2} * machine_.l1_tags);
-  l2_lines = std::min(l2_lines, uint64_t{2} * machine_.l2_lines * machine_.l2_partitions);
+  l1_lines = std::min(l1_lines, uint64_t{2} * machine_.l1_tags >> machine_.thinning.shift);
+  l2_lines = std::min(l2_lines, uint64_t{2} * machine_.l2_lines * machine_.l2_partitions >> machine_.thinning.shift);
   for (Sm& sm : sms_) {
     if (l1_lines > 0 && behaviour.allocates_in_l1()) l1_of(sm).displace(next_filler_line_, l1_lines, behaviour.l1, now);
   }

@@ -29,6 +29,7 @@ class Hierarchy {
     Sm* sm = nullptr;
     const CacheBehaviour* behaviour = nullptr;
     Tally* tally = nullptr;
+    bool scattered = false;  // Its requests merge with no others.
   };
 
   // What an instruction asks of one line.
@@ -90,6 +91,9 @@ class Hierarchy {
     uint32_t merged = 0;   // How many reads it stands for.
   };
 
+  [[nodiscard]] bool may_merge(const Instruction& instruction) const {
+    return machine_.merges_across_sms && !instruction.scattered;
+  }
   L1& l1_of(Sm& sm);
   void make_l1(Sm& sm);
   void find_in_l2(const Sm& sm, Request& request) const;
@@ -104,6 +108,7 @@ class Hierarchy {
   Machine machine_;
   std::pmr::monotonic_buffer_resource arena_ = make_tag_arena();
   std::vector<Sm> sms_;
+  uint32_t pending_per_cluster_;
   std::pmr::vector<PendingRead> pending_reads_;
   L2 l2_;
   Link host_;

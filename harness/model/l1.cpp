@@ -7,33 +7,15 @@ namespace cacheprobe::model {
 namespace {
 
 constexpr uint32_t sets_in_row = 4;
-constexpr unsigned index_bits = 9;
-
-// Hopper's set index is linear over GF(2): each bit of the line number above the ninth flips these bits of the low
-// nine. Found on an H200, by timing which five lines evict each other.
-constexpr std::array<std::uint16_t, 15> flips{0x071, 0x01b, 0x176, 0x149, 0x039, 0x1e1, 0x1dd, 0x0ee,
-                                              0x194, 0x08d, 0x1ac, 0x0f4, 0x12f, 0x082, 0x0f0};
-
-constexpr auto flips_of_byte(size_t first) {
-  std::array<std::uint16_t, 256> table{};
-  for (size_t byte = 0; byte < table.size(); ++byte) {
-    for (size_t bit = 0; bit < 8 && first + bit < flips.size(); ++bit) {
-      if ((byte >> bit & 1U) != 0) table[byte] ^= flips[first + bit];
-    }
-  }
-  return table;
-}
-
-constexpr auto low_flips = flips_of_byte(0);
-constexpr auto high_flips = flips_of_byte(8);
 
 }  // namespace
 
 L1::L1(const Machine& machine, uint64_t seed, std::pmr::memory_resource* memory)
-    : sets_(machine.l1_tags / ways, memory),
+    : sets_(machine.l1_tags / ways >> machine.thinning.shift, memory),
       rows_(memory),
-      set_count_(machine.l1_tags / ways),
-      data_lines_(machine.l1_lines),
+      thinning_shift_(machine.thinning.shift),
+      set_count_(static_cast<uint32_t>(sets_.size())),
+      data_lines_(std::max(1U, machine.l1_lines >> thinning_shift_)),
       free_lines_(data_lines_) {
   Rng rng(seed);
   rows_.reserve(set_count_ / sets_in_row + 1);
@@ -51,11 +33,7 @@ void L1::clear() {
 }
 
 Place L1::place_of(uint64_t line) const {
-  const uint64_t upper = line >> index_bits;
-  // What the bits beyond the measured ones flip is not known, so they are hashed.
-  const uint32_t beyond = scaled((upper >> flips.size()) * golden_ratio, 1U << index_bits);
-  const uint32_t flipped = low_flips[upper & 0xffU] ^ high_flips[upper >> 8U & 0xffU];
-  const uint32_t index = static_cast<uint32_t>(line) ^ flipped ^ beyond;
+  const uint32_t index = l1_index(line) >> thinning_shift_;
   const bool power_of_two = (set_count_ & (set_count_ - 1)) == 0;  // Then the host needs no division.
   return {.set = power_of_two ? index & (set_count_ - 1) : index % set_count_, .tag = tag_of(line)};
 }
@@ -97,7 +75,7 @@ Sectors L1::sectors_held(Place place) const {
 }
 
 CACHEPROBE_HOT void L1::displace(uint64_t first, uint64_t count, L1Priority priority, Cycle now) {
-  for (uint64_t line = first; line < first + count; ++line) touch(place_of(line), priority, now);
+  for (uint64_t line = first; line < first + count; ++line) touch(place_of(line << thinning_shift_), priority, now);
 }
 
 void L1::invalidate(Place place) {

@@ -76,6 +76,7 @@ class L1 {
 
   std::pmr::vector<Set> sets_;
   std::pmr::vector<std::uint16_t> rows_;  // The first set of each row of four, in the order that they give up lines.
+  unsigned thinning_shift_;
   uint32_t set_count_;
   uint32_t data_lines_;
   uint32_t free_lines_;

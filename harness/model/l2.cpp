@@ -42,11 +42,13 @@ L2::L2(const Machine& machine, CacheState state, std::pmr::memory_resource* memo
       whole_line_(widened(1, machine.line_bytes)),
       lines_in_page_shift_(static_cast<unsigned>(std::countr_zero(page_bytes / machine.line_bytes))),
       pair_mask_(machine.l2_partitions > 1 ? uint64_t{1} << (lines_in_page_shift_ + pair_page_bit) : 0),
-      sets_in_partition_(std::max(1U, (machine.l2_lines + L2Sets::ways / 2) / L2Sets::ways)),
+      sets_in_partition_(
+          std::max(1U, ((machine.l2_lines >> machine.thinning.shift) + L2Sets::ways / 2) / L2Sets::ways)),
       sets_(sets_in_partition_ * machine.l2_partitions, occupied_ways(machine, state),
             state == CacheState::dirty ? whole_line_ : Sectors{0}, machine.l2_set_aside, memory),
-      slices_(size_t{slices_per_partition} * machine.l2_partitions, Link(100, fitted::slice_sector_centicycles)),
-      dram_(machine.dram_bytes_per_cycle, sector_bytes) {}
+      slices_(size_t{slices_per_partition} * machine.l2_partitions,
+              Link(100, fitted::slice_sector_centicycles << machine.thinning.shift)),
+      dram_(machine.dram_bytes_per_cycle, uint64_t{sector_bytes} << machine.thinning.shift) {}
 
 uint32_t L2::home_of(uint64_t line) const {
   if (machine_.l2_partitions == 1) return 0;
@@ -61,20 +63,23 @@ uint32_t L2::set_of(uint64_t line) const {
   const uint64_t without_pair_bit = ((line >> 1U) & ~below) | (line & below);
   uint64_t index = without_pair_bit ^ ((line & pair_mask_) != 0 ? pair_flip : 0);
   // Lines change places within a span, or those of one set would be evenly spaced and belong to the same few blocks.
-  constexpr uint64_t span = uint64_t{1} << 12U;
-  const uint64_t odd_factor = (mixed(index / span) >> 32U) | 1U;
-  index = index / span * span + index * odd_factor % span;
+  const unsigned span_bits = 12 - machine_.thinning.shift;
+  const uint64_t in_span = (uint64_t{1} << span_bits) - 1;
+  const uint64_t odd_factor = (mixed(index >> span_bits) >> 32U) | 1U;
+  index = (index & ~in_span) | (index * odd_factor & in_span);
   const uint64_t noise = mixed(index);
   const bool scattered = scaled(noise << 24U, 100) < fitted::l2_scatter_percent;
   return scaled(scattered ? noise : index * golden_ratio, sets_in_partition_);
 }
 
 L2::Address L2::address_of(uint64_t line, uint32_t partition) const {
-  const uint32_t set = set_of(line);
+  // Of each run of lines one is followed, so these numbers lie as close together as those of all lines would.
+  const uint64_t number = line >> machine_.thinning.shift;
+  const uint32_t set = set_of(number);
   const uint32_t first = set * machine_.l2_partitions;
   return {.tag = tag_of(line),
           .near = first + partition,
-          .home = first + home_of(line),
+          .home = first + home_of(number),
           .slice = partition * slices_per_partition + set % slices_per_partition};
 }
 
@@ -90,9 +95,15 @@ inline void L2::write_back(const Line& line, Cycle now, Tally& tally) {
   dram_.pass(now, count_of(line.dirty) + count_of(line.partial));
 }
 
+// DRAM serves reads first, unless stores keep turning it round to write anyway.
+inline Cycle L2::write_delay(Cycle now) const {
+  if (now < writing_until_) return 0;
+  return (dram_.free() - std::min(dram_.free(), now)) * fitted::write_backlog_percent / 100;
+}
+
 inline L2::Line& L2::touch(Place place, L2Priority priority, Cycle now, Tally& tally) {
   Line evicted;
-  Line& line = sets_.touch(place, priority, now, evicted);
+  Line& line = sets_.touch(place, priority, now, evicted, write_delay(now));
   if ((line.sectors | line.partial) == 0) ++tally.new_l2_lines;
   write_back(evicted, now, tally);
   return line;
@@ -184,6 +195,7 @@ Cycle L2::read(const Read& read, const CacheBehaviour& behaviour, Cycle now, Tal
 // writes in part cannot be read yet.
 Cycle L2::write(LineRequest request, const Address& address, const CacheBehaviour& behaviour, Cycle now, Tally& tally) {
   const L2Priority priority = behaviour.l2_priority(request.line);
+  if (priority != L2Priority::last) writing_until_ = now + fitted::writing_cycles;
   const Sectors whole = behaviour.writes_whole_sectors ? request.sectors : 0;
   near_hits_in_a_row_ = 0;
   if (address.near != address.home) touch_near(address, priority, now, tally).sectors |= whole;
@@ -194,19 +206,15 @@ Cycle L2::write(LineRequest request, const Address& address, const CacheBehaviou
   return dram_.pass(now, 0) - now;
 }
 
-// It fills the whole line, and stops at a copy that has it all. A plain one makes no copy, and is dropped if DRAM is
-// far behind. An evict-last one makes a copy as a load does, and waits for its turn.
+// It fills the whole line, stops at a copy that has it all, and makes none. A plain one is dropped if DRAM is far
+// behind, and an evict-last one waits for its turn.
 Cycle L2::prefetch(const Address& address, L2Priority priority, Cycle now, Tally& tally) {
   near_hits_in_a_row_ = 0;
   const Cycle taken = slices_[address.slice].pass(now, fitted::prefetch_slice_sectors);
   const Cycle turn = dram_.free() - std::min(dram_.free(), fitted::prefetch_backlog_cycles);
-  const bool evict_last = priority == L2Priority::last;
-  if (evict_last || sets_.holds({address.near, address.tag})) {
-    Line& near = touch_near(address, priority, now, tally);
-    if (near.sectors == whole_line_) return taken - now;
-    if (evict_last && address.near != address.home) near.sectors = whole_line_;
-  }
-  if (!evict_last && turn > taken) return taken - now;
+  if (sets_.holds({address.near, address.tag}) && touch_near(address, priority, now, tally).sectors == whole_line_)
+    return taken - now;
+  if (priority != L2Priority::last && turn > taken) return taken - now;
   fetch(touch({address.home, address.tag}, priority, now, tally), whole_line_, now, tally);
   return std::max(taken, turn) - now;
 }
@@ -259,7 +267,7 @@ CACHEPROBE_HOT void L2::displace(uint64_t first, uint64_t count, const CacheBeha
   for (uint64_t line = first; line < first + count;) {
     const std::span homes(batch.data(), static_cast<size_t>(std::min<uint64_t>(batch.size(), first + count - line)));
     for (size_t i = 0; i < homes.size(); ++i) {
-      const Address address = address_of(line + i, 0);
+      const Address address = address_of((line + i) << machine_.thinning.shift, 0);
       homes[i] = {address.home, address.tag};
       sets_.host_prefetch_set(homes[i]);
     }

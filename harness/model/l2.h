@@ -65,6 +65,7 @@ class L2 {
   [[nodiscard]] uint32_t home_of(uint64_t line) const;
   [[nodiscard]] uint32_t set_of(uint64_t line) const;  // Within either partition.
   [[nodiscard]] uint32_t fetch_bytes(const CacheBehaviour& behaviour) const;
+  [[nodiscard]] Cycle write_delay(Cycle now) const;
   Line& touch(Place place, L2Priority priority, Cycle now, Tally& tally);
   Line& touch_near(const Address& address, L2Priority priority, Cycle now, Tally& tally);
   void write_back(const Line& line, Cycle now, Tally& tally);
@@ -82,6 +83,7 @@ class L2 {
   std::vector<Prefetch> prefetches_ = std::vector<Prefetch>(4096);
   std::vector<Link> slices_;
   Link dram_;
+  Cycle writing_until_ = 0;
   uint32_t near_hits_in_a_row_ = 0;
 };
 

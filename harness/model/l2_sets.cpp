@@ -4,12 +4,19 @@
 #include <cstddef>
 #include <cstring>
 
+#include "model/fitted.h"
+
 namespace cacheprobe::model {
 namespace {
 
 using std::int16_t;
 
-constexpr int most_dirty = L2Sets::ways / 2;
+// Where a share is no whole number of ways, some sets round it up and some down.
+int ways_of_set(uint64_t sixteenths, uint32_t set_index) {
+  return static_cast<int>((sixteenths + set_index % 16) / 16);
+}
+
+int most_dirty(uint32_t set_index) { return ways_of_set(fitted::dirty_way_sixteenths, ~set_index / 2); }
 
 constexpr uint32_t newest_position = L2Sets::ways - 1;
 constexpr uint32_t newest_bit = 1U << newest_position;
@@ -103,15 +110,16 @@ uint32_t L2Sets::find(Place place) const {
   return found;
 }
 
-L2Sets::Line& L2Sets::touch(Place place, L2Priority priority, Cycle now, Line& evicted) {
+L2Sets::Line& L2Sets::touch(Place place, L2Priority priority, Cycle now, Line& evicted, Cycle write_delay) {
   Set& set = sets_[place.set];
   Line* const lines = lines_[place.set].data();
+  evicted = {};
   const uint32_t found = find(place);
-  const uint32_t chosen = found != 0 ? found : victim(set, lines, now);
+  const uint32_t chosen = found != 0 ? found : victim(set, lines, priority, now, write_delay, evicted);
   const uint32_t way = set.oldest_way(chosen);
   set.make_newest(oldest_position(chosen), way_key(place.tag, way));
   if (found == 0) {
-    evicted = lines[way];
+    if (evicted.dirty == 0) evicted = lines[way];
     lines[way] = {.tag = place.tag, .ready = static_cast<uint32_t>(now)};
     set.masks = std::bit_cast<Masks>(std::bit_cast<UnsignedWords>(set.masks) & ~newest_bit);
   }
@@ -143,8 +151,7 @@ inline void L2Sets::protect_newest(uint32_t set_index) {
   Set& set = sets_[set_index];
   set.masks.evict_first &= ~newest_bit;
   set.masks.evict_last |= newest_bit;
-  // Where the share is no whole number of ways, some sets round it up and some down.
-  const auto most = static_cast<int>((ways * set_aside_ + set_index % 16) / 16);
+  const int most = ways_of_set(uint64_t{ways} * set_aside_, set_index);
   if (std::popcount(set.masks.evict_last) > most) set.masks.evict_last = without_oldest(set.masks.evict_last);
 }
 
@@ -152,13 +159,21 @@ L2Sets::Line L2Sets::mark_dirty(uint32_t set_index, Line& line, Sectors sectors)
   Set& set = sets_[set_index];
   line.dirty |= sectors;
   set.masks.dirty |= newest_bit;
-  if (std::popcount(set.masks.dirty) <= most_dirty) return {};
-  Line& oldest = lines_[set_index][set.oldest_way(set.masks.dirty)];
-  set.masks.dirty = without_oldest(set.masks.dirty);
-  const Line written = oldest;
-  oldest.sectors |= written.partial;
-  oldest.dirty = oldest.partial = 0;
-  return written;
+  line.passed_over = 0;
+  const uint32_t counted = set.masks.dirty & ~set.masks.evict_last;
+  if (std::popcount(counted) <= most_dirty(set_index)) return {};
+  const uint32_t evict_first = counted & set.masks.evict_first;
+  const uint32_t chosen = evict_first != 0 ? evict_first : counted;
+  set.masks.dirty &= ~(1U << oldest_position(chosen));
+  return written_back(lines_[set_index][set.oldest_way(chosen)]);
+}
+
+// Cleans the line, and returns it as it was.
+inline L2Sets::Line L2Sets::written_back(Line& line) {
+  const Line before = line;
+  line.sectors |= line.partial;
+  line.dirty = line.partial = 0;
+  return before;
 }
 
 void L2Sets::host_prefetch_line(Place place) const {
@@ -173,15 +188,26 @@ void L2Sets::host_prefetch_line(Place place) const {
 
 void L2Sets::host_prefetch_oldest_dirty(uint32_t set_index) const {
   const Set& set = sets_[set_index];
-  if (std::popcount(set.masks.dirty) == most_dirty)
+  if (std::popcount(set.masks.dirty) >= most_dirty(set_index))
     host_prefetch_whole(lines_[set_index][set.oldest_way(set.masks.dirty)]);
 }
 
-inline uint32_t L2Sets::victim(const Set& set, const Line* lines, Cycle now) {
+inline uint32_t L2Sets::victim(const Set& set, Line* lines, L2Priority priority, Cycle now, Cycle write_delay,
+                               Line& written) {
   for (uint32_t early = set.evicted_early(); early != 0; early = without_oldest(early)) {
     if (lines[set.oldest_way(early)].wait(now) == 0) return early;
   }
-  return ~set.masks.evict_last;
+  const uint32_t unprotected = ~set.masks.evict_last & (2 * newest_bit - 1);
+  const uint32_t clean = unprotected & ~set.masks.dirty;
+  // An evict-first line waits for a dirty one's way rather than take a clean one's.
+  if (write_delay == 0 || priority == L2Priority::first || clean == 0 ||
+      oldest_position(clean) == oldest_position(unprotected))
+    return unprotected;
+  Line& oldest = lines[set.oldest_way(unprotected)];
+  if (oldest.passed_over == 0) oldest.ready = static_cast<uint32_t>(now + write_delay);
+  if (oldest.passed_over++ >= fitted::write_back_misses || oldest.wait(now) == 0) return unprotected;
+  written = written_back(oldest);
+  return clean;
 }
 
 }  // namespace cacheprobe::model

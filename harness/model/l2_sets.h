@@ -11,7 +11,7 @@
 namespace cacheprobe::model {
 
 // The tags of L2. A set evicts the least recently used line, but clean evict-first lines before all others,
-// and never an evict-last one.
+// and never an evict-last one. A dirty line outlasts its turn for as long as it takes to write it back.
 class L2Sets {
  public:
   static constexpr uint32_t ways = 24;
@@ -21,7 +21,8 @@ class L2Sets {
     uint32_t ready = 0;
     Sectors sectors = 0;  // Present or on their way.
     Sectors dirty = 0;
-    Sectors partial = 0;  // Dirty, but not present: the rest of their bytes is still in DRAM.
+    Sectors partial = 0;           // Dirty, but not present: the rest of their bytes is still in DRAM.
+    std::uint8_t passed_over = 0;  // By how many misses, since its write-back began.
 
     [[nodiscard]] Cycle wait(Cycle now) const { return cycles_until(ready, now); }
   };
@@ -31,16 +32,18 @@ class L2Sets {
   L2Sets(uint32_t sets, uint32_t occupied, Sectors dirty, uint32_t set_aside,
          std::pmr::memory_resource* memory = std::pmr::get_default_resource());
 
-  // Finds the line or makes room for it, in which case `evicted` is what was there.
-  Line& touch(Place place, L2Priority priority, Cycle now, Line& evicted);
+  // Finds the line or makes room for it, in which case `evicted` is what was there, or else the dirty line that was
+  // written back meanwhile. That would take `write_delay` cycles.
+  Line& touch(Place place, L2Priority priority, Cycle now, Line& evicted, Cycle write_delay = 0);
 
   [[nodiscard]] bool holds(Place place) const { return find(place) != 0; }
 
   // Empties the line's way, if it has one. Nothing is written back.
   void remove(Place place);
 
-  // Marks sectors as written in the line that touch() has just returned for that set. Half a set can be dirty, and
-  // beyond that the oldest dirty line is written back and stays. Returns that line as it was, or else a clean one.
+  // Marks sectors as written in the line that touch() has just returned for that set. Nearly half a set can be dirty,
+  // evict-last lines apart. Beyond that the oldest evict-first one, or else the oldest, is written back and stays.
+  // Returns that line as it was, or else a clean one.
   Line mark_dirty(uint32_t set_index, Line& line, Sectors sectors);
 
   // These ask the host early for what touch() and mark_dirty() will read. The others read what the first asked for.
@@ -76,7 +79,9 @@ class L2Sets {
 
   // Each returns a mask whose lowest bit is the way: the one that holds the line, if any does, and the one to evict.
   [[nodiscard]] uint32_t find(Place place) const;
-  static uint32_t victim(const Set& set, const Line* lines, Cycle now);
+  static uint32_t victim(const Set& set, Line* lines, L2Priority priority, Cycle now, Cycle write_delay, Line& written);
+
+  static Line written_back(Line& line);
 
   void protect_newest(uint32_t set_index);
 

@@ -46,6 +46,7 @@ struct AccessDescription {
   bool is_overhead = false;  // Only its DRAM traffic is reported, and not its sectors or hits.
   uint64_t executions = 0;   // By single threads in a pass, or by one block's threads if the blocks are identical.
   uint64_t end_step = ~uint64_t{0};  // From this step of a pass on, no warp makes it.
+  uint64_t address_cycles = 0;       // For which working out a warp's addresses keeps its whole SM busy.
 };
 
 // A loop of the kernel. Each warp makes all its steps in every pass.

@@ -3,9 +3,20 @@
 #include <vector>
 
 #include "core/target/target.h"
+#include "model/l1_index.h"
 #include "model/launch.h"
 
 namespace cacheprobe::model {
+
+// Which lines are simulated: those of one class in 2^shift. See thinning.h.
+struct Thinning {
+  unsigned shift = 0;
+  uint32_t followed = 0;
+
+  [[nodiscard]] uint32_t factor() const { return 1U << shift; }
+  [[nodiscard]] uint32_t class_of(uint64_t line) const { return measured_l1_index(line) & (factor() - 1); }
+  [[nodiscard]] bool follows(uint64_t line) const { return class_of(line) == followed; }
+};
 
 // A target as one launch finds it.
 struct Machine {
@@ -23,6 +34,7 @@ struct Machine {
   uint32_t dram_bytes_per_cycle = 0;
   bool merges_across_sms = false;
   bool host_memory_is_dram = false;  // As on a Tegra, which has one memory for both processors.
+  Thinning thinning = {};            // The sizes above are the whole ones.
 
   // SMs are numbered in the order in which they get their first block. A cluster shares a path to one L2 partition.
   [[nodiscard]] uint32_t clusters() const;

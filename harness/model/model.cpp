@@ -5,6 +5,7 @@
 
 #include "core/support/sizes.h"
 #include "core/support/text.h"
+#include "model/thinning.h"
 #include "model/warp_scheduler.h"
 
 namespace cacheprobe::model {
@@ -38,6 +39,27 @@ StreamPrediction weighted(const Tally& tally, double weight) {
           .dram_write_bytes = whole(tally.dram_writes * sector_bytes)};
 }
 
+// Turns the counts of the lines that were followed into those of all, which asked for `sectors`. Where some lines are
+// hot, those followed tell how many misses there were, but not how many hits.
+StreamPrediction unthinned(StreamPrediction counts, double sectors, const CacheBehaviour& behaviour, bool hot,
+                           double factor) {
+  const bool loads = counts.l1_sectors > 0;
+  if (loads && !hot) factor = sectors / counts.l1_sectors;
+  for (double* count : {&counts.l1_sectors, &counts.l1_hits, &counts.l2_read_sectors, &counts.l2_hits,
+                        &counts.dram_read_bytes, &counts.dram_write_bytes})
+    *count *= factor;
+  if (!loads) return counts;
+  const double of_hot_lines = hot ? sectors - counts.l1_sectors : 0;
+  counts.l1_sectors = sectors;
+  if (behaviour.allocates_in_l1()) {
+    counts.l1_hits = std::clamp(counts.l1_hits + of_hot_lines, 0.0, sectors);
+  } else {
+    counts.l2_read_sectors = std::max(0.0, counts.l2_read_sectors + of_hot_lines);
+    counts.l2_hits += behaviour.in_host_memory ? 0 : of_hot_lines;
+  }
+  return counts;
+}
+
 // One phase's sample, with stand-ins for what the rest of the phase would have done to the caches.
 class PhaseSimulation {
  public:
@@ -46,10 +68,14 @@ class PhaseSimulation {
       : phase_(phase),
         sample_(sample),
         l2_partitions_(machine.l2_partitions),
+        thinning_(machine.thinning),
         hierarchy_(hierarchy),
         scheduler_(launch, phase, machine, sample, hierarchy),
-        coverages_(coverage_of(phase, machine, sample)),
-        first_touches_(phase.accesses.size()) {}
+        settles_(settles(phase, machine, sample)),
+        coverages_(settles_ ? std::vector<std::optional<Coverage>>(phase.accesses.size())
+                            : coverage_of(phase, machine, sample)),
+        first_touches_(phase.accesses.size()),
+        hot_(thinning_.shift > 0 ? has_hot_lines(phase, machine) : std::vector<bool>()) {}
 
   // Returns when it ends. Where passes are cut short they run one by one, so that the rest of each can leave its mark
   // on the caches. So do those of a paced phase.
@@ -68,7 +94,7 @@ class PhaseSimulation {
       const std::vector<CountedAccess> before = accesses_;
       scheduler_.run(pass, pass + together, accesses_);
       if (pass == 0 && phase_.warmup == 0) count_first_touches(on_untouched);
-      if (pass + together < passes || another_follows) displace_for_the_rest(before);
+      if (!settles_ && (pass + together < passes || another_follows)) displace_for_the_rest(before);
     }
     return scheduler_.now();
   }
@@ -78,23 +104,33 @@ class PhaseSimulation {
       const AccessDescription& access = phase_.accesses[a];
       streams.resize(std::max(streams.size(), access.stream + 1));
       StreamPrediction& stream = streams[access.stream];
-      const auto add = [&](const StreamPrediction& counts) {
-        const StreamPrediction dram{.dram_read_bytes = counts.dram_read_bytes,
-                                    .dram_write_bytes = counts.dram_write_bytes};
-        stream += access.is_overhead ? dram : counts;
-      };
-      for (size_t i = 0; i < SamplePart::count; ++i)
-        add(weighted(accesses_[a].tallies[i], weight(SamplePart::at(i), steps_of(a))));
-      add(first_touches_[a]);
+      const StreamPrediction counts = counts_of(a);
+      const StreamPrediction dram{.dram_read_bytes = counts.dram_read_bytes,
+                                  .dram_write_bytes = counts.dram_write_bytes};
+      stream += access.is_overhead ? dram : counts;
       stream.l2_hits = std::clamp(stream.l2_hits, 0.0, stream.l2_read_sectors);
     }
   }
 
  private:
+  [[nodiscard]] StreamPrediction counts_of(size_t access) const {
+    StreamPrediction counts = first_touches_[access];
+    double sectors = 0;
+    for (size_t i = 0; i < SamplePart::count; ++i) {
+      const Tally& tally = accesses_[access].tallies[i];
+      const double of_part = weight(SamplePart::at(i), steps_of(access));
+      counts += weighted(tally, of_part);
+      sectors += of_part * static_cast<double>(tally.unthinned_sectors);
+    }
+    if (thinning_.shift == 0) return counts;
+    return unthinned(counts, sectors, accesses_[access].behaviour, hot_[access], thinning_.factor());
+  }
+
   [[nodiscard]] std::vector<CountedAccess> uncounted_accesses() const {
     std::vector<CountedAccess> accesses;
     accesses.reserve(phase_.accesses.size());
-    for (const AccessDescription& access : phase_.accesses) accesses.push_back({.behaviour = access.behaviour});
+    for (const AccessDescription& access : phase_.accesses)
+      accesses.push_back({.behaviour = access.behaviour, .address_cycles = access.address_cycles});
     return accesses;
   }
 
@@ -141,7 +177,7 @@ class PhaseSimulation {
     for (size_t a = 0; a < accesses_.size(); ++a) {
       const CacheBehaviour& behaviour = accesses_[a].behaviour;
       const uint64_t copies = behaviour.loads() ? l2_partitions_ : 1;
-      if (coverages_[a]) displace(0, coverages_[a]->lines_left_out * copies, behaviour);
+      if (coverages_[a]) displace(0, coverages_[a]->lines_left_out * copies >> thinning_.shift, behaviour);
     }
   }
 
@@ -182,13 +218,16 @@ class PhaseSimulation {
   const PhaseDescription& phase_;
   Sample sample_;
   uint64_t l2_partitions_;
+  Thinning thinning_;
   Hierarchy& hierarchy_;
   WarpScheduler scheduler_;
+  bool settles_;
 
   // Each of these has an entry for each access of the phase.
   std::vector<CountedAccess> accesses_;
   std::vector<std::optional<Coverage>> coverages_;
   std::vector<StreamPrediction> first_touches_;  // What an access with a coverage adds to its tallies.
+  std::vector<bool> hot_;                        // Only where lines are thinned.
 };
 
 // A warm L2 is an empty one after a first launch, which is simulated too.
@@ -216,15 +255,19 @@ StreamPrediction Prediction::total() const {
 }
 
 Prediction predict(const LaunchDescription& launch, const Target& target, uint64_t budget) {
-  const Machine machine = make_machine(launch, target);
+  Machine machine = make_machine(launch, target);
+  if (is_worth_thinning(launch, machine, budget)) machine.thinning = choose_thinning(launch, machine);
   const auto sms = static_cast<uint32_t>(std::min<uint64_t>(machine.sms, launch.blocks));
   Hierarchy hierarchy(machine, sms, first_state(launch.cache, target));
   const uint64_t launches = launch.cache == CacheState::warm ? 2 : 1;
 
   std::deque<PhaseSimulation> simulations;
   std::vector<std::string> cuts;
+  // Every request must still be made, so thinning saves less than its factor.
+  const uint32_t factor = machine.thinning.factor();
+  const uint64_t of_a_phase = factor >= 4 ? budget * (factor / 4) : budget / launches;
   for (const PhaseDescription& phase : launch.phases) {
-    const Sample sample = choose_sample(phase, machine, budget / launches);
+    const Sample sample = choose_sample(phase, machine, of_a_phase);
     if (sample.cut()) cuts.push_back(sample.description() + (launch.phases.size() > 1 ? " of " + phase.name : ""));
     simulations.emplace_back(launch, phase, machine, sample, hierarchy);
   }
@@ -237,8 +280,10 @@ Prediction predict(const LaunchDescription& launch, const Target& target, uint64
 
   Prediction prediction;
   for (const PhaseSimulation& simulation : simulations) simulation.add_to(prediction.streams);
-  if (!cuts.empty())
-    prediction.sampling = "The counts are extrapolated from the first " + joined(cuts, ", and the first ");
+  std::vector<std::string> samples;
+  if (factor > 1) samples.push_back(formatted("one line in {}", factor));
+  if (!cuts.empty()) samples.push_back("the first " + joined(cuts, ", and the first "));
+  if (!samples.empty()) prediction.sampling = "The counts are extrapolated from " + joined(samples, " of ");
   return prediction;
 }
 

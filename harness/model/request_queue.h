@@ -21,13 +21,15 @@ class RequestQueue {
   // At this length the host's wait for the first tags hardly counts.
   [[nodiscard]] bool full() const { return request_count_ >= 384; }
 
-  void add(const Hierarchy::Instruction& instruction, std::span<const LineRequest> lines) {
+  // How long the instruction takes is written to `wait` when it is served.
+  void add(const Hierarchy::Instruction& instruction, std::span<const LineRequest> lines, Cycle& wait) {
     const size_t first = request_count_;
     request_count_ += lines.size();
     if (request_count_ + instruction_count_ >= capacity_) grow();
     hierarchy_.make_requests(instruction, lines, requests_.data() + first);
     Queued& queued = instructions_[instruction_count_++];
     queued.instruction = instruction;
+    queued.latest_wait = &wait;
     queued.first_request = static_cast<uint32_t>(first);
     queued.end_request = static_cast<uint32_t>(request_count_);
   }
@@ -41,7 +43,9 @@ class RequestQueue {
     for (size_t next = std::exchange(served_, end); next < end; ++next) {
       const Queued& queued = instructions_[next];
       while (next_look_ < queued.end_request) look_ahead();
-      done = std::max(done, hierarchy_.serve(queued.instruction, requests_of(queued), now));
+      const Cycle own = hierarchy_.serve(queued.instruction, requests_of(queued), now);
+      *queued.latest_wait = own - now;
+      done = std::max(done, own);
     }
     return done;
   }
@@ -52,6 +56,7 @@ class RequestQueue {
 
   struct Queued {
     Hierarchy::Instruction instruction;
+    Cycle* latest_wait = nullptr;
     uint32_t first_request = 0;
     uint32_t end_request = 0;
   };

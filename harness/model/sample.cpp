@@ -15,6 +15,10 @@ namespace {
 constexpr uint64_t least_passes = 3;
 constexpr uint64_t least_waves = 4;
 
+constexpr double clearly_more = 1.1;
+
+double as_real(uint64_t count) { return static_cast<double>(count); }
+
 void shorten(Prefix& prefix, uint64_t affordable, uint64_t least) {
   prefix.simulated = std::min(prefix.whole, std::max(affordable, least));
 }
@@ -88,6 +92,19 @@ std::string Sample::description() const {
   return joined(parts, " and ");
 }
 
+bool is_worth_thinning(const LaunchDescription& launch, const Machine& machine, uint64_t budget) {
+  const uint64_t of_a_launch = launch.cache == CacheState::warm ? budget / 2 : budget;
+  double requests = 0;
+  bool repeats = false;
+  for (const PhaseDescription& phase : launch.phases) {
+    const Sample sample = choose_sample(phase, machine, of_a_launch);
+    if (sample.blocks.cut() || sample.steps.cut()) return true;
+    repeats = repeats || sample.passes.whole > 1;
+    requests += as_real(phase.blocks) * as_real(phase.steps) * as_real(phase.step_cost);
+  }
+  return !repeats && requests > as_real(of_a_launch) / 4;
+}
+
 // Passes go first, since they repeat each other; then waves of blocks; and last steps, which changes the footprint.
 Sample choose_sample(const PhaseDescription& phase, const Machine& machine, uint64_t budget) {
   const uint64_t passes = phase.warmup + phase.passes;
@@ -96,8 +113,8 @@ Sample choose_sample(const PhaseDescription& phase, const Machine& machine, uint
   Sample sample{.passes = {passes, passes}, .blocks = {blocks, blocks}, .steps = {steps, steps}};
 
   const uint64_t block_steps = budget / std::max<uint64_t>(1, phase.step_cost);
-  // A prefix of a pass is the worst of the three, so it is worth some more work to avoid it.
-  const uint64_t stretched = 2 * block_steps;
+  // A prefix of a pass is the worst of the three, so it is worth some more work to avoid it. A thinned one is long.
+  const uint64_t stretched = (machine.thinning.shift > 0 ? 1 : 2) * block_steps;
   shorten(sample.passes, block_steps / blocks / steps, least_passes);
   if (stretched / sample.passes.simulated / blocks >= steps) return sample;
   shorten(sample.blocks, block_steps / sample.passes.simulated / steps,
@@ -105,6 +122,32 @@ Sample choose_sample(const PhaseDescription& phase, const Machine& machine, uint
   if (stretched / sample.passes.simulated / sample.blocks.simulated >= steps) return sample;
   shorten(sample.steps, block_steps / sample.passes.simulated / sample.blocks.simulated, 2);
   return sample;
+}
+
+bool settles(const PhaseDescription& phase, const Machine& machine, const Sample& sample) {
+  constexpr double flushes = 1.5;
+  constexpr double many_times = 4;
+  if (machine.thinning.shift == 0 || (!sample.blocks.cut() && !sample.steps.cut())) return false;
+  std::vector<double> requests(phase.accesses.size());
+  std::vector<double> executions(phase.accesses.size());
+  for (WarpId warp; warp.index < machine.block_warps && phase.source->steps(warp) > 0; ++warp.index) {
+    for (const WarpInstruction& made : phase.source->requests(warp, 0)) {
+      requests[made.access] += as_real(made.lines.size());
+      executions[made.access] += made.threads;
+    }
+  }
+  const auto share_of = [](const Prefix& prefix) { return as_real(prefix.simulated) / as_real(prefix.whole); };
+  const double share = share_of(sample.steps) * share_of(sample.blocks);
+  double reached = 0;
+  for (size_t i = 0; i < phase.accesses.size(); ++i) {
+    if (phase.accesses[i].behaviour.in_host_memory) continue;
+    if (executions[i] == 0) return false;
+    const double lines = phase.source->footprint(i, machine.line_bytes);
+    const double uses = requests[i] / executions[i] * as_real(phase.accesses[i].executions) / lines;
+    if (uses > clearly_more && uses * share / 2 < many_times) return false;
+    reached += share * lines;
+  }
+  return reached >= flushes * machine.l2_lines * machine.l2_partitions;
 }
 
 std::vector<std::optional<Coverage>> coverage_of(const PhaseDescription& phase, const Machine& machine,
@@ -128,7 +171,6 @@ std::vector<std::optional<Coverage>> coverage_of(const PhaseDescription& phase, 
     const double reached = touched->pieces(machine.line_bytes);
     const double scale = static_cast<double>(phase.accesses[i].executions) / static_cast<double>(reaches[i].executions);
     // Data is used again if new lines, at the sample's rate, would come to clearly more lines than there are.
-    constexpr double clearly_more = 1.1;
     if (scale * reached < clearly_more * lines[i]) continue;
     const double fetches = phase.source->footprint(i, machine.dram_fetch_bytes);
     coverages[i] =

@@ -36,6 +36,15 @@ struct Sample {
 // `budget` is in requests for one line.
 [[nodiscard]] Sample choose_sample(const PhaseDescription& phase, const Machine& machine, uint64_t budget);
 
+// Thinning blurs whether an SM's data fits its L1, which decides a launch of several passes. So such a launch is
+// thinned only where it would otherwise be cut short within a pass. One of a single pass is thinned from a quarter of
+// the budget.
+[[nodiscard]] bool is_worth_thinning(const LaunchDescription& launch, const Machine& machine, uint64_t budget);
+
+// Whether a sample that is cut short within a pass is long enough to need no stand-ins for the rest: it flushes L2
+// by itself, and early on it has gone many times over all data that is read again.
+[[nodiscard]] bool settles(const PhaseDescription& phase, const Machine& machine, const Sample& sample);
+
 // How much of an access's data a sample reaches, where the rest of the pass goes over the same data again. Its misses
 // in the sample are then mostly first touches, which happen once and say nothing of the steps that are left out.
 struct Coverage {

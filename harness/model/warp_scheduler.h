@@ -29,7 +29,9 @@ struct SamplePart {
 
 struct CountedAccess {
   CacheBehaviour behaviour;
-  bool skipped = false;  // The warps leave its instructions out.
+  uint64_t address_cycles = 0;
+  Cycle latest_wait = 0;  // Of the last of its instructions that was served.
+  bool skipped = false;   // The warps leave its instructions out.
   std::array<Tally, SamplePart::count> tallies = {};
 };
 
@@ -43,11 +45,13 @@ class WarpScheduler {
       : source_(*phase.source),
         sample_(sample),
         warmup_(phase.warmup),
+        thinning_(machine.thinning),
         round_steps_(phase.steps_in_flight),
         block_warps_(machine.block_warps),
         kernel_deals_blocks_(launch.phases.size() > 1),
         grid_blocks_(kernel_deals_blocks_ ? launch.blocks : sample.blocks.simulated),
         sms_(static_cast<uint32_t>(std::min<uint64_t>(machine.sms, grid_blocks_))),
+        fills_gpu_(sms_ == machine.sms),
         slots_(first_slots(machine)),
         hierarchy_(hierarchy) {}
 
@@ -114,6 +118,8 @@ class WarpScheduler {
     uint32_t queueing = 0;
     size_t instructions_end = 0;
     uint64_t issue_centicycles = 0;
+    Cycle unseen_wait = 0;  // For its instructions with no line that is followed: what their like last waited.
+    Cycle address_cycles = 0;
     uint64_t jitter_draw = 0;
     TimingWheel::Timestamp issued;
   };
@@ -197,8 +203,9 @@ class WarpScheduler {
     if (warp.pass >= warmup_) part.pass = SamplePart::Pass::early;
     if (warp.pass >= early_passes_) part.pass = SamplePart::Pass::late;
 
-    const size_t instructions_before = queue_.instructions();
-    const size_t lines_before = queue_.requests();
+    Round& round = rounds_.emplace_back();
+    uint64_t instructions = 0;
+    uint64_t lines = 0;
     Hierarchy::Sm& sm = hierarchy_.sm(warp.sm);
     for (const uint64_t end = std::min(warp.step + round_steps_, warp.steps); warp.step < end; ++warp.step) {
       part.late_step = warp.step >= early_steps_;
@@ -206,22 +213,54 @@ class WarpScheduler {
       for (const WarpInstruction& made : source_.requests(warp.id, warp.step)) {
         CountedAccess& access = accesses_[made.access];
         if (access.skipped) continue;
-        queue_.add({.sm = &sm, .behaviour = &access.behaviour, .tally = &access.tallies[part_index]}, made.lines);
+        ++instructions;
+        lines += made.lines.size();
+        round.address_cycles += access.address_cycles;
+        Tally& tally = access.tallies[part_index];
+        const std::span<const LineRequest> followed = thinning_.shift == 0 ? made.lines : thinned(made.lines, tally);
+        if (followed.empty() && thinning_.shift > 0) {
+          round.unseen_wait = std::max(round.unseen_wait, access.latest_wait);
+        } else {
+          const bool scattered = fills_gpu_ && made.lines.size() > fitted::most_merging_lines;
+          queue_.add({.sm = &sm, .behaviour = &access.behaviour, .tally = &tally, .scattered = scattered}, followed,
+                     access.latest_wait);
+        }
       }
     }
     if (warp.step == warp.steps) {
       warp.step = 0;
       ++warp.pass;
     }
-    Round& round = rounds_.emplace_back();
     round.warp = index;
     round.queueing = warp.queueing;
     round.instructions_end = queue_.instructions();
-    const uint64_t instructions = queue_.instructions() - instructions_before;
-    const uint64_t lines = queue_.requests() - lines_before;
-    round.issue_centicycles = instructions * fitted::issue_centicycles + lines * fitted::issue_line_centicycles;
+    round.issue_centicycles =
+        instructions * fitted::issue_centicycles + lines * fitted::issue_line_centicycles + 100 * round.address_cycles;
     round.jitter_draw = rng_.draw();
     return round;
+  }
+
+  // It has no branch on a line's class, which the host could not predict. The result is valid until the next call.
+  std::span<const LineRequest> thinned(std::span<const LineRequest> lines, Tally& tally) {
+    if (followed_.size() < lines.size()) {
+      followed_.resize(lines.size());
+      picked_.resize(lines.size());
+    }
+    const Thinning thinning = thinning_;
+    const LineRequest** const picked = picked_.data();
+    size_t count = 0;
+    uint64_t sectors = 0;
+    for (const LineRequest& request : lines) {
+      picked[count] = &request;
+      count += thinning.follows(request.line) ? 1U : 0U;
+      sectors += count_of(request.sectors);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      followed_[i].line = picked[i]->line;
+      followed_[i].sectors = picked[i]->sectors;
+    }
+    tally.unthinned_sectors += sectors;
+    return {followed_.data(), count};
   }
 
   // Each round is issued when the one before it has ended. Returns when the last one has.
@@ -244,11 +283,12 @@ class WarpScheduler {
 
   // Returns when the warp wakes again.
   Cycle serve(const Round& round, Cycle issued) {
-    const Cycle wait = queue_.serve(round.instructions_end, issued) - issued;
+    const Cycle wait = std::max(round.unseen_wait, queue_.serve(round.instructions_end, issued) - issued);
     const Cycle queued = wait - std::min(wait, fitted::unqueued_cycles);
     const Cycle own_wait = wait - queued + queued * round.queueing / average_queueing;
     const Cycle most_jitter = fitted::round_jitter_cycles + wait * fitted::wait_jitter_percent / 100;
-    return issued + own_wait + fitted::round_cycles + scaled(round.jitter_draw, most_jitter);
+    return issued + fitted::lone_warp_slowdown * round.address_cycles + own_wait + fitted::round_cycles +
+           scaled(round.jitter_draw, most_jitter);
   }
 
   RequestSource& source_;
@@ -257,11 +297,13 @@ class WarpScheduler {
   uint64_t early_blocks_ = sample_.blocks.early();
   uint64_t early_steps_ = sample_.steps.early();
   uint64_t warmup_;
+  Thinning thinning_;
   uint64_t round_steps_;
   uint32_t block_warps_;
   bool kernel_deals_blocks_;
   uint64_t grid_blocks_;
   uint32_t sms_;
+  bool fills_gpu_;
   std::vector<BlockSlot> slots_;
   uint32_t warp_count_ = static_cast<uint32_t>(slots_.size()) * block_warps_;
   std::vector<Warp> warps_ = std::vector<Warp>(warp_count_);
@@ -274,6 +316,8 @@ class WarpScheduler {
   Hierarchy& hierarchy_;
   RequestQueue queue_{hierarchy_};
   std::vector<Round> rounds_;  // Issued, but not yet served.
+  std::vector<const LineRequest*> picked_;
+  std::vector<LineRequest> followed_;
   CountedAccess* accesses_ = nullptr;
   Rng rng_{1};
   uint64_t next_block_ = 0;

@@ -362,6 +362,12 @@ uint64_t warp_step_cost(Coalescer& coalescer, const Launch& launch) {
   return coalescer.coalesce(0, lanes).size() + (coalescer.scatters() ? lanes / lanes_per_line : 0);
 }
 
+// On an H200 these two patterns, and not the caches, set the pace of a kernel whose table fits L1.
+uint64_t address_cycles(const Addresses& at) {
+  if (at.pattern == Pattern::zipf) return 66;
+  return at.pattern == Pattern::random ? 22 : 0;
+}
+
 }  // namespace
 
 // The driver hands out whole 2 MiB pages. Buffers lie further apart than any can be long.
@@ -382,7 +388,8 @@ model::PhaseDescription describe_phase(const Point& point, const Phase& phase,
     accesses.push_back({.behaviour = behaviours[stream.index],
                         .stream = stream.index,
                         .executions = executions,
-                        .end_step = end_step});
+                        .end_step = end_step,
+                        .address_cycles = address_cycles(stream.addresses)});
     parts.push_back({own, stream.share, stream.every});
     cost +=
         warp_step_cost(coalescers.emplace_back(stream.addresses, stream.buffer, own, point.target->line_bytes), launch);

@@ -30,10 +30,10 @@ bool shuffle_in_one_window(const ptx::Layout& layout, Walk::WarpOffsets& positio
   const auto count = static_cast<u32>(shuffle.count);
   const auto mask = static_cast<u32>(shuffle.mask);
   const auto shift = static_cast<u32>(shuffle.shift);
-  for (std::uint64_t& position : positions) {
-    const auto slot = static_cast<u32>(position - window_start);
-    position = window_start + ptx::shuffled(slot, count, mask, shift, key);
-  }
+  WarpWords slots;
+  for (u32 lane = 0; lane < warp_size; ++lane) slots[lane] = static_cast<u32>(positions[lane] - window_start);
+  for (u32& slot : slots) slot = ptx::shuffled(slot, count, mask, shift, key);
+  for (u32 lane = 0; lane < warp_size; ++lane) positions[lane] = window_start + slots[lane];
   return true;
 }
 
