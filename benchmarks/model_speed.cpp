@@ -1,5 +1,5 @@
-// The model's speed in processor time: its sectors a second with no sampling, and the seconds that it takes to predict
-// 96 whole-GPU mixtures. An argument, `rates` or `mixtures`, picks one of the two.
+// The model's speed in processor time: its sectors a second with no sampling and with the usual, and the seconds that
+// it takes to predict 96 whole-GPU mixtures. An argument, `rates` or `mixtures`, picks one of the two.
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -64,22 +64,22 @@ std::string text_param(const experiment::Point& point, std::string_view key) {
 }
 
 // The best of three, since anything else on the machine can only slow a run.
-double sectors_per_second(const experiment::Point& point) {
-  constexpr std::uint64_t ample_budget = 1'000'000'000;
+double sectors_per_second(const experiment::Point& point, std::uint64_t budget) {
   double best = 0;
   for (int run = 0; run < 3; ++run) {
     const double start = processor_seconds();
-    const model::Prediction prediction =
-        model::predict(experiment::describe_launch(point), *point.target, ample_budget);
+    const model::Prediction prediction = model::predict(experiment::describe_launch(point), *point.target, budget);
     best = std::max(best, prediction.streams.at(0).l1_sectors / (processor_seconds() - start));
   }
   return best;
 }
 
 void print_rates() {
+  constexpr std::uint64_t ample_budget = 1'000'000'000;
   for (const experiment::PlannedPoint& planned : plan_of(workloads).points) {
-    std::printf("%-30s %6.1f million sectors a second\n", text_param(planned.point, "case").c_str(),
-                sectors_per_second(planned.point) / 1e6);
+    std::printf("%-30s %6.1f million sectors a second, %6.1f with the usual budget\n",
+                text_param(planned.point, "case").c_str(), sectors_per_second(planned.point, ample_budget) / 1e6,
+                sectors_per_second(planned.point, model::default_budget) / 1e6);
   }
 }
 

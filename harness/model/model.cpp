@@ -263,11 +263,10 @@ Prediction predict(const LaunchDescription& launch, const Target& target, uint64
 
   std::deque<PhaseSimulation> simulations;
   std::vector<std::string> cuts;
-  // Every request must still be made, so thinning saves less than its factor.
   const uint32_t factor = machine.thinning.factor();
-  const uint64_t of_a_phase = factor >= 4 ? budget * (factor / 4) : budget / launches;
   for (const PhaseDescription& phase : launch.phases) {
-    const Sample sample = choose_sample(phase, machine, of_a_phase);
+    const Sample sample =
+        factor >= 4 ? choose_thinned_sample(phase, machine, budget) : choose_sample(phase, machine, budget / launches);
     if (sample.cut()) cuts.push_back(sample.description() + (launch.phases.size() > 1 ? " of " + phase.name : ""));
     simulations.emplace_back(launch, phase, machine, sample, hierarchy);
   }

@@ -150,6 +150,12 @@ bool settles(const PhaseDescription& phase, const Machine& machine, const Sample
   return reached >= flushes * machine.l2_lines * machine.l2_partitions;
 }
 
+Sample choose_thinned_sample(const PhaseDescription& phase, const Machine& machine, uint64_t budget) {
+  const uint64_t affordable = budget / 4 * machine.thinning.factor();
+  const Sample shorter = choose_sample(phase, machine, affordable / 2);
+  return settles(phase, machine, shorter) ? shorter : choose_sample(phase, machine, affordable);
+}
+
 std::vector<std::optional<Coverage>> coverage_of(const PhaseDescription& phase, const Machine& machine,
                                                  const Sample& sample) {
   const size_t accesses = phase.accesses.size();

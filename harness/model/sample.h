@@ -45,6 +45,9 @@ struct Sample {
 // by itself, and early on it has gone many times over all data that is read again.
 [[nodiscard]] bool settles(const PhaseDescription& phase, const Machine& machine, const Sample& sample);
 
+// Thinning by 4 or more pays for a longer sample, though not by its whole factor, as every request must still be made.
+[[nodiscard]] Sample choose_thinned_sample(const PhaseDescription& phase, const Machine& machine, uint64_t budget);
+
 // How much of an access's data a sample reaches, where the rest of the pass goes over the same data again. Its misses
 // in the sample are then mostly first touches, which happen once and say nothing of the steps that are left out.
 struct Coverage {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <queue>
 
 #include "model/fitted.h"
@@ -240,27 +241,23 @@ class WarpScheduler {
     return round;
   }
 
-  // It has no branch on a line's class, which the host could not predict. The result is valid until the next call.
+  // It notes the lines in a mask, since the host could not predict a branch on each. The result is valid until the
+  // next call.
   std::span<const LineRequest> thinned(std::span<const LineRequest> lines, Tally& tally) {
-    if (followed_.size() < lines.size()) {
-      followed_.resize(lines.size());
-      picked_.resize(lines.size());
-    }
+    if (followed_.size() < lines.size()) followed_.resize(lines.size());
     const Thinning thinning = thinning_;
-    const LineRequest** const picked = picked_.data();
-    size_t count = 0;
+    LineRequest* next = followed_.data();
     uint64_t sectors = 0;
-    for (const LineRequest& request : lines) {
-      picked[count] = &request;
-      count += thinning.follows(request.line) ? 1U : 0U;
-      sectors += count_of(request.sectors);
-    }
-    for (size_t i = 0; i < count; ++i) {
-      followed_[i].line = picked[i]->line;
-      followed_[i].sectors = picked[i]->sectors;
+    for (size_t first = 0; first < lines.size(); first += 64) {
+      uint64_t mask = 0;
+      for (size_t i = std::min(first + 64, lines.size()); i-- > first;) {
+        mask = 2 * mask + (thinning.follows(lines[i].line) ? 1 : 0);
+        sectors += count_of(lines[i].sectors);
+      }
+      for (; mask != 0; mask &= mask - 1) *next++ = lines[first + static_cast<size_t>(std::countr_zero(mask))];
     }
     tally.unthinned_sectors += sectors;
-    return {followed_.data(), count};
+    return {followed_.data(), next};
   }
 
   // Each round is issued when the one before it has ended. Returns when the last one has.
@@ -316,7 +313,6 @@ class WarpScheduler {
   Hierarchy& hierarchy_;
   RequestQueue queue_{hierarchy_};
   std::vector<Round> rounds_;  // Issued, but not yet served.
-  std::vector<const LineRequest*> picked_;
   std::vector<LineRequest> followed_;
   CountedAccess* accesses_ = nullptr;
   Rng rng_{1};

@@ -1,5 +1,7 @@
 #include "experiment/streams/latency/estimate.h"
 
+#include "core/target/catalogue.h"
+#include "experiment/streams/latency/narrowing.h"
 #include "experiment/streams/latency/shape.h"
 #include "helpers.h"
 
@@ -102,6 +104,39 @@ TEST(Latency, SaysSoWhereTheLevelsCannotBeToldApart) {
   const Metrics metrics = estimated("blocks = 1", "size = '16KiB'", timings_of(0, 0, 0, 512), loaded);
   EXPECT_EQ(metrics.values.at("l1_hit_rate").value, 0);
   EXPECT_THAT(metrics.absent.at("l2_hit_rate"), HasSubstr("cannot tell"));
+}
+
+TEST(Latency, GivesALoneWarpARangeAtTheEdgeOfL1) {
+  const Metrics metrics = estimated("blocks = 1\nthreads = 32\nin_flight = 1\npasses = 4", "size = '256KiB'",
+                                    timings_of(9175, 15401, 0, 8192));
+  EXPECT_NEAR(metrics.values.at("l1_hit_rate").value, 0.28, 0.001);
+  EXPECT_LT(metrics.values.at("l1_hit_rate").min.value(), 0.18);
+}
+
+TEST(Latency, TheModelNarrowsARangeOnlyWhereItIsValidated) {
+  Point point = point_of("blocks = 1\npasses = 2", "size = '16KiB'\noffset = 64");
+  const Metrics timed{
+      {{"a.l1_hit_rate", {0.5, Source::latency, 0.5, 0.875}}, {"a.l2_read_sectors", {512, Source::latency, 128, 512}}},
+      {}};
+  const ProbeResult hopper = narrowed(point, timed);
+  EXPECT_TRUE(hopper.narrowed_by_model);
+  const Metric rate = hopper.metrics.values.at("a.l1_hit_rate");
+  EXPECT_EQ(rate.value, 0.5);
+  EXPECT_EQ(rate.min, 0.5);
+  EXPECT_NEAR(rate.max.value(), 0.54, 1e-9);
+
+  point.target = std::make_shared<Target>(load_target("t4"));
+  const ProbeResult other = narrowed(point, timed);
+  EXPECT_FALSE(other.narrowed_by_model);
+  EXPECT_THAT(other.metrics.values, testing::IsEmpty());
+  EXPECT_THAT(other.metrics.absent.at("a.l1_hit_rate"), HasSubstr("from 50 to 88%"));
+}
+
+TEST(Latency, GivesNoValueWhereTheProbeAndTheModelDisagree) {
+  const ProbeResult result = narrowed(point_of("blocks = 1\npasses = 2", "size = '16KiB'"),
+                                      {{{"l1_hit_rate", {0, Source::latency, 0, 0.75}}}, {}});
+  EXPECT_THAT(result.metrics.values, testing::IsEmpty());
+  EXPECT_THAT(result.metrics.absent.at("l1_hit_rate"), testing::StartsWith(timing_cannot));
 }
 
 TEST(Probe, LetsWarpsRunFreelyOnlyWhereTheyCannotDelayEachOther) {

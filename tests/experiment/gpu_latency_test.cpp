@@ -1,9 +1,23 @@
+#include <limits>
+#include <sstream>
+
 #include "gpu.h"
 
 namespace cacheprobe::test {
 namespace {
 
 using GpuLatency = GpuTest;
+
+// A rate that was withdrawn has no value, and its range in the reason.
+Metric range_of(const PointResult& point, const std::string& rate) {
+  if (const Metric* metric = point.metrics.find(rate)) return *metric;
+  std::istringstream words(point.metrics.absent.at(rate).substr(point.metrics.absent.at(rate).rfind("from ")));
+  std::string word;
+  double least = 0;
+  double most = 0;
+  words >> word >> least >> word >> most;
+  return {std::numeric_limits<double>::quiet_NaN(), Source::latency, least / 100, most / 100};
+}
 
 class GpuLatencyAndCounters : public CounterTest {
  protected:
@@ -16,7 +30,7 @@ class GpuLatencyAndCounters : public CounterTest {
       SCOPED_TRACE(describe(timed[i]));
       EXPECT_EQ(timed[i].status, Status::pass);
       for (const std::string rate : {"l1_hit_rate", "l2_hit_rate"})
-        check(rate, value(counted[i], rate), timed[i].metrics.values.at(rate));
+        check(rate, value(counted[i], rate), range_of(timed[i], rate));
     }
   }
 };

@@ -126,6 +126,13 @@ TEST_F(Judge, CallsWhatTheModelSaysAPrediction) {
   EXPECT_THAT(finding_ids(), ElementsAre("model_sampled"));
 }
 
+TEST_F(Judge, SaysWhereTheModelHasNarrowedARange) {
+  method = Method::latency;
+  EXPECT_FALSE(judged().has_finding("model_narrowed"));
+  evidence.probe.narrowed_by_model = true;
+  EXPECT_TRUE(judged().has_finding("model_narrowed"));
+}
+
 TEST_F(Judge, ATimeIsNotApplicableOnlyWherePredictionsWereAskedFor) {
   method = Method::model;
   evidence.measurement = {};

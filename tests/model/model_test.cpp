@@ -279,6 +279,36 @@ TEST(ModelSampling, APrefixOfAPassDoesNotFitWhereTheWholeDoesNot) {
   expect_sample_agrees("blocks = 'cover'\ncache = 'warm'", "size = '32MiB'", "blocks");
 }
 
+TEST(ModelSampling, OneLineInSixteenStandsForAllEvenWhereSomeAreHot) {
+  const Target target = load_target("h200");
+  for (const char* table : {"pattern = 'random'", "pattern = 'zipf'", "pattern = 'zipf'\npolicy = 'cg'"}) {
+    SCOPED_TRACE(table);
+    const Point point = point_of("", formatted("size = '2MiB'\n{}", table));
+    const Prediction whole = predict_on(point, target);
+    const Prediction thinned = predict_on(point, target, 1'000'000);
+    EXPECT_EQ(whole.sampling, "");
+    EXPECT_EQ(thinned.sampling, "The counts are extrapolated from one line in 16");
+    const StreamPrediction all = whole.total();
+    const StreamPrediction some = thinned.total();
+    EXPECT_NEAR(l1_rate(thinned), l1_rate(whole), 0.02);
+    EXPECT_NEAR(some.l2_hits / some.l2_read_sectors, all.l2_hits / all.l2_read_sectors, 0.02);
+    EXPECT_NEAR(some.dram_read_bytes, all.dram_read_bytes, 0.02 * all.dram_read_bytes);
+  }
+}
+
+TEST(ModelSampling, FollowsEveryLineWhereAFewCannotStandForAll) {
+  const Target target = load_target("h200");
+  const auto sampling = [&](const char* launch, const std::string& stream) {
+    return predict_on(point_of(launch, "type = 'uint4'\n" + stream), target, 200'000).sampling;
+  };
+  EXPECT_THAT(sampling("", "size = '16MiB'"), HasSubstr("one line in"));
+  EXPECT_EQ(sampling("", "size = '16MiB'\npolicy = 'L2::256B'"), "");
+  EXPECT_EQ(sampling("", "size = '1KiB'\naccesses = 1000000"), "");
+  EXPECT_EQ(sampling("blocks = 8", "size = '16MiB'"), "");
+  EXPECT_EQ(sampling("blocks = 132\nscope = 'block'", "size = '128KiB'"), "");
+  EXPECT_EQ(sampling("passes = 2", "size = '8MiB'"), "");
+}
+
 TEST(ModelSampling, ReadsDataThatFitsFromDramOnce) {
   const Target target = load_target("t4");
   const std::string small = "size = '1MiB'\npolicy = 'cg'\n";

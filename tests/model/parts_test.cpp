@@ -170,6 +170,35 @@ TEST_F(ModelL2Set, AnEvictFirstStoreStaysUntilItIsWrittenBack) {
   EXPECT_THAT(outlasting(L2Priority::first, 3), ElementsAre(2, 3));
 }
 
+TEST_F(ModelL2Set, EvictFirstLinesAreWrittenBackFirstAndEvictLastOnesNever) {
+  for (std::uint32_t tag = 1; tag <= 4; ++tag) store(tag, L2Priority::last);
+  for (std::uint32_t tag = 11; tag <= 22; ++tag)
+    EXPECT_EQ(store(tag, tag == 20 ? L2Priority::first : L2Priority::normal).dirty, 0);
+  EXPECT_EQ(store(50, L2Priority::normal).tag, 20U);
+  EXPECT_EQ(store(51, L2Priority::normal).tag, 11U);
+}
+
+TEST(ModelL2, ADirtyLineOutlastsItsTurnOnlyWhileItsWriteWaits) {
+  const auto misses_outlasted = [](Cycle write_delay, L2Priority newcomers) {
+    L2Sets l2(1, 0, 0, 0);
+    L2Sets::Line evicted;
+    l2.mark_dirty(0, l2.touch({0, 1}, L2Priority::normal, 0, evicted), 1);
+    for (std::uint32_t tag = 2; tag <= L2Sets::ways; ++tag) l2.touch({0, tag}, L2Priority::normal, 0, evicted);
+    std::uint32_t misses = 0;
+    int writes = 0;
+    for (; l2.holds({0, 1}); ++misses) {
+      l2.touch({0, 100 + misses}, newcomers, Cycle{100} * misses, evicted, write_delay);
+      writes += evicted.dirty != 0 ? 1 : 0;
+    }
+    EXPECT_EQ(writes, 1);
+    return misses - 1;
+  };
+  EXPECT_EQ(misses_outlasted(0, L2Priority::normal), 0U);
+  EXPECT_EQ(misses_outlasted(150, L2Priority::normal), 2U);
+  EXPECT_EQ(misses_outlasted(10'000, L2Priority::normal), 4U);
+  EXPECT_EQ(misses_outlasted(10'000, L2Priority::first), 0U);
+}
+
 // Far more tags than there are short hashes, so many of them share one with a line of the set.
 TEST(ModelL2, TellsTagsApartByAllTheirBits) {
   L2Sets l2(1, 0, 0, 0);

@@ -7,6 +7,7 @@
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
 #include "experiment/judge/gather.h"
+#include "experiment/streams/latency/narrowing.h"
 #include "experiment/streams/predict.h"
 #include "gpu.h"
 #include "run/pipeline/planning.h"
@@ -140,13 +141,13 @@ void expect_sets_within(const std::string& card, const std::vector<std::string>&
 TEST(ModelValidation, H200) {
   expect_sets_within("h200", {"validation-h200", "validation-h200-streams"},
                      {.to_range = {232, 0.51, 42}, .to_median = {232, 0.63, 49}},
-                     {.to_range = {228, 0.86, 29.5}, .to_median = {228, 1.14, 30.5}});
+                     {.to_range = {228, 0.84, 29.5}, .to_median = {228, 1.12, 30.5}});
 }
 
 TEST(ModelValidation, H100) {
   expect_sets_within("h100", {"validation-h100", "validation-h100-streams"},
                      {.to_range = {232, 0.26, 14}, .to_median = {232, 0.71, 27}},
-                     {.to_range = {221, 0.77, 11}, .to_median = {221, 1.15, 18.5}});
+                     {.to_range = {221, 0.75, 11}, .to_median = {221, 1.13, 18.5}});
 }
 
 // It takes minutes, and is for whoever changes the model: pass --gtest_also_run_disabled_tests.
@@ -161,6 +162,127 @@ TEST(ModelValidation, H100FitSets) {
   expect_sets_within("h100", {"fit-h100-mixed", "fit-h100-streams", "fit-h100-shapes"},
                      {.to_range = {274, 0.39, 20.5}, .to_median = {274, 0.7, 28.5}},
                      {.to_range = {268, 2.28, 50.5}, .to_median = {268, 2.55, 50.5}});
+}
+
+// An H200's points and readings. The first reading of a row is how many blocks an SM held, which spares compiling.
+struct RecordedSet {
+  Plan plan;
+  std::vector<std::vector<std::optional<double>>> rows;
+
+  RecordedSet(const std::string& set, const std::string& columns)
+      : plan(make_plan(load_config(source_file("tests/data/model/" + set + ".toml")), load_target("h200"))) {
+    ReadingFile file(set, plan.target, "point,resident_blocks," + columns);
+    for (PlannedPoint& planned : plan.points) {
+      std::vector<std::optional<double>> row = file.next(std::to_string(rows.size() + 1));
+      set_resident_blocks(planned.point, static_cast<std::uint64_t>(row.at(0).value()));
+      rows.emplace_back(row.begin() + 1, row.end());
+    }
+    file.expect_end();
+  }
+};
+
+void expect_mixtures_within(const std::string& name, const ErrorBound& of_l1, const ErrorBound& of_l2,
+                            const ErrorBound& of_dram) {
+  const RecordedSet set(name, "l1_sectors,l1_median,l2_median,dram_read_bytes");
+  const std::vector<Prediction> predictions = predictions_of(set.plan);
+  ModelErrors l1;
+  ModelErrors l2;
+  ModelErrors dram;
+  for (std::size_t i = 0; i < predictions.size(); ++i) {
+    const std::string where = formatted("{} #{}", name, i + 1);
+    const auto reading = [&](std::size_t column) { return set.rows[i].at(column).value(); };
+    const StreamPrediction total = predictions[i].total();
+    EXPECT_EQ(total.l1_sectors, reading(0)) << where;
+    l1.add(100 * std::abs(total.l1_hits / total.l1_sectors - reading(1)), where);
+    l2.add(100 * std::abs(total.l2_hits / total.l2_read_sectors - reading(2)), where);
+    dram.add(100 * std::abs(total.dram_read_bytes / reading(3) - 1), where);
+  }
+  l1.expect_within("L1", of_l1);
+  l2.expect_within("L2", of_l2);
+  dram.expect_within("DRAM reads", of_dram);
+}
+
+TEST(ModelValidation, TablesBesideStreams) {
+  if (is_emulated()) GTEST_SKIP() << "it would take minutes";
+  expect_mixtures_within("validation-mixtures", {96, 0.82, 16.3}, {96, 1.79, 14.9}, {96, 1.96, 11.7});
+}
+
+TEST(ModelValidation, DISABLED_TablesBesideStreamsFitSet) {
+  expect_mixtures_within("fit-mixtures", {96, 0.88, 6.7}, {96, 1.3, 9.7}, {96, 1.68, 16.6});
+}
+
+// Each point primes L2, streams other data past, and probes what is left with its last stream.
+void expect_primes_within(const std::string& name, const ErrorBound& bound) {
+  const RecordedSet set(name, "l2_median");
+  const std::vector<Prediction> predictions = predictions_of(set.plan);
+  ModelErrors errors;
+  for (std::size_t i = 0; i < predictions.size(); ++i) {
+    const StreamPrediction& probe = predictions[i].streams.back();
+    errors.add(100 * std::abs(probe.l2_hits / probe.l2_read_sectors - set.rows[i].at(0).value()),
+               formatted("{} #{}", name, i + 1));
+  }
+  errors.expect_within("L2", bound);
+}
+
+TEST(ModelValidation, PrimesOfL2) {
+  if (is_emulated()) GTEST_SKIP() << "it would take a minute";
+  expect_primes_within("validation-primes", {60, 2.86, 25.8});
+}
+
+TEST(ModelValidation, DISABLED_PrimesOfL2FitSet) { expect_primes_within("fit-primes", {102, 1.64, 13.8}); }
+
+// How the ranges by latency fare against the counters. One holds if it comes within half a point of their range.
+struct RangeCounts {
+  std::size_t given = 0;
+  std::size_t withdrawn = 0;
+  std::size_t missed = 0;
+  std::size_t over_ten_points = 0;
+
+  bool operator==(const RangeCounts&) const = default;
+};
+
+// The readings have the ranges from timing alone. The model's share of the work is long for the whole GPU.
+void expect_ranges(const std::string& name, bool of_whole_gpu, const RangeCounts& expected,
+                   const ErrorBound& of_values) {
+  const RecordedSet set(
+      name, "l1_min,l1_max,l1_timed_min,l1_timed,l1_timed_max,l2_min,l2_max,l2_timed_min,l2_timed,l2_timed_max");
+  RangeCounts counts;
+  ModelErrors errors;
+  for (std::size_t i = 0; i < set.rows.size(); ++i) {
+    const Point& point = set.plan.points[i].point;
+    if (point.launch.fills != of_whole_gpu) continue;
+    const std::map<std::string, const std::optional<double>*> cells{{"l1_hit_rate", &set.rows[i].at(0)},
+                                                                    {"l2_hit_rate", &set.rows[i].at(5)}};
+    Metrics timed;
+    for (const auto& [rate, cell] : cells) {
+      if (cell[0] && cell[3]) timed.values[rate] = {*cell[3], Source::latency, cell[2], cell[4]};
+    }
+    const Metrics metrics = narrowed(point, timed).metrics;
+    counts.withdrawn += timed.values.size() - metrics.values.size();
+    for (const auto& [rate, metric] : metrics.values) {
+      const double least = cells.at(rate)[0].value();
+      const double most = cells.at(rate)[1].value();
+      ++counts.given;
+      counts.missed += metric.min.value() > most + 0.005 || metric.max.value() < least - 0.005 ? 1U : 0U;
+      counts.over_ten_points += metric.max.value() - metric.min.value() > 0.1 ? 1U : 0U;
+      errors.add(100 * std::max({0.0, least - metric.value, metric.value - most}),
+                 formatted("{} #{} {}", name, i + 1, rate));
+    }
+  }
+  EXPECT_EQ(counts, expected) << formatted("{} given, {} withdrawn, {} missed, {} over ten points wide", counts.given,
+                                           counts.withdrawn, counts.missed, counts.over_ten_points);
+  errors.expect_within("Values", of_values);
+}
+
+TEST(LatencyValidation, OneBlock) { expect_ranges("validation-latency", false, {120, 11, 2, 11}, {120, 0.64, 20}); }
+
+TEST(LatencyValidation, DISABLED_WholeGpu) {
+  expect_ranges("validation-latency", true, {50, 6, 4, 6}, {50, 1.63, 17.6});
+}
+
+TEST(LatencyValidation, DISABLED_FitSet) {
+  expect_ranges("fit-latency", false, {123, 13, 0, 3}, {123, 0.36, 20});
+  expect_ranges("fit-latency", true, {47, 5, 0, 4}, {47, 0.39, 6});
 }
 
 constexpr const char* atlas_columns = "config,point,metric,median";
@@ -227,7 +349,7 @@ TEST(ModelAtlas, H200) {
 TEST(ModelAtlas, DISABLED_H100) { expect_atlas_within("h100", {.readings = 329, .mean = 0.19, .worst = 7.5}); }
 
 // One block probes L1, and the whole GPU probes L2.
-TEST(ModelAtlas, MixturesThatItWasNotFittedTo) {
+TEST(ModelAtlas, MixturesInL1AndL2) {
   const Target target = load_target("h200");
   const Plan plan = plan_of_set("validation-phases", target);
   ReadingFile file("validation-phases", target, atlas_columns);
@@ -244,7 +366,7 @@ TEST(ModelAtlas, MixturesThatItWasNotFittedTo) {
   }
   file.expect_end();
   l1.expect_within("L1", {.readings = 60, .mean = 0.85, .worst = 14});
-  l2.expect_within("L2", {.readings = 60, .mean = 4.8, .worst = 99.7});
+  l2.expect_within("L2", {.readings = 60, .mean = 2.58, .worst = 24});
 }
 
 using GpuAtlas = CounterTest;

@@ -132,11 +132,16 @@ void add_circumstances(const Evidence& evidence, PointResult& result) {
                                "another process took turns on the GPU, so times can be too long and L2 can have lost "
                                "lines; run it again on an idle GPU"});
   }
+  if (evidence.probe.narrowed_by_model)
+    result.findings.push_back(
+        {"model_narrowed", "timing alone leaves a wide range of hit rates, which the model has narrowed"});
   if (evidence.prediction && !evidence.prediction->sampling.empty())
     result.findings.push_back({"model_sampled", evidence.prediction->sampling, "model_sampled"});
-  if (evidence.kept == nullptr || evidence.prediction) return;
+  if (evidence.kept == nullptr) return;
   for (const Finding& finding : evidence.kept->findings) {
-    if (finding.id == "model_sampled") result.findings.push_back({finding.id, finding.text, finding.id});
+    if (finding.id == "model_narrowed") result.findings.push_back({finding.id, finding.text});
+    if (finding.id == "model_sampled" && !evidence.prediction)
+      result.findings.push_back({finding.id, finding.text, finding.id});
   }
 }
 

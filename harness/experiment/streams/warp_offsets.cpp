@@ -56,22 +56,28 @@ void zipf_elements(const ptx::Layout& layout, const std::uint64_t* ends, Walk::W
   const Zipf& zipf = layout.zipf;
   const auto key = static_cast<u32>(layout.key);
   WarpWords draws;
-  WarpWords heads{};
-  WarpWords tosses{};
+  WarpWords heads;
+  WarpWords tosses;
   for (u32 lane = 0; lane < warp_size; ++lane) draws[lane] = ptx::next_draw(ptx::data_word(positions[lane], key));
-  for (const u32 threshold : zipf.beyond) {
-    for (u32 lane = 0; lane < warp_size; ++lane) heads[lane] += draws[lane] > threshold ? 1 : 0;
-  }
-  for (const u32 chance : zipf.chance) {
-    for (u32 lane = 0; lane < warp_size; ++lane) {
-      draws[lane] = ptx::next_draw(draws[lane]);
-      tosses[lane] = 2 * tosses[lane] + (draws[lane] < chance ? 1 : 0);
+  for (u32 lane = 0; lane < warp_size; ++lane) {
+    u32 draw = draws[lane];
+    u32 head = 0;
+    u32 tossed = 0;
+#pragma GCC unroll 4
+    for (const u32 threshold : zipf.beyond) head += draw > threshold ? 1 : 0;
+#pragma GCC unroll 10
+    for (const u32 chance : zipf.chance) {
+      draw = ptx::next_draw(draw);
+      tossed = 2 * tossed + (draw < chance ? 1 : 0);
     }
+    draws[lane] = ptx::next_draw(draw);
+    heads[lane] = head;
+    tosses[lane] = tossed;
   }
-  for (u32& draw : draws) draw = ptx::next_draw(draw);
+  for (u32 lane = 0; lane < warp_size; ++lane) positions[lane] = ends[tosses[lane]];
   const u32 last_factor = zipf.factor[Zipf::digits - 1];
   for (u32 lane = 0; lane < warp_size; ++lane) {
-    const u64 end = ends[tosses[lane]];
+    const u64 end = positions[lane];
     const u64 rank = end - ptx::shrunk(end - ptx::shrunk(end, last_factor), draws[lane]) - 1;
     const u64 tail = (rank - (u64{1} << (Zipf::fraction_bits - 1))) >> Zipf::fraction_bits;
     // The choice is made through a mask, since a branch would often be mispredicted.

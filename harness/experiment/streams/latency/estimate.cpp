@@ -99,7 +99,8 @@ class Bounds {
     const bool uneven = !stream.addresses.regular() && counts.all > passes_ * distinct;
     const double readers = uneven || shares_within_phase(point_, stream) ? in_flight_ : counts.all / passes_ / distinct;
     allow_for_sharing(stream, counts, std::clamp(readers, 1.0, in_flight_), counts.all > real(first.lines));
-    if (in_flight_ > 1) allow_for_order(stream, counts, distinct);
+    // Even a lone warp's probe has been 10 points off at the edge of L1.
+    if (in_flight_ > 1 || !stream.chases()) allow_for_order(stream, counts, distinct);
     allow_for_pace(stream, counts, distinct);
     counts.l1_misses.low = std::max(counts.l1_misses.low, 0.0);
     counts.l2_misses.low = std::max(counts.l2_misses.low, 0.0);

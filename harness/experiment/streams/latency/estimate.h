@@ -32,6 +32,7 @@ struct ProbeResult {
   Metrics metrics = {};
   std::string unavailable = {};   // Why there are no rates, where that is no fault.
   std::string disagreement = {};  // How the probe's own sector count or checksum differs from the plan's.
+  bool narrowed_by_model = false;
 };
 
 }  // namespace cacheprobe::experiment

@@ -2,6 +2,7 @@
 
 #include "core/support/number_text.h"
 #include "core/support/text.h"
+#include "experiment/streams/latency/narrowing.h"
 
 namespace cacheprobe::experiment {
 
@@ -79,8 +80,7 @@ ProbeResult LatencyProbes::run(const Point& point, const std::vector<Traffic>& p
     }
     readings.launches.push_back(std::move(run.streams));
   }
-  if (result.disagreement.empty()) result.metrics = latency_metrics(point, readings);
-  return result;
+  return result.disagreement.empty() ? narrowed(point, latency_metrics(point, readings)) : result;
 } catch (const Unavailable& error) {
   return {.unavailable = error.what()};
 }
