@@ -45,7 +45,7 @@ endif()
 if(CACHEPROBE_FUZZ)
   # No parser calls any of these. The linker drops the functions that do, and names any that a parser needs after all.
   set(unreached app/ measuring/ run/ code/edit/ experiment/findings/ experiment/judge/
-      "model/(hierarchy|host|l1|l2|model|sample)"
+      "model/(hierarchy|host|l1|l2|model|sample|thinning)"
       "cuda/(cupti|handles|hooked_calls|instruction_counts|jit|launch_hook|nvrtc|profiler)"
       "experiment/streams/(export/|latency/|stream_|arguments|buffers|checksum|compile|context_settings|expected)"
       "experiment/streams/(footprint|kernel|model_requests|predict|traffic|transactions|warp_offsets)"
