@@ -59,6 +59,7 @@ struct PhaseDescription {
   uint64_t steps_in_flight = 1;   // A warp issues this many steps, and then waits for their data.
   uint64_t step_cost = 1;         // About how many lines one block asks for in one step. It decides the sampling.
   bool identical_blocks = false;  // Every block makes the same requests.
+  bool blocks_share = false;      // Some blocks make the same requests as others, at the same step.
   bool paced = false;             // No block starts a pass before all have ended the one before.
   std::vector<AccessDescription> accesses = {};
   std::unique_ptr<RequestSource> source = {};

@@ -69,7 +69,8 @@ class Shares {
 // Blocks on the same data keep each other in step through every line, and a miss that fetches other lines too would
 // need those to be followed.
 bool needs_every_line(const PhaseDescription& phase, const Machine& machine) {
-  return phase.identical_blocks || std::ranges::any_of(phase.accesses, [&](const AccessDescription& access) {
+  return phase.identical_blocks || phase.blocks_share ||
+         std::ranges::any_of(phase.accesses, [&](const AccessDescription& access) {
            return std::max(access.behaviour.prefetch_bytes, machine.dram_fetch_bytes) > machine.line_bytes;
          });
 }

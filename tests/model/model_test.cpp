@@ -306,6 +306,7 @@ TEST(ModelSampling, FollowsEveryLineWhereAFewCannotStandForAll) {
   EXPECT_EQ(sampling("", "size = '1KiB'\naccesses = 1000000"), "");
   EXPECT_EQ(sampling("blocks = 8", "size = '16MiB'"), "");
   EXPECT_EQ(sampling("blocks = 132\nscope = 'block'", "size = '128KiB'"), "");
+  EXPECT_EQ(sampling("blocks = 264", "size = '8MiB'\nshare = 2"), "");
   EXPECT_EQ(sampling("passes = 2", "size = '8MiB'"), "");
 }
 

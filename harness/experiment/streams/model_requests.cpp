@@ -419,6 +419,7 @@ model::PhaseDescription describe_phase(const Point& point, const Phase& phase,
           .steps_in_flight = phase.chases() ? 1 : launch.in_flight,
           .step_cost = cost * launch.warps(),
           .identical_blocks = identical_blocks,
+          .blocks_share = phase.any([](const Stream& stream) { return stream.share > 1; }),
           .paced = is_paced(point, phase),
           .accesses = std::move(accesses),
           .source = std::move(source)};
