@@ -46,6 +46,7 @@ struct AccessDescription {
   bool is_overhead = false;  // Only its DRAM traffic is reported, and not its sectors or hits.
   uint64_t executions = 0;   // By single threads in a pass, or by one block's threads if the blocks are identical.
   uint64_t end_step = ~uint64_t{0};  // From this step of a pass on, no warp makes it.
+  uint64_t address_cycles = 0;       // For which working out a warp's addresses keeps its whole SM busy.
 };
 
 // A loop of the kernel. Each warp makes all its steps in every pass.
@@ -58,6 +59,7 @@ struct PhaseDescription {
   uint64_t steps_in_flight = 1;   // A warp issues this many steps, and then waits for their data.
   uint64_t step_cost = 1;         // About how many lines one block asks for in one step. It decides the sampling.
   bool identical_blocks = false;  // Every block makes the same requests.
+  bool blocks_share = false;      // Some blocks make the same requests as others, at the same step.
   bool paced = false;             // No block starts a pass before all have ended the one before.
   std::vector<AccessDescription> accesses = {};
   std::unique_ptr<RequestSource> source = {};
