@@ -50,6 +50,7 @@ if(CACHEPROBE_FUZZ)
       "experiment/streams/(export/|latency/|stream_|arguments|buffers|checksum|compile|context_settings|expected)"
       "experiment/streams/(footprint|kernel|model_requests|predict|traffic|transactions|warp_offsets)"
       "experiment/kernel/(edited_source|first_config|kernel_gpu|launch_memory|placement|triton_source)"
+      "experiment/trace/(instrument|record|replay|residency|sites|trace_requests)"
       "code/inputs/(fatbin|kernel_reach|line_tables|loaded_code|stand_in)"
       core/capture/messages core/support/file_watch results/compare/moved
       "code/audit/(function_point|inspect|omissions|ptx_audit)")

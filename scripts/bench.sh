@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: scripts/bench.sh [gpu_speed | latency_accuracy | model_speed]
-# Builds and runs a benchmark. The first two need a GPU whose counters you may read; the first also Nsight Compute.
+# Usage: scripts/bench.sh [gpu_speed | latency_accuracy | model_speed | trace_accuracy]
+# Builds and runs a benchmark. All but model_speed need a GPU whose counters you may read; the first also Nsight Compute.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 "$root/scripts/setup.sh" --benchmarks

@@ -76,6 +76,17 @@ TEST_F(ProgramCommands, ProfileGivesEachKernelByLineWithTheLongestFirst) {
   EXPECT_THAT(read_file(result), Not(HasSubstr(path("tmp"))));
 }
 
+// The stand-in runs no instrumented code, so its traces are empty.
+TEST_F(ProgramCommands, ALaunchThatGivesNoTraceIsCapturedAndHasNoHitRates) {
+  const ProcessResult captured = around({"capture", "-o", path("launch"), "--trace"}, "two");
+  EXPECT_EQ(captured.exit_code, 1);
+  EXPECT_THAT(captured.errors, AllOf(HasSubstr("the capture has no trace"), HasSubstr("recorded no access")));
+  EXPECT_FALSE(std::filesystem::exists(path("launch/result.json")));
+  const PointResult point = replayed();
+  EXPECT_TRUE(point.has_finding("not_traced"));
+  EXPECT_EQ(point.metrics.find("l1_hit_rate"), nullptr);
+}
+
 TEST_F(ProgramCommands, ACaptureIsPrivateAndReplaysPointersInMemory) {
   namespace fs = std::filesystem;
   ASSERT_EQ(around({"capture", "-o", path("launch")}, "pointers").exit_code, 0);

@@ -21,6 +21,7 @@ struct Arguments {
   int device = -1;
   bool strict = false;
   bool predict = false;
+  bool trace = false;
   bool resume = false;
   bool watch = false;
   bool force = false;

@@ -63,6 +63,20 @@ int run_or_relaunch(const std::vector<Config>& configs, const run::RunOptions& o
   return 0;
 }
 
+// A capture holds one trace, so the config must make one launch, and the GPU at hand must run it.
+int run_and_keep_trace(const Arguments& given, run::RunOptions options) {
+  if (given.watch || given.resume || options.backend == run::Backend::model)
+    throw InputError("--trace records on a GPU, once; leave out --watch, --resume and --backend model");
+  const std::vector<Config> configs = load_configs(given);
+  const experiment::Plan plan = experiment::make_plan(configs.front(), run::local_target());
+  const experiment::Point& point = plan.points.front().point;
+  if (configs.size() > 1 || plan.points.size() > 1 || !point.own || !point.own->capture || !point.local)
+    throw InputError("--trace takes the kernel.toml of one capture, with no sweep and no target");
+  options.backend = run::Backend::gpu;
+  options.keep_trace = run::keep_trace_in_capture;
+  return run_with_recovery(configs, options, given);
+}
+
 // The one that was named, or else the one that a board's archive has beside the program. Empty if there is neither.
 std::filesystem::path self_test_bundle(const Arguments& given) {
   if (!given.inputs.empty()) return given.inputs.front();
@@ -75,6 +89,7 @@ std::filesystem::path self_test_bundle(const Arguments& given) {
 
 int run_command(const Arguments& given) {
   run::RunOptions options = run_options(given);
+  if (given.trace) return run_and_keep_trace(given, options);
   if (given.watch && !is_relaunched()) watch_configs(options, given);
   const bool is_bundle =
       std::ranges::any_of(given.inputs, [](const std::string& path) { return std::filesystem::is_directory(path); });

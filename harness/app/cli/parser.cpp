@@ -152,6 +152,9 @@ void define_commands(CLI::App& app, Arguments& given) {
   run->add_option("--target", given.target, "Predict this GPU: a name from `targets`, or a target file")
       ->type_name("TARGET");
   run->add_flag("--predict", given.predict, "Show the model's prediction beside the measurement");
+  for (CLI::App* command : {run, capture})
+    command->add_flag("--trace", given.trace,
+                      "Keep a trace in the capture, so that the model can predict it with no GPU");
   run->add_flag("--resume", given.resume, "Keep the finished points in the file of --json, and do the rest");
   run->add_flag("--watch", given.watch, "Run the points that changed whenever the config or one of its files is saved");
   // CLI::Range lets NaN through.

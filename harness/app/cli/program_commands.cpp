@@ -11,6 +11,7 @@
 #include "core/support/paths.h"
 #include "core/support/text.h"
 #include "cuda/gpu.h"
+#include "experiment/trace/trace_file.h"
 #include "results/report/json_reader.h"
 #include "results/report/program_kernels.h"
 #include "run/programs/applying.h"
@@ -91,14 +92,25 @@ std::optional<RunResult> replayed(const fs::path& folder, const Arguments& given
                                    "--json",
                                    result,
                                    "--counters",
-                                   given.counters,
+                                   given.trace ? "none" : given.counters,
                                    "--device",
                                    std::to_string(std::max(0, given.device))};
+  if (given.trace) command.emplace_back("--trace");
   if (given.time_limit_s > 0) command.push_back(formatted("--time-limit={}", given.time_limit_s));
   for (const std::string& setting : given.overrides) command.push_back("--set=" + setting);
   if (Interrupts::count() > 0) return std::nullopt;
   if (const int interrupt = run_attached(command, {}, true).interrupt; interrupt != 0) throw Stopped(interrupt);
   return fs::exists(result) ? std::optional(results::load_result(result)) : std::nullopt;
+}
+
+// Returns whether the capture then has a trace, and says why if it has none.
+bool add_trace(const fs::path& folder, const Arguments& given) {
+  const std::optional<RunResult> result = replayed(folder, given);
+  fs::remove(folder / "result.json");
+  if (fs::exists(folder / experiment::trace_file)) return true;
+  print_message("the capture has no trace" +
+                (result ? ": " + joined(result->experiments.front().points.front().reasons, "; ") : ""));
+  return false;
 }
 
 void add_experiments(std::optional<RunResult>& all, RunResult more) {
@@ -177,12 +189,13 @@ int capture_command(const Arguments& given) {
     program_code = note_end_of(program.run);
     if (program.captures.empty()) return explain_no_result(program, given);
     const run::CaptureFolder& capture = program.captures.front();
+    const bool lacks_trace = given.trace && !add_trace(capture.path, given);
     fs::rename(capture.path, folder);
     program.notes[capture.kernel] = formatted("launch {} is captured", capture.launch);
     std::cout << results::program_kernels_text(program.run.kernels(program.notes), standard_screen(given))
               << printable(formatted("\nIt holds the program's data. Replay it with: cacheprobe run {}\n",
                                      shell_quoted(fs::path(given.output) / run::captured_config)));
-    return 0;
+    return lacks_trace ? exit_failed : 0;
   });
 }
 

@@ -70,7 +70,8 @@ ElfFile::ElfFile(std::string_view bytes) {
   if (count == 0) count = field(0, offsetof(Elf64_Shdr, sh_size), 8);
   if (count > table.rest.size() / sizeof(Elf64_Shdr)) return;
   const ByteReader names{content(file.from(offsetof(Elf64_Ehdr, e_shstrndx)).number(2))};
-  for (std::uint64_t i = 0; i < count; ++i) sections.push_back({names.from(field(i, 0, 4)).text(), content(i)});
+  for (std::uint64_t i = 0; i < count; ++i)
+    sections.push_back({names.from(field(i, 0, 4)).text(), content(i), field(i, offsetof(Elf64_Shdr, sh_size), 8)});
 
   const ByteReader strings{section(".strtab").content};
   const ByteReader large_indices{section(".symtab_shndx").content};

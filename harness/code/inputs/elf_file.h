@@ -34,6 +34,7 @@ class ElfFile {
   struct Section {
     std::string_view name;
     std::string_view content;
+    std::uint64_t size = 0;                                 // Shared memory has one, and no content in the file.
     std::map<std::uint64_t, std::size_t> relocations = {};  // By offset, the symbol whose address goes there.
   };
 

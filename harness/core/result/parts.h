@@ -44,6 +44,7 @@ struct AccessResult {
   // l1_sectors and, for a load, l1_hit_rate, l2_read_sectors, l2_hit_rate and l2_miss_bytes. Its l2_read_sectors are
   // its misses in L1. A bulk copy that reads has the last three.
   Metrics metrics = {};
+  Metrics prediction = {};  // What the model makes of its trace, beside what counters gave.
 
   // "gather.cu:13", or "0x01a0" in the SASS. It is empty for a stream.
   [[nodiscard]] std::string place() const;

@@ -7,6 +7,7 @@
 #include "core/result/result.h"
 #include "experiment/streams/latency/estimate.h"
 #include "experiment/streams/traffic.h"
+#include "experiment/trace/trace_prediction.h"
 #include "measuring/measure.h"
 #include "model/model.h"
 
@@ -33,7 +34,8 @@ struct Evidence {
   std::vector<Metrics> by_access;  // For each access of an own kernel, or each stream; empty if none was counted apart.
   std::vector<Metrics> by_buffer;  // For each buffer of an own kernel; empty unless windows were to count them.
   std::optional<model::Prediction> prediction;
-  std::string unpredictable;          // Why the model gave none.
+  std::optional<TracePrediction> replayed;  // An own kernel has this in place of a `prediction`.
+  std::string unpredictable;                // Why the model gave none.
   bool needs_gpu = false;             // That is because the machine has none, and the user did not ask for the model.
   const PointResult* kept = nullptr;  // From an earlier run, in place of a measurement or a prediction.
 };

@@ -192,6 +192,7 @@ Metrics kernel_metrics(const std::vector<std::string>& counters, const Evidence&
   if (metrics.absent.contains("time_us"))
     metrics.absent["time_us"] = "the kernel is too short to tell from the cost of its launch";
   metrics.absent.erase("bandwidth_gbs");
+  if (evidence.replayed && method != Method::counters) metrics.merge(evidence.replayed->whole);
   for (const std::string& name : counters) metrics.merge({{}, {{name, why_unmeasured(method, false)}}});
   for (const MetricKind& kind : metric_kinds) {
     constexpr std::array counted{"load_instructions", "store_instructions", "l1_sectors",      "l1_hit_rate",

@@ -9,7 +9,7 @@
 namespace cacheprobe::experiment {
 namespace {
 
-// Latency probes and the model are for generated streams.
+// Latency probes are for generated streams.
 void observe_kernel(const Plan& plan, const Point& point, const Evidence& evidence, PointResult& result) {
   if (result.method == Method::latency) result.method = Method::timing_only;
   const PointResult* kept = evidence.kept;
@@ -50,6 +50,10 @@ PointResult observe(const Plan& plan, const PlannedPoint& planned, const Evidenc
     if (evidence.prediction) result.prediction = predicted_metrics(point, evidence);
   }
   return result;
+}
+
+bool is_predicted_point(const PointResult& result) {
+  return result.method == Method::model || has_modelled_sectors(result.metrics);
 }
 
 // Gathers what became of a point's checks. The worst outcome decides, and only its reasons are given.
@@ -114,6 +118,8 @@ void settle(PointResult& result, const Evidence& evidence, bool rests_on_model) 
   if (on_gpu(result.method) && !result.audit.stand_in.empty())
     outcomes.add(Outcome::skipped, "no nvdisasm here could audit the code that the driver made");
   for (const CrossCheck& check : result.cross_checks) {
+    // Its status says that the model has stood in for them.
+    if (check.name == "counters" && has_modelled_sectors(result.metrics)) continue;
     if (!excused || result.method == Method::timing_only) outcomes.add(check.outcome, check.reason);
   }
   if (evidence.measurement.shared) {
@@ -126,7 +132,7 @@ void settle(PointResult& result, const Evidence& evidence, bool rests_on_model) 
   outcomes.settle(result, rests_on_model);
 }
 
-void add_circumstances(const Evidence& evidence, PointResult& result) {
+void add_circumstances(const Evidence& evidence, bool is_own, PointResult& result) {
   if (evidence.measurement.shared) {
     result.findings.push_back({"gpu_shared",
                                "another process took turns on the GPU, so times can be too long and L2 can have lost "
@@ -134,9 +140,19 @@ void add_circumstances(const Evidence& evidence, PointResult& result) {
   }
   if (evidence.prediction && !evidence.prediction->sampling.empty())
     result.findings.push_back({"model_sampled", evidence.prediction->sampling, "model_sampled"});
+  if (evidence.replayed && !evidence.replayed->sampling.empty())
+    result.findings.push_back({"model_sampled", evidence.replayed->sampling, "model_sampled"});
+  if (evidence.replayed && evidence.replayed->omits_local_memory) {
+    result.findings.push_back({"local_untraced",
+                               "the kernel also uses local memory, which takes room in the caches and is not in its "
+                               "trace, so the model's hit rates may be too high"});
+  }
+  if (is_own && on_gpu(result.method) && !evidence.unpredictable.empty())
+    result.findings.push_back({"not_traced", "the model gives no hit rates: " + evidence.unpredictable});
   if (evidence.kept == nullptr || evidence.prediction) return;
   for (const Finding& finding : evidence.kept->findings) {
-    if (finding.id == "model_sampled") result.findings.push_back({finding.id, finding.text, finding.id});
+    if (contains(std::array{"model_sampled", "local_untraced", "not_traced"}, finding.id))
+      result.findings.push_back({finding.id, finding.text, finding.id});
   }
 }
 
@@ -152,20 +168,20 @@ std::vector<PointResult> judge_plan(const Plan& plan, const std::vector<Evidence
   for (std::size_t i = 0; i < results.size(); ++i) {
     const PlannedPoint& planned = plan.points[i];
     PointResult& result = results[i];
-    bool rests_on_model = result.method == Method::model;
+    bool rests_on_model = is_predicted_point(result);
     for (const Expectation& expectation : planned.expectations) {
       if (!planned.unsupported.empty()) {
         result.expectations.push_back({expectation, Outcome::not_applicable, planned.unsupported});
       } else if (expectation.metric == "sass" || method != Method::audit_only) {
         result.expectations.push_back(check_expectation(expectation, plan, results, i, conditions));
-        if (expectation.reference && results[*expectation.reference].method == Method::model) rests_on_model = true;
+        if (expectation.reference && is_predicted_point(results[*expectation.reference])) rests_on_model = true;
       }
     }
     if (!planned.unsupported.empty()) continue;
     settle(result, evidence[i], rests_on_model);
     if (result.status == Status::error) continue;
     observations.push_back({i, planned.point, result.audit, result.metrics, evidence[i].traffic, result.findings});
-    add_circumstances(evidence[i], result);
+    add_circumstances(evidence[i], planned.point.own != nullptr, result);
   }
   add_findings(observations, plan.axes, plan.counters);
   return results;

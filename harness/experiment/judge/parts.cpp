@@ -8,6 +8,13 @@
 namespace cacheprobe::experiment {
 namespace {
 
+// A sum of the model's figures is the model's too.
+Metrics with_source_of(const std::vector<const Metrics*>& parts, Metrics sum) {
+  if (std::ranges::none_of(parts, [](const Metrics* part) { return has_modelled_sectors(*part); })) return sum;
+  for (auto& [name, metric] : sum.values) metric.source = Source::model;
+  return sum;
+}
+
 // The sum of the loads among some accesses. Where they are all stores, only their sectors.
 Metrics sum_of_accesses(const std::vector<AccessResult>& all, const std::vector<std::size_t>& chosen) {
   std::vector<const Metrics*> loads;
@@ -21,12 +28,12 @@ Metrics sum_of_accesses(const std::vector<AccessResult>& all, const std::vector<
     if (all[i].op == "texture")
       return measuring::uncounted_load({}, formatted("{} cannot be counted apart", all[i].label()));
   }
-  if (!loads.empty()) return measuring::sum_of_loads(loads);
+  if (!loads.empty()) return with_source_of(loads, measuring::sum_of_loads(loads));
   std::optional<double> sectors;
   for (const Metrics* metrics : others) {
     if (const Metric* own = metrics->find("l1_sectors")) sectors = sectors.value_or(0) + own->value;
   }
-  return measuring::uncounted_load(sectors, "it is not loaded from");
+  return with_source_of(others, measuring::uncounted_load(sectors, "it is not loaded from"));
 }
 
 std::vector<std::size_t> accesses_where(const std::vector<AccessResult>& all, const auto& holds) {
@@ -94,6 +101,11 @@ void add_stream_parts(const Point& point, PointResult& result) {
 
 }  // namespace
 
+bool has_modelled_sectors(const Metrics& metrics) {
+  const Metric* sectors = metrics.find("l1_sectors");
+  return sectors != nullptr && sectors->source == Source::model;
+}
+
 void add_parts(const Point& point, const Evidence& evidence, const std::string& otherwise, PointResult& result) {
   if (!point.own) {
     if (evidence.kept != nullptr) result.by_access = evidence.kept->by_access;
@@ -107,8 +119,12 @@ void add_parts(const Point& point, const Evidence& evidence, const std::string& 
     }
     return add_stream_parts(point, result);
   }
-  const std::vector<Metrics> counted =
+  const bool is_beside_counters = evidence.replayed && result.method == Method::counters;
+  std::vector<Metrics> counted =
       evidence.kept != nullptr ? transformed(evidence.kept->by_access, &AccessResult::metrics) : evidence.by_access;
+  if (evidence.replayed && !is_beside_counters) counted = evidence.replayed->by_access;
+  if (is_beside_counters) result.prediction = evidence.replayed->whole;
+  if (evidence.kept != nullptr) result.prediction = evidence.kept->prediction;
   for (std::size_t i = 0; i < point.own->source->accesses.size(); ++i) {
     AccessResult& access = result.by_access.emplace_back(point.own->listed(i));
     if (i < counted.size()) {
@@ -116,6 +132,8 @@ void add_parts(const Point& point, const Evidence& evidence, const std::string& 
     } else if (point.own->source->accesses[i].loads() || access.op == "bulk") {
       access.metrics = measuring::uncounted_load({}, otherwise);
     }
+    if (is_beside_counters) access.prediction = evidence.replayed->by_access.at(i);
+    if (evidence.kept != nullptr && i < counted.size()) access.prediction = evidence.kept->by_access[i].prediction;
     if (i < result.audit.accesses.size() && access.argument.index)
       result.audit.accesses[i].facts->argument_name = access.argument.name;
   }

@@ -70,8 +70,8 @@ std::string lost_policy(const Access& wanted, const Sites& sites, int arch) {
 
 }  // namespace
 
-AssembledKernels assemble_kernels(const KernelSource& source, const std::string& ptx,
-                                  const std::vector<std::string>& entries, ModulePart part) {
+cuda::Assembly assemble_entries(const KernelSource& source, const std::string& ptx,
+                                const std::vector<std::string>& entries, ModulePart part) {
   // nvcc hands some of its flags on to ptxas in other words, but it is slow to start.
   std::vector<std::string> flags = source.request.nvcc_flags;
   const auto is_for_the_source = [](const std::string& flag) {
@@ -89,6 +89,12 @@ AssembledKernels assemble_kernels(const KernelSource& source, const std::string&
   // The module may hold the address of another kernel.
   if (!assembly.cubin && assembly.log.find("Undefined reference") != std::string::npos)
     assembly = cuda::assemble(ptx, assembler, whole, no_cache);
+  return assembly;
+}
+
+AssembledKernels assemble_kernels(const KernelSource& source, const std::string& ptx,
+                                  const std::vector<std::string>& entries, ModulePart part) {
+  cuda::Assembly assembly = assemble_entries(source, ptx, entries, part);
   if (!assembly.cubin) return {.cubin = nullptr, .log = assembly.log};
 
   const TemporaryFolder folder;

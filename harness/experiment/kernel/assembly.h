@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "code/sass/machine_access.h"
+#include "cuda/assemble.h"
 #include "experiment/kernel/source.h"
 
 namespace cacheprobe::experiment {
@@ -26,8 +27,12 @@ struct AssembledKernels {
 // What a cubin holds of its module. With `whole`, it has every kernel.
 enum class ModulePart { entries, whole };
 
-// Assembles these entries of PTX that is marked with the source's instruction ids, as the user's own build would, and
-// reads the machine code. Throws Unavailable.
+// Assembles these entries of the PTX as the user's own build would. Throws Unavailable.
+[[nodiscard]] cuda::Assembly assemble_entries(const KernelSource& source, const std::string& ptx,
+                                              const std::vector<std::string>& entries,
+                                              ModulePart part = ModulePart::entries);
+
+// Does that with PTX that is marked with the source's instruction ids, and reads the machine code.
 [[nodiscard]] AssembledKernels assemble_kernels(const KernelSource& source, const std::string& ptx,
                                                 const std::vector<std::string>& entries,
                                                 ModulePart part = ModulePart::entries);

@@ -6,6 +6,7 @@
 #include "core/support/decimal.h"
 #include "core/support/names.h"
 #include "core/support/text.h"
+#include "core/target/target.h"
 #include "cuda/assemble.h"
 #include "cuda/cubin.h"
 #include "experiment/kernel/assembly.h"
@@ -141,6 +142,20 @@ InputError assembly_error(const KernelSource& source, const std::string& log) {
   return code::ptxas_error(as_read.cubin ? log : as_read.log, source.ptx);
 }
 
+// ptxas still refuses an instruction that the architecture lacks.
+void retarget(code::KernelPtx& ptx, int arch) {
+  const std::string old = ptx.module.target;
+  const int made_for = leading_integer<int>(old.substr(old.find('_') + 1)).value_or(arch);
+  const std::string wanted = arch_name(std::min(made_for, arch));
+  if (made_for == arch || wanted == old) return;
+  const auto is_target = [](const code::PtxStatement& statement) { return statement.text.starts_with(".target "); };
+  const auto statement = std::ranges::find_if(ptx.module.statements, is_target);
+  if (statement == ptx.module.statements.end()) return;
+  std::string text = ptx.module.text;
+  text.replace(statement->begin, statement->end - statement->begin, ".target " + wanted);
+  ptx.module = code::parse_ptx(std::move(text), ptx.is_generated ? "" : ptx.file);
+}
+
 }  // namespace
 
 ArgumentRef argument_named(const std::string& base, const std::vector<code::KernelParameter>& parameters) {
@@ -171,12 +186,13 @@ bool KernelSource::may_be_written(const KernelAccess& access) const {
                                  : may_touch(pointer, &KernelAccess::may_write);
 }
 
-std::shared_ptr<const KernelSource> load_kernel_source(const code::KernelRequest& request, int arch) {
+std::shared_ptr<const KernelSource> load_kernel_source(const code::KernelRequest& request, int arch, bool retargets) {
   if (code::code_kind_of(request.file) == code::CodeKind::binary) return load_cubin_source(request, arch);
   const auto source = std::make_shared<KernelSource>();
   source->request = request;
   source->arch = arch;
   source->ptx = code::kernel_ptx(request);
+  if (retargets) retarget(source->ptx, arch);
   const code::PtxModule& module = source->ptx.module;
   // PTX for one architecture alone, as for sm_90a, must be assembled for that.
   if (module.target.starts_with(request.arch) && module.target.size() == request.arch.size() + 1)

@@ -85,8 +85,10 @@ struct KernelSource {
 // `base` is "arg2", "arg0+16", "&table" or empty.
 [[nodiscard]] ArgumentRef argument_named(const std::string& base, const std::vector<code::KernelParameter>& parameters);
 
-// Throws InputError, and Unavailable if nvcc, ptxas or nvdisasm is missing or broken.
-[[nodiscard]] std::shared_ptr<const KernelSource> load_kernel_source(const code::KernelRequest& request, int arch);
+// With `retargets`, PTX that was made for a GPU whose code `arch` cannot run is taken as if it were for one that it
+// can. Throws InputError, and Unavailable if nvcc, ptxas or nvdisasm is missing or broken.
+[[nodiscard]] std::shared_ptr<const KernelSource> load_kernel_source(const code::KernelRequest& request, int arch,
+                                                                     bool retargets = false);
 
 struct CapturedLaunch;
 

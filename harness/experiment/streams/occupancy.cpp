@@ -31,6 +31,8 @@ uint64_t estimated_registers(const Phase& phase) {
   return std::min<uint64_t>(255, fixed + per_step * phase.launch.in_flight);
 }
 
+}  // namespace
+
 // As in NVIDIA's cuda_occupancy.h, each quarter of an SM has its own registers, and gives them to warps 256 at a time.
 uint64_t blocks_by_registers(uint64_t registers, uint64_t warps) {
   constexpr uint64_t quarters = 4;
@@ -38,8 +40,6 @@ uint64_t blocks_by_registers(uint64_t registers, uint64_t warps) {
   const uint64_t of_a_warp = rounded_up(std::max<uint64_t>(1, registers) * ptx::warp_size, 256);
   return registers_of_a_quarter / of_a_warp * quarters / warps;
 }
-
-}  // namespace
 
 uint64_t shared_of_a_block(const Point& point) {
   const uint64_t bytes = shared_bytes(point);

@@ -15,6 +15,9 @@ constexpr std::uint64_t driver_shared_bytes = kib;
 // Gives the registers of a thread of the point's kernel, or nothing if that kernel has not been compiled.
 using RegistersOf = std::function<std::optional<std::uint64_t>(const Point&)>;
 
+// How many blocks of so many warps an SM has the registers for.
+[[nodiscard]] std::uint64_t blocks_by_registers(std::uint64_t registers, std::uint64_t warps);
+
 // How many of the point's blocks an SM runs at once. With no `registers`, it estimates what ptxas would need.
 [[nodiscard]] std::uint64_t resident_blocks(const Point& point, std::optional<std::uint64_t> registers);
 

@@ -13,6 +13,7 @@
 #include "experiment/config/keys.h"
 #include "experiment/kernel/kernel_point.h"
 #include "experiment/sweep/resolve.h"
+#include "experiment/trace/trace_file.h"
 
 namespace cacheprobe::experiment {
 namespace {
@@ -40,7 +41,8 @@ void read_kernel_options(const Literal& options, code::KernelRequest& request) {
   }
 }
 
-std::shared_ptr<const KernelSource> source_for(const code::KernelRequest& request, const Target& target) {
+std::shared_ptr<const KernelSource> source_for(const code::KernelRequest& request, const Target& target,
+                                               bool retargets) {
   const auto refusal = [&](const std::string& why) {
     return InputError(
         formatted("a kernel of your own cannot be compiled for {} ({}): {}", target.name, request.arch, why));
@@ -48,7 +50,7 @@ std::shared_ptr<const KernelSource> source_for(const code::KernelRequest& reques
   if (target.arch < 70)
     throw refusal("that needs sm_70 or later; describe its accesses with [[stream]] tables instead");
   try {
-    return load_kernel_source(request, target.arch);
+    return load_kernel_source(request, target.arch, retargets);
   } catch (const InputError& error) {
     const std::string_view log = error.what();
     if (log.find("Unsupported gpu architecture") != std::string::npos ||
@@ -105,7 +107,8 @@ class KernelResolver {
 
   Literal text(const std::string& key) { return {literal_text(take(key, "")), where(key)}; }
 
-  std::shared_ptr<const KernelSource> source(const std::string& default_name) {
+  // A trace makes a capture's PTX of use for GPUs that it was not made for.
+  std::shared_ptr<const KernelSource> source(const std::string& default_name, bool has_trace) {
     const Literal file = text("kernel.file");
     if (file.text.empty()) throw InputError(file.where, "the [kernel] has no file; add file = \"kernel.cu\"");
     const Literal name = text("kernel.name");
@@ -116,7 +119,7 @@ class KernelResolver {
     const std::string key = joined({request.file, request.name, request.arch, joined(request.nvcc_flags, "\n")}, "\n");
     return remembered(kernel_.files->sources, key, [&] {
       if (!contains(std::array{".ptx", ".cubin"}, request.file.extension())) kernel_.files->compiled.push_back(request);
-      return with_location(name.where, "", [&] { return source_for(request, target_); });
+      return with_location(name.where, "", [&] { return source_for(request, target_, has_trace); });
     });
   }
 
@@ -234,7 +237,8 @@ Point resolve_kernel_point(const Config& config, const Choices& choices, NamedFi
   KernelResolver resolver(config, choices, *point.target);
   point.local = resolver.take("target", "") == Value(local_target_name);
   const std::shared_ptr<const CapturedLaunch> capture = resolver.capture();
-  KernelPoint own{.source = resolver.source(capture ? capture->kernel : ""), .capture = capture};
+  KernelPoint own{.source = resolver.source(capture ? capture->kernel : "", has_stored_trace(capture.get())),
+                  .capture = capture};
   own.grid.blocks = resolver.shape("launch.blocks", {0x7fffffff, 65535, 65535});
   own.grid.threads = resolver.shape("launch.threads", {1024, 1024, 64});
   check_block_fits(*own.source, own.grid.threads, resolver.where("launch.threads"));

@@ -27,6 +27,14 @@ std::vector<Column> columns_by_access(const PointResult& point) {
   std::vector<Column> columns{{"access"}, {"policy"}};
   for (const AccessResult& access : point.by_access) add_row(columns, {access.label(), access.policy});
   add_figure_columns(columns, point.by_access);
+  for (const auto& [name, heading] : {std::pair("l1_hit_rate", "L1 model"), std::pair("l2_hit_rate", "L2 model")}) {
+    Column predicted{.heading = heading, .cells = {}, .right_aligned = true};
+    for (const AccessResult& access : point.by_access) {
+      const bool has_it = access.prediction.find(name) != nullptr;
+      predicted.cells.push_back(has_it ? metric_cell(name, access.prediction) : Cell());
+    }
+    columns.push_back(std::move(predicted));
+  }
   return without_empty_columns(std::move(columns));
 }
 
@@ -118,7 +126,7 @@ std::vector<std::vector<std::size_t>> rows_by_table(const ExperimentResult& expe
   std::vector<std::vector<std::size_t>> groups;
   std::map<std::string, std::size_t> places;
   for (const PointResult& point : experiment.points) {
-    const bool ran = on_gpu(point.method);
+    const bool ran = on_gpu(point.method) || is_replayed(point);
     if (ran ? point.by_access.empty() : point.audit.accesses.empty()) continue;
     const auto row = static_cast<std::size_t>(experiment.number_of(point));
     const std::string key =
@@ -180,15 +188,16 @@ Cell part_cell(const std::string& name, const Metrics& metrics) {
 
 AccessTables access_tables(const PointResult& point) {
   AccessTables shown;
-  if (!on_gpu(point.method) && !point.audit.accesses.empty()) shown.tables.push_back(audited_access_columns(point));
+  const bool has_figures = on_gpu(point.method) || is_replayed(point);
+  if (!has_figures && !point.audit.accesses.empty()) shown.tables.push_back(audited_access_columns(point));
   if (contains(transformed(point.by_access, &AccessResult::file), sass_file)) {
     shown.notes.emplace_back(
         "an access with no source line goes by the address of its first instruction in the kernel's SASS; build with "
         "-lineinfo for lines");
   }
-  if (!on_gpu(point.method) || point.by_access.empty()) return shown;
+  if (!has_figures || point.by_access.empty()) return shown;
   if (point.metrics.find("time_us") != nullptr) shown.sentence = metric_cell("time_us", point.metrics).text + " us. ";
-  shown.sentence += misses_sentence(point);
+  shown.sentence += (is_replayed(point) ? "Predicted from its trace: " : "") + misses_sentence(point);
   shown.tables.push_back(columns_by_access(point));
   const std::vector<BufferResult> buffers = buffers_worth_showing(point);
   if (!buffers.empty()) shown.tables.push_back(columns_by_buffer(buffers));

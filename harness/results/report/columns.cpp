@@ -114,6 +114,11 @@ bool has_own_kernel(const ExperimentResult& experiment) {
          find_param(experiment.points.front().params, "kernel.file") != nullptr;
 }
 
+bool is_replayed(const PointResult& point) {
+  const Metric* sectors = point.metrics.find("l1_sectors");
+  return sectors != nullptr && sectors->source == Source::model && !point.by_access.empty();
+}
+
 Cell metric_cell(const std::string& name, const Metrics& metrics) {
   const Metric* metric = metrics.find(name);
   if (metric == nullptr) return {"-", Colour::faint};

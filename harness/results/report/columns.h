@@ -10,6 +10,9 @@ namespace cacheprobe::results {
 // Whether its points run a user's own kernel, and not streams.
 [[nodiscard]] bool has_own_kernel(const ExperimentResult& experiment);
 
+// Whether the point's figures are what the model made of a trace of a user's own kernel.
+[[nodiscard]] bool is_replayed(const PointResult& point);
+
 // A row for each point: the axes that vary, any streams' SASS, the verdict, the metrics worth showing, and the outcome.
 [[nodiscard]] std::vector<Column> result_columns(const ExperimentResult& experiment);
 

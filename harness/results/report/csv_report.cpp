@@ -61,6 +61,8 @@ void put_accesses(CsvSheet& sheet, const PointResult& point) {
       sheet.put(group, formatted("{} {}", label, name), formatted("{}", metric.value));
       sheet.put(group, formatted("{} {}_uncertainty", label, name), formatted("{}", metric.uncertainty));
     }
+    for (const auto& [name, metric] : access.prediction.values)
+      sheet.put(group, formatted("{} {}_predicted", label, name), formatted("{}", metric.value));
   }
 }
 

@@ -75,12 +75,13 @@ std::string html_own_kernel(const ExperimentResult& experiment) {
 
 std::string html_points(const ExperimentResult& experiment, std::size_t number) {
   const std::vector<HtmlRow> rows = transformed(experiment.points, [&](const PointResult& point) {
-    const bool is_predicted = point.method == Method::model && !has_own_kernel(experiment);
+    const bool is_predicted = (point.method == Method::model && !has_own_kernel(experiment)) || is_replayed(point);
     return HtmlRow{.id = formatted("e{}p{}", number, experiment.number_of(point)),
                    .kind = is_predicted ? "predicted" : ""};
   });
   const std::string table = html_table(result_columns(experiment), rows);
   const bool has_predictions = std::ranges::any_of(experiment.points, [&](const PointResult& point) {
+    if (is_replayed(point)) return true;
     return point.method == Method::model ? !has_own_kernel(experiment) : !point.prediction.values.empty();
   });
   const char* key = R"(<p class="key"><span class="predicted">Hatched italics</span> are the model's predictions.</p>)";

@@ -22,7 +22,10 @@ Json in_unit(Json object, Unit unit) {
 
 // An access or a buffer.
 Json part_json(Json part) {
-  for (const auto& metric : part["metrics"].items()) metric.value() = in_unit(metric.value(), unit_of(metric.key()));
+  for (const char* key : {"metrics", "prediction"}) {
+    if (!part.contains(key)) continue;
+    for (const auto& metric : part[key].items()) metric.value() = in_unit(metric.value(), unit_of(metric.key()));
+  }
   return part;
 }
 

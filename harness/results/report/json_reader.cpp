@@ -103,7 +103,10 @@ void check_point(const PointResult& point, const ExperimentResult& experiment) {
   };
   check_bounds(point.metrics);
   check_bounds(point.prediction);
-  for (const AccessResult& access : point.by_access) check_bounds(access.metrics);
+  for (const AccessResult& access : point.by_access) {
+    check_bounds(access.metrics);
+    check_bounds(access.prediction);
+  }
   for (const BufferResult& buffer : point.by_buffer) check_bounds(buffer.metrics);
 }
 

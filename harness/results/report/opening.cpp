@@ -37,11 +37,24 @@ bool is_unvalidated_prediction(const PointResult& point, const Target& target) {
   return (point.method == Method::model || !point.prediction.values.empty()) && !model_was_validated_on(target);
 }
 
+bool is_traced(const PointResult& point, const Target& /*target*/) { return is_replayed(point); }
+
+// The GPUs of all the predictions that nothing vouches for.
+std::string unvalidated_gpus(const RunResult& run) {
+  const std::string streams = gpus_text(run, false, is_unvalidated_prediction);
+  const std::string own = gpus_text(run, true, [](const PointResult& point, const Target& target) {
+    return (is_replayed(point) || !point.prediction.values.empty()) && !model_was_validated_on(target);
+  });
+  return streams.empty() || own.empty() || streams == own ? std::max(streams, own) : streams + ", " + own;
+}
+
 std::string predictions_headline(const RunResult& run) {
   const std::string validated = gpus_text(run, false, std::not_fn(is_unvalidated_prediction));
+  const bool lacks_own =
+      std::ranges::any_of(run.experiments, has_own_kernel) && gpus_text(run, true, is_traced).empty();
   return formatted("{}Nothing was measured.{}",
                    validated.empty() ? "" : formatted("Predictions of the cache model for {}. ", validated),
-                   std::ranges::any_of(run.experiments, has_own_kernel) ? " Your own kernels are not predicted." : "");
+                   lacks_own ? " Your own kernels are not predicted." : "");
 }
 
 std::string headline(const RunResult& run) {
@@ -50,8 +63,12 @@ std::string headline(const RunResult& run) {
   const std::string& cuda = run.conditions.cuda_version;
   const std::string gpu = target_text(run.experiments.front().target);
   const Method method = run.conditions.method;
-  // Neither the latency probes nor the model know an own kernel.
+  // The latency probes do not know an own kernel, and the model does only by its trace.
   if (std::ranges::all_of(run.experiments, has_own_kernel)) {
+    const bool has_traces = !gpus_text(run, true, is_traced).empty();
+    if (method == Method::model && has_traces) return "Nothing was measured.";
+    if (method != Method::counters && has_traces)
+      return formatted("{}, CUDA {}: times, with no measured hit rates.", gpu, cuda);
     if (method == Method::model)
       return formatted("Compiled for {}. Nothing was measured: the cache model does not run your own kernel.",
                        gpus_text(run, true, [](const PointResult&, const Target&) { return true; }));
@@ -82,7 +99,7 @@ std::string opening_text(const RunResult& run, const Screen& screen) {
   const bool measured = on_gpu(conditions.method);
   const auto names_a_target = [](const PointResult& point, const Target&) { return point.named_target != nullptr; };
   std::string text;
-  if (const std::string gpus = gpus_text(run, false, is_unvalidated_prediction); !gpus.empty()) {
+  if (const std::string gpus = unvalidated_gpus(run); !gpus.empty()) {
     text += screen.wrapped(
         formatted("Unvalidated predictions for {}: the cache model was validated only on the H100 and H200.", gpus));
   }
@@ -93,6 +110,9 @@ std::string opening_text(const RunResult& run, const Screen& screen) {
     text += screen.wrapped(formatted("The rows for {} are the model's predictions.", named));
   if (const std::string named = gpus_text(run, true, names_a_target); measured && !named.empty())
     text += screen.wrapped(formatted("Your own kernel was not run for {}.", named));
+  if (const std::string traced = gpus_text(run, true, is_traced); !traced.empty())
+    text += screen.wrapped(formatted(
+        "Your own kernel's hit rates on {} are the cache model's predictions, from a trace of its addresses.", traced));
   return text;
 }
 

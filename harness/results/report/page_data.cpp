@@ -132,7 +132,7 @@ PageData page_point(const ExperimentResult& experiment, const PointResult& point
   PageData entry{{"at", PageData::array()},
                  {"label", point_label(experiment, point)},
                  {"status", name_of(point.status)},
-                 {"ran", on_gpu(point.method)},
+                 {"ran", on_gpu(point.method) || is_replayed(point)},
                  {"notes", page_notes(point)},
                  {"metrics", page_metrics(point.metrics)},
                  {"prediction", page_metrics(point.prediction)},

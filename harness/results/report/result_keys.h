@@ -146,6 +146,7 @@ void json_keys(auto& json, MaybeConst<AccessResult> auto& access) {
   json.required("policy", access.policy);
   json.required("metrics", access.metrics.values);
   json.required("absent", access.metrics.absent);
+  json.optional("prediction", access.prediction.values);
 }
 
 void json_keys(auto& json, MaybeConst<BufferResult> auto& buffer) {

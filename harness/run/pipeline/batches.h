@@ -6,6 +6,7 @@
 #include "experiment/streams/latency/probes.h"
 #include "measuring/activity.h"
 #include "run/pipeline/kernel_set.h"
+#include "run/pipeline/tracing.h"
 #include "run/pipeline/watchdog.h"
 #include "run/profilers/nvprof_counters.h"
 
@@ -27,6 +28,7 @@ struct Instruments {
   experiment::LatencyProbes* probes = nullptr;
   const NvprofCounters* nvprof = nullptr;
   const measuring::ActivityMonitor* monitor = nullptr;
+  TraceUses traces = {};
 
   // Variants are made while measuring, so a profiler that starts the program again cannot count them.
   [[nodiscard]] bool counts_here() const { return counters == &gpu.executor(); }

@@ -50,6 +50,7 @@ KernelBatch begin_kernel_batch(const std::vector<Task>& tasks, std::size_t first
 void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& gpu, const Instruments& with,
                          Watchdog& watchdog, const Progress& progress, const std::function<void()>& save) {
   measuring::GpuExecutor& executor = with.gpu.executor();
+  Tracer tracer(with.traces);
   for (std::size_t next = 0; next < tasks.size() && !watchdog.interrupted();) {
     bool shared = executor.is_shared();
     KernelBatch batch = begin_kernel_batch(tasks, next, gpu, watchdog, progress);
@@ -73,6 +74,10 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
     }
     if (executor.gpu().target.arch >= 80) measuring::release_persisting_lines();
     shared = shared || executor.is_shared();
+    if (with.traces.replays || with.traces.keep) within("tracing", 0, 0);
+    std::vector<const Point*> points(size);
+    for (std::size_t i = 0; i < size; ++i) points[i] = &tasks[next + i].point;
+    std::vector<Replay> replays = tracer.replays_of(points, gpu, batch.launches, batch.results);
 
     const auto held = watchdog.lock();
     for (std::size_t i = 0; i < size; ++i) {
@@ -82,6 +87,8 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
       evidence.output = batch.outputs[i];
       evidence.by_access = std::move(by_access[i]);
       evidence.by_buffer = std::move(by_buffer[i]);
+      evidence.replayed = std::move(replays[i].prediction);
+      evidence.unpredictable = replays[i].reason;
     }
     if (next < tasks.size()) save();
   }

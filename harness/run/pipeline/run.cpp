@@ -113,6 +113,7 @@ class Run {
     if (kernels_.compiled_any() || measures_) conditions_.cuda_version = toolchain().version();
     audited_ = std::async(std::launch::async, [this] { kernels_.audit(toolchain()); });
     list_points();
+    load_traces();
 
     const auto give_up = [this](Cut cause, std::optional<std::size_t> number) { end_early(cause, number); };
     watchdog_.emplace(options_.time_limit_s, options_.cut_short ? give_up : Watchdog::GiveUp());
@@ -145,6 +146,18 @@ class Run {
         if (planned.unsupported.empty()) evidence_[p][i].measurement.error = unfinished_reason;
       }
     }
+  }
+
+  // A bad trace is found before anything is measured.
+  void load_traces() {
+    for (const RunPoint& each : points_) {
+      if (each.point.own && each.is_supported && !(measures_ && each.point.local)) stored_traces_.add(each.point);
+    }
+  }
+
+  [[nodiscard]] TraceUses trace_uses() const {
+    const bool is_refused = options_.counters == Counters::automatic && conditions_.method != Method::counters;
+    return {.replays = options_.predict || (is_refused && options_.falls_back_on_traces), .keep = options_.keep_trace};
   }
 
   void count_traffic() {
@@ -225,7 +238,8 @@ class Run {
                                   .counters = choice_->counters(gpu.executor()),
                                   .probes = probes ? &*probes : nullptr,
                                   .nvprof = choice_->nvprof(),
-                                  .monitor = monitor ? &*monitor : nullptr};
+                                  .monitor = monitor ? &*monitor : nullptr,
+                                  .traces = trace_uses()};
     measure_own_kernels(own_tasks, session_->kernels(), instruments, *watchdog_, options_.progress,
                         [this] { save(0); });
     if (!tasks.empty()) session_->kernels().release();
@@ -243,17 +257,21 @@ class Run {
       Evidence& evidence = wanted[i].evidence;
       if (watchdog_->interrupted()) return;
       std::optional<model::Prediction> prediction;
-      std::string unpredictable;
+      const Point& point = wanted[i].point;
+      Replay replay;
       try {
-        if (wanted[i].point.own)
-          throw Unavailable("only a GPU can measure a kernel of your own; `verify` audits it without one");
-        prediction = experiment::predict_point(wanted[i].point, evidence.traffic);
+        if (!point.own) {
+          prediction = experiment::predict_point(point, evidence.traffic);
+        } else if (const auto& code = kernels_.of(point).variant; code && code->error.empty()) {
+          replay = stored_traces_.replay(point, *code);
+        }
       } catch (const Unavailable& error) {
-        unpredictable = error.what();
+        replay.reason = error.what();
       }
       const auto held = watchdog_->lock();
       evidence.prediction = std::move(prediction);
-      evidence.unpredictable = unpredictable;
+      evidence.replayed = std::move(replay.prediction);
+      evidence.unpredictable = replay.reason;
       evidence.needs_gpu = wanted[i].point.own && wanted[i].point.local && !conditions_.cause.empty();
       if (!measures_ || !wanted[i].point.local) evidence.measurement.error.clear();
       options_.progress("predicting", ++done, wanted.size());
@@ -302,6 +320,7 @@ class Run {
   bool measures_;
   std::vector<Plan> plans_;
   KernelSet kernels_;
+  StoredTraces stored_traces_;
   Evidences evidence_;
   std::vector<RunPoint> points_;  // Plan after plan. A launch's number is its point's index here.
   Conditions conditions_;

@@ -10,6 +10,7 @@
 #include "experiment/config/config.h"
 #include "experiment/sweep/plan.h"
 #include "run/pipeline/resume.h"
+#include "run/pipeline/tracing.h"
 
 namespace cacheprobe::run {
 
@@ -25,7 +26,9 @@ struct RunOptions {
   Backend backend = Backend::automatic;
   Counters counters = Counters::automatic;
   std::optional<int> device;
-  bool predict = false;  // Run the model on measured points too.
+  bool predict = false;              // Run the model on measured points too.
+  bool falls_back_on_traces = true;  // Where counters are refused, the model replays a trace of a user's kernel.
+  TraceKeeper keep_trace;            // If it is set, each user's kernel that is measured is traced for it.
   cuda::DiskCache cache = cuda::DiskCache::standard();
   std::shared_ptr<const Toolchain> toolchain;  // Null for NVRTC.
   bool is_bundle = false;

@@ -144,6 +144,7 @@ RunResult tune_config(const Config& config, RunOptions options) try {
     comparisons.push_back(comparison_of(plan, label_of(plan, baselines, baseline), baseline, search, *timer));
   }
   options.backend = Backend::gpu;
+  options.falls_back_on_traces = false;  // A tuning is decided by times.
   const std::vector<std::optional<TunedCode>> codes = transformed(comparisons, tuned_code_of);
   RunResult run = run_plans(std::move(comparisons), options, session);
   run.kind = ResultKind::tuning;
