@@ -24,7 +24,6 @@ std::string small_traced_ptx(const std::string& body) {
 .reg .pred %p<3>;
 .reg .b32 %r<9>;
 .reg .b64 %rd<4>;
-.shared .align 16 .b8 tile[40960];
 ld.param.u64 %rd1, [data];
 mov.u32 %r1, %tid.x;
 mad.wide.u32 %rd2, %r1, 16, %rd1;
@@ -92,6 +91,7 @@ ld.global.nc.u32 %r3, [%rd2];
 ld.global.u32 %r4, [%rd1+4096];
 add.u32 %r2, %r2, %r3;
 st.global.u32 [%rd2], %r2;
+.shared .align 16 .b8 tile[40960];
 mov.u32 %r5, tile;
 cp.async.cg.shared.global [%r5], [%rd2], 16, %r1;
 red.global.add.u32 [%rd1], 1;)");
@@ -139,6 +139,9 @@ TEST_F(TraceTest, ReplaysKnownAnswersUnderAnyPolicyAndCacheState) {
   EXPECT_EQ(figure_of(replayed(trace, point, CacheState::warm).whole, "l2_hit_rate"), 1);
 
   KernelPoint bypassing = *point.own;
+  bypassing.policies.at(1) = parse_policy("ca");
+  point.own = std::make_shared<const KernelPoint>(bypassing);
+  EXPECT_NEAR(figure_of(replayed(trace, point).by_access.at(0), "l1_hit_rate"), 0.9375, 0.001);
   bypassing.policies.at(0) = parse_policy("cg");
   point.own = std::make_shared<const KernelPoint>(bypassing);
   const Metrics hot = replayed(trace, point).by_access.at(0);
@@ -262,7 +265,7 @@ TEST_F(StoredTrace, PredictsAnOlderGpuUnderOtherPoliciesWithNoGpu) {
   for (const PointResult& point : result.experiments.at(0).points) {
     EXPECT_EQ(point.status, Status::predicted) << describe(point);
     EXPECT_EQ(figure_of(point.metrics, "in.l1_sectors"), 4);
-    EXPECT_EQ(figure_of(point.metrics, "arg1.l1_sectors"), 4);
+    EXPECT_EQ(figure_of(point.metrics, "out.l1_sectors"), 4);
     EXPECT_EQ(figure_of(point.by_access.at(0).metrics, "l2_hit_rate"),
               *find_param(point.params, "launch.cache") == Value("warm") ? 1 : 0);
     EXPECT_EQ(point.metrics.find("time_us"), nullptr);

@@ -124,7 +124,9 @@ class SitePlanner {
     if (!ptx.access.does().moves_data()) return nullptr;
     if (has_copies && widest < ptx.access.type.bytes()) return "splits";
     if (ptx.loop_depth > 0 && widest > ptx.access.type.bytes() && !has_merged_others) return "merges the repeats of";
-    if (!ptx.invariant || !ptx.ordering.empty()) return nullptr;
+    if (!ptx.ordering.empty()) return nullptr;
+    if (!has_copies && deepest < ptx.loop_depth) return "drops the repeats of";
+    if (!ptx.invariant) return nullptr;
     // Unrolled copies of a load become one, unless a store between them may change what it reads.
     const auto stores_in_a_loop = [&](const code::PtxInstruction& other) {
       const auto index = static_cast<std::size_t>(&other - function.code.data());
