@@ -2,14 +2,18 @@
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "core/target/catalogue.h"
+#include "experiment/judge/judge.h"
 #include "experiment/trace/instrument.h"
 #include "experiment/trace/replay.h"
 #include "experiment/trace/residency.h"
 #include "experiment/trace/trace_file.h"
 #include "experiment/trace/trace_requests.h"
 #include "gpu.h"
+#include "measuring/by_load.h"
+#include "results/report/formats.h"
 #include "results/report/json.h"
 #include "results/report/json_reader.h"
+#include "results/report/terminal.h"
 #include "run/made_trace.h"
 
 namespace cacheprobe::test {
@@ -33,11 +37,14 @@ mad.wide.u32 %rd2, %r1, 16, %rd1;
 
 class TraceTest : public testing::Test, protected Scratch {
  protected:
-  Point small_point(const std::string& body, const std::string& rest = "launch = { blocks = 1, threads = 256 }") {
+  Plan small_plan(const std::string& body) {
+    const char* rest = "launch = { blocks = 1, threads = 256 }";
     const std::string text = formatted("kernel.file = '{}'\narg = [{{ type = 'u32', count = 4096 }}]\n{}",
                                        file("small.ptx", small_traced_ptx(body)), rest);
-    return plan_of(text).points.at(0).point;
+    return plan_of(text);
   }
+
+  Point small_point(const std::string& body) { return small_plan(body).points.at(0).point; }
 
   static Trace empty_trace(const Point& point) {
     return {.launch = traced_launch(*point.own),
@@ -166,6 +173,44 @@ TEST_F(TraceTest, ExtrapolatesAFullLogAndCountsFirstTouchesOnce) {
   EXPECT_THAT(partial.by_access.at(1).absent.at("l1_hit_rate"), testing::HasSubstr("the trace was full before"));
   EXPECT_EQ(partial.whole.find("l1_hit_rate"), nullptr);
   EXPECT_EQ(partial.whole.find("dram_read_bytes"), nullptr);
+}
+
+TEST_F(TraceTest, StandsInForCountersOrBesideThem) {
+  const Plan plan = small_plan(two_loads);
+  const Point& point = plan.points.at(0).point;
+  Evidence evidence;
+  evidence.audit = point.own->source->unchanged.audit;
+  evidence.output = {"output", Outcome::pass, ""};
+  evidence.measurement.metrics.values["time_us"] = {10, Source::timer};
+  evidence.replayed = replayed(hot_and_cold(empty_trace(point), 65536), point);
+  const auto result_by = [&](Method method) {
+    RunResult run{.conditions = {.method = method, .cause = "", .cuda_version = "13.0"}};
+    run.experiments.push_back({.name = "small",
+                               .description = "",
+                               .config_text = plan.config_text,
+                               .target = plan.target,
+                               .streams = {},
+                               .axes = {},
+                               .counters = {},
+                               .points = judge_plan(plan, {evidence}, run.conditions)});
+    return parse_result(json_report(run), "result.json");
+  };
+  const RunResult refused = result_by(Method::timing_only);
+  const PointResult& alone = refused.experiments.at(0).points.at(0);
+  EXPECT_EQ(alone.status, Status::predicted);
+  EXPECT_EQ(figure_of(alone.by_buffer.at(0).metrics, "l1_hit_rate"), 0.9375 / 2);
+  EXPECT_EQ(value(alone, "time_us"), 10);
+  EXPECT_THAT(terminal_report(refused, false), testing::HasSubstr("Predicted from its trace"));
+
+  evidence.measurement.metrics.values["l1_sectors"] = {16384, Source::counter};
+  evidence.by_access.assign(3, uncounted_load(8192, "none"));
+  const RunResult counted = result_by(Method::counters);
+  const PointResult& beside = counted.experiments.at(0).points.at(0);
+  EXPECT_EQ(beside.status, Status::pass);
+  EXPECT_EQ(beside.metrics.find("l1_hit_rate"), nullptr);
+  EXPECT_EQ(figure_of(beside.prediction, "l1_sectors"), 16384);
+  EXPECT_EQ(figure_of(beside.by_access.at(0).prediction, "l1_hit_rate"), 0.9375);
+  EXPECT_THAT(terminal_report(counted, false), testing::ContainsRegex("load .*93.75%"));
 }
 
 Trace trace_of_three_sites() {

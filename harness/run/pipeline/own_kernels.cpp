@@ -45,6 +45,12 @@ KernelBatch begin_kernel_batch(const std::vector<Task>& tasks, std::size_t first
   return batch;
 }
 
+std::vector<const Point*> points_of_batch(const std::vector<Task>& tasks, std::size_t first, std::size_t size) {
+  std::vector<const Point*> points(size);
+  for (std::size_t i = 0; i < size; ++i) points[i] = &tasks[first + i].point;
+  return points;
+}
+
 }  // namespace
 
 void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& gpu, const Instruments& with,
@@ -72,12 +78,10 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
               ? count_by_buffer(gpu, launch, by_access[i], batch.results[i].metrics, within)
               : buffers_of_bulk_copies(*launch.point(), {}, experiment::why_unmeasured(Method::timing_only, false));
     }
+    std::vector<Replay> replays =
+        tracer.replays_of(points_of_batch(tasks, next, size), gpu, batch.launches, batch.results, within);
     if (executor.gpu().target.arch >= 80) measuring::release_persisting_lines();
     shared = shared || executor.is_shared();
-    if (with.traces.replays || with.traces.keep) within("tracing", 0, 0);
-    std::vector<const Point*> points(size);
-    for (std::size_t i = 0; i < size; ++i) points[i] = &tasks[next + i].point;
-    std::vector<Replay> replays = tracer.replays_of(points, gpu, batch.launches, batch.results);
 
     const auto held = watchdog.lock();
     for (std::size_t i = 0; i < size; ++i) {

@@ -157,7 +157,9 @@ class Run {
 
   [[nodiscard]] TraceUses trace_uses() const {
     const bool is_refused = options_.counters == Counters::automatic && conditions_.method != Method::counters;
-    return {.replays = options_.predict || (is_refused && options_.falls_back_on_traces), .keep = options_.keep_trace};
+    return {.replays = options_.predict || (is_refused && options_.falls_back_on_traces),
+            .keep = options_.keep_trace,
+            .time_limit_s = options_.time_limit_s};
   }
 
   void count_traffic() {

@@ -16,14 +16,25 @@ Replay replay_for(const experiment::IndexedTrace& trace, const Point& point, con
   return {.reason = error.what()};
 }
 
+// All the SMs take turns at one counter, so the copy can take as many times as long as there are SMs. A launch that ran
+// past the limit would cost the point its time too.
+void check_time_to_trace(const Metrics& measured, const Target& target, std::optional<double> time_limit_s) {
+  const Metric* time_us = measured.find("time_us");
+  const double longest_s = time_us != nullptr ? time_us->value / 1e6 * static_cast<double>(target.sms) : 0;
+  if (time_limit_s && longest_s > *time_limit_s)
+    throw Unavailable(formatted("its instrumented copy may take {:.1f} s; give a longer --time-limit", longest_s));
+}
+
 }  // namespace
 
-void Tracer::record(const Point& point, experiment::KernelGpu& gpu, const experiment::KernelLaunch& launch) {
+void Tracer::record(const Point& point, experiment::KernelGpu& gpu, const experiment::KernelLaunch& launch,
+                    const Metrics& measured) {
   if (setup_ == point.own->setup) return;
   setup_ = point.own->setup;
   trace_.reset();
   no_trace_.clear();
   try {
+    check_time_to_trace(measured, *point.target, uses_.time_limit_s);
     experiment::Trace trace = experiment::record_trace(gpu, launch);
     if (uses_.keep) uses_.keep(point, trace);
     if (uses_.replays) trace_ = std::make_shared<const experiment::IndexedTrace>(std::move(trace));
@@ -34,12 +45,13 @@ void Tracer::record(const Point& point, experiment::KernelGpu& gpu, const experi
 
 std::vector<Replay> Tracer::replays_of(const std::vector<const Point*>& points, experiment::KernelGpu& gpu,
                                        std::span<const experiment::KernelLaunch> launches,
-                                       std::span<measuring::LaunchResult> results) {
+                                       std::span<measuring::LaunchResult> results, const Progress& progress) {
   std::vector<Replay> replays(points.size());
   if (!uses_.replays && !uses_.keep) return replays;
+  progress("tracing", 0, 0);
   for (std::size_t i = 0; i < points.size(); ++i) {
     if (!results[i].error.empty()) continue;
-    record(*points[i], gpu, launches[i]);
+    record(*points[i], gpu, launches[i], results[i].metrics);
     if (!no_trace_.empty() && uses_.keep) results[i].error = "there is no trace to keep: " + no_trace_;
   }
   parallel_for(uses_.replays ? points.size() : 0, [&](std::size_t i) {

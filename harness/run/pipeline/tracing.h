@@ -4,6 +4,7 @@
 #include <functional>
 #include <span>
 
+#include "core/support/progress.h"
 #include "experiment/trace/indexed_trace.h"
 #include "run/pipeline/kernel_set.h"
 
@@ -20,6 +21,7 @@ using TraceKeeper = std::function<void(const Point&, const experiment::Trace&)>;
 struct TraceUses {
   bool replays = false;
   TraceKeeper keep = {};
+  std::optional<double> time_limit_s = {};  // For each launch.
 };
 
 // A point's prediction, or why it has none.
@@ -37,10 +39,11 @@ class Tracer {
   // whose trace is to be kept fails if it has none.
   [[nodiscard]] std::vector<Replay> replays_of(const std::vector<const Point*>& points, experiment::KernelGpu& gpu,
                                                std::span<const experiment::KernelLaunch> launches,
-                                               std::span<measuring::LaunchResult> results);
+                                               std::span<measuring::LaunchResult> results, const Progress& progress);
 
  private:
-  void record(const Point& point, experiment::KernelGpu& gpu, const experiment::KernelLaunch& launch);
+  void record(const Point& point, experiment::KernelGpu& gpu, const experiment::KernelLaunch& launch,
+              const Metrics& measured);
 
   TraceUses uses_;
   std::string setup_;
