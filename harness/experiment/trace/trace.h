@@ -13,7 +13,7 @@ namespace cacheprobe::experiment {
 constexpr std::uint64_t traced_line_bytes = 128;
 constexpr std::uint32_t traced_lanes = 32;
 
-// A log takes no new request from this many words on. That is 128 MiB, and some thirty times the lines of a large L2.
+// A log takes no new request from this many words on. That is 128 MiB, and many times the lines of a large L2.
 constexpr std::uint64_t trace_capacity = std::uint64_t{1} << 24U;
 constexpr std::uint64_t longest_request_words = 1 + traced_lanes;
 
