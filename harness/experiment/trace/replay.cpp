@@ -179,6 +179,7 @@ TracePrediction replay_trace(const IndexedTrace& trace, const KernelPoint& point
         "The hits are extrapolated from the first {} of the launch's {} sectors, which filled the trace",
         count_text(static_cast<double>(all.sectors - all.unlogged())), count_text(static_cast<double>(all.sectors)));
   }
+  if (!predicted.sampling.empty()) prediction.sampling += (all.unlogged() > 0 ? ". " : "") + predicted.sampling;
   return prediction;
 }
 
