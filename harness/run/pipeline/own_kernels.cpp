@@ -45,11 +45,18 @@ KernelBatch begin_kernel_batch(const std::vector<Task>& tasks, std::size_t first
   return batch;
 }
 
+std::vector<const Point*> points_of_batch(const std::vector<Task>& tasks, std::size_t first, std::size_t size) {
+  std::vector<const Point*> points(size);
+  for (std::size_t i = 0; i < size; ++i) points[i] = &tasks[first + i].point;
+  return points;
+}
+
 }  // namespace
 
 void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& gpu, const Instruments& with,
                          Watchdog& watchdog, const Progress& progress, const std::function<void()>& save) {
   measuring::GpuExecutor& executor = with.gpu.executor();
+  Tracer tracer(with.traces);
   for (std::size_t next = 0; next < tasks.size() && !watchdog.interrupted();) {
     bool shared = executor.is_shared();
     KernelBatch batch = begin_kernel_batch(tasks, next, gpu, watchdog, progress);
@@ -71,6 +78,8 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
               ? count_by_buffer(gpu, launch, by_access[i], batch.results[i].metrics, within)
               : buffers_of_bulk_copies(*launch.point(), {}, experiment::why_unmeasured(Method::timing_only, false));
     }
+    std::vector<Replay> replays =
+        tracer.replays_of(points_of_batch(tasks, next, size), gpu, batch.launches, batch.results, within);
     if (executor.gpu().target.arch >= 80) measuring::release_persisting_lines();
     shared = shared || executor.is_shared();
 
@@ -82,6 +91,8 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
       evidence.output = batch.outputs[i];
       evidence.by_access = std::move(by_access[i]);
       evidence.by_buffer = std::move(by_buffer[i]);
+      evidence.replayed = std::move(replays[i].prediction);
+      evidence.unpredictable = replays[i].reason;
     }
     if (next < tasks.size()) save();
   }
