@@ -79,6 +79,7 @@ model::PhaseDescription describe_trace(const IndexedTrace& trace,
   return {.blocks = trace.blocks(),
           .steps = trace.most_steps(),
           .step_cost = 1 + log.size() / trace.blocks() / trace.most_steps(),
+          .blocks_share = true,  // They may, so every line is followed.
           .accesses = std::move(accesses),
           .source = std::make_unique<TraceSource>(trace)};
 }
