@@ -60,8 +60,8 @@ TEST_F(BulkKernel, HasAccessesThatTakeAnAuditedHint) {
                             "policy = 'L2::evict_last' }]");
   const KernelPoint& point = *plan.points.at(0).point.own;
   EXPECT_THAT(labels_and_policies(point),
-              ElementsAre("bulk.cu:39 load bias default", "bulk.cu:43 bulk hot default", "bulk.cu:44 bulk cold default",
-                          "bulk.cu:54 bulk.store out default"));
+              ElementsAre("bulk.cu:45 load bias default", "bulk.cu:49 bulk hot default", "bulk.cu:50 bulk cold default",
+                          "bulk.cu:60 bulk.store out default"));
   const auto variant = Variants(point.source).of({point.policies}).front();
   EXPECT_EQ(variant->audit.verdict, Verdict::ok) << variant->error << variant->audit.reason;
   EXPECT_THAT(transformed(variant->audit.accesses, &AccessAudit::hint),
@@ -80,7 +80,7 @@ TEST_F(BulkKernel, HasAccessesThatTakeAnAuditedHint) {
 
 TEST_F(BulkKernel, IsJudgedByItsCopiesThoughItHasNoLoad) {
   const Plan plan = plan_of(bulk_kernel("hot_and_cold", bulk_hot_and_cold) + R"(
-access = [{ name = 'reused', line = 43 }]
+access = [{ name = 'reused', line = 49 }]
 expect = [{ reused.l2_hit_rate = '93.75%' }])");
   Evidence evidence;
   evidence.audit = plan.points.at(0).point.own->source->unchanged.audit;
@@ -106,8 +106,9 @@ TEST_F(BulkKernel, HasEditsThatCompileToTheirHints) {
 
 TEST_F(BulkKernel, NamesItsTensorMapsAndGivesNoBufferTheirReadsOnTrust) {
   KernelPoint point = point_of_bulk_kernel("tiles_by_map");
-  EXPECT_THAT(labels_and_policies(point), ElementsAre("bulk.cu:90 bulk hot+0 default", "bulk.cu:92 bulk cold+0 default",
-                                                      "bulk.cu:98 store out default"));
+  EXPECT_THAT(labels_and_policies(point),
+              ElementsAre("bulk.cu:100 bulk hot+0 default", "bulk.cu:105 bulk cold+0 default",
+                          "bulk.cu:112 store out default"));
   point.arguments.buffers.push_back({.argument = {.index = 2, .name = "out"}, .contents = {}});
   const Metrics read{{{"l2_read_sectors", {8192, Source::counter}}}, {}};
   EXPECT_THAT(buffers_of_bulk_copies(point, {read, read, {}}).at(0).absent.at("l2_hit_rate"),
@@ -117,8 +118,8 @@ TEST_F(BulkKernel, NamesItsTensorMapsAndGivesNoBufferTheirReadsOnTrust) {
 TEST_F(BulkKernel, IsTunedInNeitherItsReductionsNorItsUnknownHints) {
   const KernelPoint point = point_of_bulk_kernel("other_forms");
   EXPECT_THAT(labels_and_policies(point),
-              ElementsAre("bulk.cu:105 prefetch soon default", "bulk.cu:106 bulk.store sums default",
-                          "bulk.cu:108 bulk.store (no argument) unknown hint"));
+              ElementsAre("bulk.cu:119 prefetch soon default", "bulk.cu:121 bulk.store sums default",
+                          "bulk.cu:123 bulk.store (no argument) unknown hint"));
   EXPECT_THAT(transformed(tunable_accesses(point), [](const TunableAccess& each) { return each.legal.size(); }),
               ElementsAre(3, 0, 0));
   EXPECT_TRUE(point.may_be_written(point.source->accesses.at(0))) << "a tensor map may lead to any buffer";

@@ -15,7 +15,8 @@ static bool make_map(CUtensorMap& map, cuuint64_t rows) {
          cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &encode, 12000, cudaEnableDefault) == cudaSuccess &&
          reinterpret_cast<decltype(&cuTensorMapEncodeTiled)>(encode)(
              &map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2, data, sizes, pitch, box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
-             CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
+             CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) == CUDA_SUCCESS;
 }
 
 int main() {
