@@ -90,7 +90,7 @@ cuda::HookedLaunch KernelNode::launch_in(CUstream stream) {
   return launch;
 }
 
-std::optional<std::vector<GraphNode>> nodes_in_order(CUgraph graph) {
+std::optional<std::vector<GraphNode>> nodes_in_order(CUgraph graph) try {
   constexpr std::array can_be_disabled{CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY, CU_GRAPH_NODE_TYPE_MEMSET};
   constexpr std::array can_be_repeated{CU_GRAPH_NODE_TYPE_EMPTY, CU_GRAPH_NODE_TYPE_WAIT_EVENT};
   std::size_t count = 0;
@@ -110,6 +110,8 @@ std::optional<std::vector<GraphNode>> nodes_in_order(CUgraph graph) {
     if (!node.kernel) return std::nullopt;
   }
   return nodes;
+} catch (const std::runtime_error&) {
+  return std::nullopt;
 }
 
 }  // namespace cacheprobe::inject

@@ -50,7 +50,7 @@ struct GraphNode {
 };
 
 // Each comes after all that it depends on. None if the graph cannot be run in steps: it has a node that can be neither
-// disabled nor repeated, or a kernel that the device may change.
+// disabled nor repeated, a kernel that the device may change, or a node that the driver does not describe.
 [[nodiscard]] std::optional<std::vector<GraphNode>> nodes_in_order(CUgraph graph);
 
 }  // namespace cacheprobe::inject
