@@ -40,7 +40,7 @@ void ProgramGraphs::before(unsigned id, const cuda::HookedCall& call) {
   if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphDestroy) {
     keep_instead_of_destroying(graph_to_destroy(call));
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphExecDestroy) {
-    forget([ending = first_parameter<CUgraphExec>(call)](CUgraphExec each, const auto&) { return each == ending; });
+    forget_executable(first_parameter<CUgraphExec>(call));
   } else if (id == CUPTI_DRIVER_TRACE_CBID_cuGraphDestroyNode) {
     forget([node = first_parameter<CUgraphNode>(call)](CUgraphExec, const ExecutableGraph& each) {
       return std::ranges::count(each.nodes, node, &GraphNode::handle) > 0;
@@ -99,7 +99,7 @@ std::shared_ptr<ExecutableGraph> ProgramGraphs::find(CUgraphExec executable) {
 }
 
 void ProgramGraphs::add(CUgraphExec executable, CUgraph graph) {
-  forget([&](CUgraphExec each, const auto&) { return each == executable; });
+  forget_executable(executable);
   std::optional<std::vector<GraphNode>> nodes = nodes_in_order(graph);
   if (!nodes) return;
   const std::scoped_lock lock(mutex_);
@@ -117,7 +117,7 @@ void ProgramGraphs::update(CUgraphExec executable, CUgraph graph) {
     return one.dependencies == other.dependencies && one.kernel.has_value() == other.kernel.has_value();
   };
   if (!nodes || !std::ranges::equal(*nodes, known->nodes, is_alike)) {
-    forget([&](CUgraphExec each, const auto&) { return each == executable; });
+    forget_executable(executable);
     return;
   }
   for (std::size_t i = 0; i < nodes->size(); ++i) known->nodes[i].kernel = std::move((*nodes)[i].kernel);
@@ -139,6 +139,10 @@ GraphNode* ProgramGraphs::node_of(CUgraphExec executable, CUgraphNode node) {
   if (!graph) return nullptr;
   const auto found = std::ranges::find(graph->nodes, node, &GraphNode::handle);
   return found != graph->nodes.end() ? &*found : nullptr;
+}
+
+void ProgramGraphs::forget_executable(CUgraphExec executable) {
+  forget([&](CUgraphExec each, const auto&) { return each == executable; });
 }
 
 void ProgramGraphs::forget(const std::function<bool(CUgraphExec, const ExecutableGraph&)>& is_gone) {

@@ -57,6 +57,7 @@ class ProgramGraphs {
   void update(CUgraphExec executable, CUgraph graph);
   void keep_instead_of_destroying(CUgraph& parameter);
   [[nodiscard]] GraphNode* node_of(CUgraphExec executable, CUgraphNode node);
+  void forget_executable(CUgraphExec executable);
   void forget(const std::function<bool(CUgraphExec, const ExecutableGraph&)>& is_gone);
 
   std::mutex mutex_;

@@ -3,7 +3,6 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include <cstring>
 #include <unordered_set>
 
 #include "core/support/decimal.h"
@@ -52,14 +51,11 @@ ReachedMemory::ReachedMemory(Capture& capture, std::uint64_t reach, CapturedRang
   capture.memory.clear();
   capture.trimmed.clear();
   std::vector<CapturedMemory> found;
-  for (const std::string& parameter : capture.parameters) {
-    for (std::uint64_t at = 0, word = 0; at + sizeof word <= parameter.size(); at += sizeof word) {
-      std::memcpy(&word, &parameter[at], sizeof word);
-      if (word <= 1) continue;
-      std::optional<CapturedMemory> memory = around(word);
-      if (!memory) memory = around(word - 1);
-      if (memory) found.push_back(*memory);
-    }
+  for (const std::uint64_t word : parameter_words(capture)) {
+    if (word <= 1) continue;
+    std::optional<CapturedMemory> memory = around(word);
+    if (!memory) memory = around(word - 1);
+    if (memory) found.push_back(*memory);
   }
   // A buffer must not be cut where another pointer's piece ends.
   std::vector<CapturedMemory> rising = found;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <stdexcept>
 
+#include "core/result/parts.h"
 #include "core/support/sizes.h"
 #include "core/support/text.h"
 #include "measuring/by_load.h"
@@ -168,8 +169,7 @@ std::vector<Metrics> by_argument(const KernelReads& reads, const Metrics& whole,
     const auto buffer = std::ranges::find(buffers, argument.range, &PointerArgument::range);
     if (buffer == buffers.end() || (reads.untraced.empty() && argument.l1_sectors == 0)) continue;
     if (buffer->name != argument.name) {
-      all[i] =
-          uncounted_load({}, formatted("it is the same memory as {}, which has the figures of both", buffer->name));
+      all[i] = uncounted_load({}, formatted("{} {}, which has the figures of both", same_memory_reason, buffer->name));
       continue;
     }
     all[i] = counted[static_cast<std::size_t>(buffer - buffers.begin())];

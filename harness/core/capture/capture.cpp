@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 #include "core/capture/json.h"
 #include "core/support/files.h"
@@ -80,6 +81,16 @@ void check_captured_memory(std::vector<CapturedMemory> memory, const std::filesy
 }
 
 }  // namespace
+
+std::vector<std::uint64_t> parameter_words(const Capture& capture) {
+  constexpr std::size_t word_bytes = sizeof(std::uint64_t);
+  std::vector<std::uint64_t> words;
+  for (const std::string& parameter : capture.parameters) {
+    for (std::size_t at = 0; at + word_bytes <= parameter.size(); at += word_bytes)
+      std::memcpy(&words.emplace_back(), &parameter[at], word_bytes);
+  }
+  return words;
+}
 
 std::string capture_text(const Capture& capture) {
   nlohmann::ordered_json json{{"schema", capture_schema}};

@@ -69,6 +69,9 @@ struct Capture {
   std::vector<CapturedRange> trimmed = {};   // The allocations of which `memory` has only pieces.
 };
 
+// Every aligned 8 bytes of its parameters, any of which may be a pointer.
+[[nodiscard]] std::vector<std::uint64_t> parameter_words(const Capture& capture);
+
 [[nodiscard]] std::string capture_text(const Capture& capture);
 
 // Also holds the memory's files to their sizes. Throws InputError.

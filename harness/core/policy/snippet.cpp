@@ -15,11 +15,8 @@ char constraint_of(const DataType& type) {
 // What a reader has to know beyond `p`, `v` and `s`.
 std::string snippet_comment(const Access& access) {
   const Operation& does = access.does();
-  if (access.op == Op::bulk_tensor) {
-    const std::uint32_t promotion = prefetch_bytes(access.policy);
-    return formatted("// p is a tensor map with CU_TENSOR_MAP_L2_PROMOTION_{}, and b an mbarrier.\n",
-                     promotion > 0 ? formatted("L2_{}B", promotion) : "NONE");
-  }
+  if (access.op == Op::bulk_tensor)
+    return formatted("// p is a tensor map with {}, and b an mbarrier.\n", promotion_name(access.policy));
   if (access.op == Op::bulk) return "// It copies n bytes, and b is an mbarrier.\n";
   if (access.op == Op::bulk_prefetch) return "// It prefetches n bytes.\n";
   if (access.op == Op::tex) return "// p is a texture object, and v a uint4.\n";
@@ -28,6 +25,11 @@ std::string snippet_comment(const Access& access) {
 }
 
 }  // namespace
+
+std::string promotion_name(const Policy& policy) {
+  const std::uint32_t bytes = prefetch_bytes(policy);
+  return "CU_TENSOR_MAP_L2_PROMOTION_" + (bytes > 0 ? formatted("L2_{}B", bytes) : "NONE");
+}
 
 std::string ptx_operands(const Access& access, const OperandNames& names) {
   const std::string width = names.bytes.empty() ? std::to_string(access.type.bytes()) : names.bytes;

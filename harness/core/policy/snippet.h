@@ -21,6 +21,9 @@ struct OperandNames {
 // What follows ptx_instruction(): "%0, [%1]". A cache hint is the register `policy`.
 [[nodiscard]] std::string ptx_operands(const Access& access, const OperandNames& names);
 
+// The driver's name for the policy's prefetch size in a tensor map.
+[[nodiscard]] std::string promotion_name(const Policy& policy);
+
 // The access as a CUDA statement to paste. It uses the pointer `p`; the value `v`, with members x, y, z and w if it is
 // a vector; and for a cp.async the pointer `s` into shared memory. A comment names any others.
 [[nodiscard]] std::string inline_ptx(const Access& access);

@@ -31,6 +31,9 @@ struct ArgumentRef {
 // The file of an access that has no source line. Its line is then the address of its first instruction in the kernel.
 inline constexpr const char* sass_file = "(SASS)";
 
+// How the reason starts for which a buffer has no figures, where another argument that points to it has them.
+inline constexpr const char* same_memory_reason = "it is the same memory as";
+
 // Among the accesses of a kernel, "bulk" is a bulk copy that reads, and this is one that writes.
 inline constexpr const char* bulk_store_op = "bulk.store";
 

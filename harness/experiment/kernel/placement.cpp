@@ -1,7 +1,6 @@
 #include "experiment/kernel/placement.h"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "core/support/files.h"
@@ -35,12 +34,7 @@ std::set<const CapturedMemory*> sharing_a_page(const CapturedLaunch& capture) {
 // reached by a stored pointer.
 bool needs_its_addresses(const CapturedLaunch& capture) {
   std::set<const CapturedMemory*> given;
-  for (const std::string& parameter : capture.parameters) {
-    for (std::uint64_t at = 0, word = 0; at + sizeof word <= parameter.size(); at += sizeof word) {
-      std::memcpy(&word, &parameter[static_cast<std::size_t>(at)], sizeof word);
-      given.insert(capture.memory_of(word));
-    }
-  }
+  for (const std::uint64_t word : parameter_words(capture)) given.insert(capture.memory_of(word));
   return !capture.trimmed.empty() || std::ranges::any_of(capture.memory, [&](const CapturedMemory& each) {
     return is_device_allocation(each) && !given.contains(&each);
   });

@@ -117,7 +117,7 @@ std::vector<std::string> absence_notes(const PointResult& point, const std::vect
 bool repeats_another(const BufferResult& buffer, const PointResult& point) {
   const std::string* reason = find_mapped(buffer.metrics.absent, "l2_read_sectors");
   const auto goes_through_it = [&](const AccessResult& access) { return access.argument.id() == buffer.argument.id(); };
-  return reason != nullptr && reason->starts_with("it is the same memory as") &&
+  return reason != nullptr && reason->starts_with(same_memory_reason) &&
          std::ranges::none_of(point.by_access, goes_through_it);
 }
 

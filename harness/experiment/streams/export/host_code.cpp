@@ -2,6 +2,7 @@
 #include <cstring>
 #include <span>
 
+#include "core/policy/snippet.h"
 #include "core/support/text.h"
 #include "experiment/streams/arguments.h"
 #include "experiment/streams/bulk_copies.h"
@@ -135,10 +136,9 @@ std::string base_statement(const Stream& stream) {
   if (stream.access.op != Op::bulk_tensor)
     return formatted("  arguments.stream[{}].base += buffer{};\n", stream.index, stream.buffer);
   const cuda::TensorShape shape = tensor_shape(stream);
-  return formatted(
-      "  arguments.stream[{}].base = make_tensor_map(buffer{} + {}, {}, {}, {}, {}, CU_TENSOR_MAP_L2_PROMOTION_{});\n",
-      stream.index, stream.buffer, at.offset, shape.pitch_bytes / 4, shape.rows, shape.box_bytes / 4, shape.box_rows,
-      shape.promotion_bytes > 0 ? formatted("L2_{}B", shape.promotion_bytes) : "NONE");
+  return formatted("  arguments.stream[{}].base = make_tensor_map(buffer{} + {}, {}, {}, {}, {}, {});\n", stream.index,
+                   stream.buffer, at.offset, shape.pitch_bytes / 4, shape.rows, shape.box_bytes / 4, shape.box_rows,
+                   promotion_name(stream.access.policy));
 }
 
 std::string argument_statements(const Point& point, const Kernel& kernel) {
