@@ -1,8 +1,10 @@
 #include "gpu.h"
 
+#include "core/support/clock.h"
 #include "core/support/files.h"
 #include "core/support/memo.h"
 #include "core/support/text.h"
+#include "cuda/handles.h"
 
 namespace cacheprobe::test {
 
@@ -52,6 +54,20 @@ OtherProcess::OtherProcess()
 OtherProcess::~OtherProcess() { EXPECT_EQ(result_.get().exit_code, 0); }
 
 bool OtherProcess::is_running() const { return result_.wait_for(std::chrono::seconds(0)) != std::future_status::ready; }
+
+void PassingProcess::step() {
+  if (++steps_ == last_step_) other_.reset();
+  if (steps_ != first_step_) return;
+  const DeviceMemory word(4);
+  other_.emplace();
+  for (int long_waits = 0; long_waits < 20;) {
+    ASSERT_TRUE(other_->is_running()) << "it never kept this process waiting";
+    const auto began = std::chrono::steady_clock::now();
+    CACHEPROBE_CUDA(cuMemsetD8, device_pointer(word.address()), 0, 4);
+    synchronize();
+    long_waits = seconds_since(began) > 500e-6 ? long_waits + 1 : 0;
+  }
+}
 
 double value(const PointResult& point, const std::string& metric) {
   if (const Metric* found = point.metrics.find(metric)) return found->value;

@@ -43,6 +43,22 @@ class OtherProcess {
   std::future<ProcessResult> result_;
 };
 
+// Another process that is busy in the middle of a measurement alone. The measurement calls step() again and again.
+class PassingProcess {
+ public:
+  PassingProcess(int first_step, int last_step) : first_step_(first_step), last_step_(last_step) {}
+
+  // The first of the two steps waits until it has the GPU, and the last until it has ended. They need a context.
+  void step();
+  [[nodiscard]] bool has_passed() const { return steps_ >= last_step_; }
+
+ private:
+  int first_step_;
+  int last_step_;
+  int steps_ = 0;
+  std::optional<OtherProcess> other_;
+};
+
 double value(const PointResult& point, const std::string& metric);
 
 // The point's parameters and reasons, for a failure message.

@@ -58,6 +58,7 @@ void GpuExecutor::launch(const Trial& trial, std::uint64_t cycles_address) const
 TimeSample GpuExecutor::time(const Trial& trial) {
   return watch_.during(trial.work, [&] {
     prepare(trial);
+    sharing_.glance();
     restore_cache(trial);
     queue_.hold(hold_microseconds);
     start_.record();
@@ -81,7 +82,9 @@ std::vector<CounterRows> GpuExecutor::count(const std::vector<CountRequest>& req
   for (const CountRequest& request : requests) {
     const auto before_range = [&](std::size_t i) {
       prepare(request.trials[i]);
-      if (depends_on_cache(request)) restore_cache(request.trials[i]);
+      if (!depends_on_cache(request)) return;
+      sharing_.glance();
+      restore_cache(request.trials[i]);
     };
     const auto in_range = [&](std::size_t i) {
       const Trial& trial = request.trials[i];
@@ -115,8 +118,12 @@ void GpuExecutor::launch_for_profiler(const Trial& trial) {
   cuda::check_cuda(cuda::driver().stop_profiler(), "cuProfilerStop");
 }
 
-bool GpuExecutor::is_shared() {
-  return watch_.during(nullptr, [&] { return queue_.finds_another_process(); });
+bool GpuExecutor::watch_for_sharing() {
+  return watch_.during(nullptr, [&] { return sharing_.begin(); });
+}
+
+bool GpuExecutor::was_shared() {
+  return watch_.during(nullptr, [&] { return sharing_.has_seen_another_process(); });
 }
 
 }  // namespace cacheprobe::measuring

@@ -6,6 +6,7 @@
 #include "measuring/l2_state.h"
 #include "measuring/launch_watch.h"
 #include "measuring/queue_hold.h"
+#include "measuring/sharing_watch.h"
 
 namespace cacheprobe::measuring {
 
@@ -14,6 +15,8 @@ class GpuExecutor final : public Executor {
  public:
   // `profiler` may be null, and then no counter may be asked for.
   GpuExecutor(const cuda::Gpu& gpu, const std::string& support_cubin, cuda::Profiler* profiler);
+  GpuExecutor(const GpuExecutor&) = delete;
+  GpuExecutor& operator=(const GpuExecutor&) = delete;
 
   TimeSample time(const Trial& trial) override;
   std::string missing_counter(const std::string& counter) override { return profiler_->missing(counter); }
@@ -25,8 +28,10 @@ class GpuExecutor final : public Executor {
   // For a profiler that runs this process: it sees this launch, and none of those that prepare it.
   void launch_for_profiler(const Trial& trial);
 
-  // Whether another process is using the GPU just now.
-  [[nodiscard]] bool is_shared();
+  // Says whether another process is using the GPU now.
+  bool watch_for_sharing();
+  // Whether one did then, does now, or did between any two trials since.
+  [[nodiscard]] bool was_shared();
 
   // These are for launches that are neither timed nor counted, such as a checksum's.
   [[nodiscard]] const cuda::Gpu& gpu() const { return gpu_; }
@@ -45,6 +50,7 @@ class GpuExecutor final : public Executor {
   L2State l2_;
   cuda::DeviceMemory clocks_;
   QueueHold queue_;
+  SharingWatch sharing_{queue_};
   cuda::Event start_;
   cuda::Event stop_;
   LaunchWatch watch_;

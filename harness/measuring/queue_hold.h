@@ -17,9 +17,6 @@ class QueueHold {
   // Queues the kernel. What the host queues meanwhile then runs back to back, with no wait for the host.
   void hold(double microseconds) const;
 
-  // Whether another process is using the GPU just now. It takes 6 ms to say no.
-  [[nodiscard]] bool finds_another_process() const;
-
  private:
   CUfunction kernel_;
   double clock_mhz_;

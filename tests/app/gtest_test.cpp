@@ -282,6 +282,15 @@ TEST_F(GpuMeasure, GivesNoWrongRateBesideAnotherProcess) {
   EXPECT_GT(refused, 0);
 }
 
+TEST_F(GpuMeasure, NoticesAProcessThatComesAndGoesWithinOnePassOfTheProfiler) {
+  PassingProcess other(2, 4);
+  CUfunction function = module->function("reread");
+  const auto work = [&] { launch_with(function, {512, 256}, memory->address(), memory->address() + 512 * kib, 0); };
+  EXPECT_THAT(measure(work, Cache::cold, [&] { other.step(); }).unavailable, HasSubstr("another process"));
+  EXPECT_TRUE(other.has_passed());
+  EXPECT_EQ(measure(work).unavailable, "");
+}
+
 TEST_F(GpuMeasure, HasNoFiguresForNoWorkAndSurvivesWorkThatThrows) {
   EXPECT_THAT(measure([] {}).absent.at("dram_read_bytes"), HasSubstr("neither loaded nor stored"));
   int calls = 0;

@@ -53,5 +53,20 @@ TEST_F(GpuExecutorTest, WithoutCountersThereAreStillChecksumsAndTimes) {
   EXPECT_EQ(points[1].metrics.find("l1_hit_rate"), nullptr);
 }
 
+TEST_F(GpuExecutorTest, ARunNoticesAProcessThatComesAndGoesWithinABatch) {
+  const Config config = config_of("stream = [{ size = '1MiB', seed = [1, 2, 3, 4], pattern = 'random' }]");
+  PassingProcess other(1, 3);
+  RunOptions options;
+  options.counters = Counters::none;
+  options.cache = kernel_cache();
+  options.progress = [&](std::string_view stage, std::size_t, std::size_t) {
+    if (stage == "timing") other.step();
+  };
+  const RunResult beside = run_configs({config}, options);
+  ASSERT_TRUE(other.has_passed());
+  EXPECT_TRUE(beside.experiments.at(0).points.at(0).has_finding("gpu_shared"));
+  EXPECT_FALSE(run_configs({config}, options).experiments.at(0).points.at(0).has_finding("gpu_shared"));
+}
+
 }  // namespace
 }  // namespace cacheprobe::test

@@ -259,5 +259,17 @@ TEST_F(GpuTune, SaysSoWhereNothingWins) {
   EXPECT_THAT(terminal_report(result, false), HasSubstr("Nothing wins"));
 }
 
+TEST_F(GpuTune, RefusesTimesThatWereTakenBesideAProcessWhichHasSinceEnded) {
+  PassingProcess other(1, 5);
+  RunOptions options;
+  options.cache = kernel_cache();
+  options.progress = [&](std::string_view stage, std::size_t, std::size_t) {
+    if (stage == "timing") other.step();
+  };
+  EXPECT_THAT([&] { static_cast<void>(tune_config(config_of("stream = [{ size = '64MiB' }]"), options)); },
+              testing::ThrowsMessage<Unavailable>(HasSubstr("another process")));
+  EXPECT_TRUE(other.has_passed());
+}
+
 }  // namespace
 }  // namespace cacheprobe::test

@@ -83,51 +83,19 @@ Metrics count_work(measuring::CounterSource& source, const CallersWork& work) {
   return metrics;
 }
 
-// Beside a busy process a measurement takes seconds, and can outlast it. So it also looks for one between its stages,
-// where the profiler has to start anew anyway.
-class WatchfulCounters final : public measuring::CounterSource {
- public:
-  WatchfulCounters(measuring::GpuExecutor& executor, cuda::Profiler& profiler,
-                   std::vector<std::vector<std::string>> first_stage)
-      : executor_(executor), profiler_(profiler), first_stage_(std::move(first_stage)) {}
-
-  std::string missing_counter(const std::string& counter) override { return executor_.missing_counter(counter); }
-
-  std::vector<measuring::CounterRows> count(const std::vector<measuring::CountRequest>& requests,
-                                            const Launched& launched) override {
-    if (!contains(first_stage_, requests.front().counters)) look();
-    return executor_.count(requests, launched);
-  }
-
-  void look() {
-    profiler_.switch_off();
-    was_shared_ = was_shared_ || executor_.is_shared();
-  }
-
-  [[nodiscard]] bool was_shared() const { return was_shared_; }
-
- private:
-  measuring::GpuExecutor& executor_;
-  cuda::Profiler& profiler_;
-  std::vector<std::vector<std::string>> first_stage_;
-  bool was_shared_ = false;
-};
-
 Metrics count_undisturbed(const cuda::Gpu& gpu, const CallersWork& work, library::BufferCounter& buffers) {
   const std::string support = run::LocalToolchain(cuda::DiskCache::standard()).support_module(gpu.target.arch);
   CUcontext context = nullptr;
   CACHEPROBE_CUDA(cuCtxGetCurrent, &context);
   cuda::Profiler profiler(context, gpu.index);
-  const auto groups = measuring::usual_groups([&](const std::string& name) { return profiler.missing(name).empty(); });
-  profiler.expect_groups(groups);
+  profiler.expect_groups(
+      measuring::usual_groups([&](const std::string& name) { return profiler.missing(name).empty(); }));
   measuring::GpuExecutor executor(gpu, support, &profiler);
-  WatchfulCounters counters(executor, profiler, groups);
-  counters.look();
-  Metrics metrics = count_work(counters, work);
-  buffers.count(counters, work, metrics);
-  counters.look();
+  executor.watch_for_sharing();
+  Metrics metrics = count_work(executor, work);
+  buffers.count(executor, work, metrics);
   // With no values there is nothing to distrust, and why_unmeasurable() must not remember a passing cause.
-  if (!metrics.values.empty() && counters.was_shared())
+  if (!metrics.values.empty() && executor.was_shared())
     throw Unavailable("another process is using the GPU, so L2 would not be the work's alone");
   return metrics;
 }

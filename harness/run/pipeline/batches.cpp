@@ -68,7 +68,7 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
   experiment::ChecksumCalculator calculator;
   for (std::size_t next = 0; next < tasks.size() && !watchdog.interrupted();) {
     watchdog.be_patient(true);
-    bool shared = with.gpu.executor().is_shared();
+    with.gpu.executor().watch_for_sharing();
     Batch batch = begin_batch(tasks, next, with.gpu, watchdog, progress);
     const std::size_t size = batch.launches.size();
     watchdog.be_patient(size > 1);
@@ -97,7 +97,7 @@ void measure_in_batches(const std::vector<Task>& tasks, const Instruments& with,
           result.metrics.merge(with.monitor->estimate(with.gpu.executor(), batch.launches[i]));
       });
     }
-    shared = shared || with.gpu.executor().is_shared();
+    const bool shared = with.gpu.executor().was_shared();
 
     const auto held = watchdog.lock();
     for (std::size_t i = 0; i < size; ++i) {

@@ -58,7 +58,7 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
   measuring::GpuExecutor& executor = with.gpu.executor();
   Tracer tracer(with.traces);
   for (std::size_t next = 0; next < tasks.size() && !watchdog.interrupted();) {
-    bool shared = executor.is_shared();
+    executor.watch_for_sharing();
     KernelBatch batch = begin_kernel_batch(tasks, next, gpu, watchdog, progress);
     const std::size_t size = batch.launches.size();
     if (size == 0) break;
@@ -81,7 +81,7 @@ void measure_own_kernels(const std::vector<Task>& tasks, experiment::KernelGpu& 
     std::vector<Replay> replays =
         tracer.replays_of(points_of_batch(tasks, next, size), gpu, batch.launches, batch.results, within);
     if (executor.gpu().target.arch >= 80) measuring::release_persisting_lines();
-    shared = shared || executor.is_shared();
+    const bool shared = executor.was_shared();
 
     const auto held = watchdog.lock();
     for (std::size_t i = 0; i < size; ++i) {

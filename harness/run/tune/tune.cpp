@@ -60,8 +60,8 @@ std::unique_ptr<Watchdog> watch_launches(measuring::GpuExecutor& executor, const
   return watchdog;
 }
 
-void refuse_if_shared(measuring::GpuExecutor& executor) {
-  if (executor.is_shared())
+void refuse_if_shared(bool is_shared) {
+  if (is_shared)
     throw Unavailable(
         "another process is using the GPU, or its clock is unsteady, so times cannot be compared; tune on an idle GPU");
 }
@@ -137,9 +137,9 @@ RunResult tune_config(const Config& config, RunOptions options) try {
   for (const Point& baseline : baselines) {
     const std::unique_ptr<Watchdog> watchdog = watch_launches(executor, options);
     const std::unique_ptr<GpuCandidateTimer> timer = timer_for(baseline, *session, toolchain, options.progress);
-    refuse_if_shared(executor);
+    refuse_if_shared(executor.watch_for_sharing());
     const SearchResult search = search_policies(timer->accesses(), *timer);
-    refuse_if_shared(executor);
+    refuse_if_shared(executor.was_shared());
     tunings.push_back(baseline.own ? with_changes_alone(search.tuning, timer->accesses()) : search.tuning);
     comparisons.push_back(comparison_of(plan, label_of(plan, baselines, baseline), baseline, search, *timer));
   }
