@@ -66,8 +66,9 @@ int bundle_command(const Arguments& given) {
   for (const std::filesystem::path& copy : made.kept)
     print_message("a file that may have been edited in the bundle is kept as " + copy.string());
   const int code = deliver(made.audit, given);
-  print_message(formatted("wrote {}; on the board: cacheprobe {} {}", given.output,
-                          run::are_known_answers(sources.configs) ? "selftest" : "run", shell_quoted(given.output)));
+  const std::string copied = std::filesystem::canonical(given.output).filename();
+  print_message(formatted("wrote {}; copy it to the board, and there: cacheprobe {} {}", given.output,
+                          run::are_known_answers(sources.configs) ? "selftest" : "run", shell_quoted(copied)));
   if (std::ranges::any_of(sources.configs, [](const Config& config) { return config.kernel.has_value(); }))
     print_message("a kernel of your own is compiled on the board, which needs nvcc, ptxas and nvdisasm for that");
   return code;
