@@ -171,6 +171,13 @@ CUaccessPolicyWindow normal_window(std::uint64_t address, std::uint64_t bytes) {
           .missProp = CU_ACCESS_PROPERTY_NORMAL};
 }
 
+void launch_kernel(CUfunction function, const Grid& grid, std::vector<std::string> parameters) {
+  std::vector<void*> pointers;
+  pointers.reserve(parameters.size());
+  for (std::string& bytes : parameters) pointers.push_back(bytes.data());
+  launch_kernel(function, grid, pointers.data());
+}
+
 void launch_kernel(CUfunction function, const Grid& grid, void** arguments) {
   const auto [bx, by, bz] = grid.blocks;
   const auto [tx, ty, tz] = grid.threads;

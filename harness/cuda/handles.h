@@ -151,6 +151,9 @@ struct Grid {
 
 void launch_kernel(CUfunction function, const Grid& grid, void** arguments);
 
+// Each string has the bytes of one parameter.
+void launch_kernel(CUfunction function, const Grid& grid, std::vector<std::string> parameters);
+
 // The arguments must have exactly the types of the kernel's parameters.
 template <class... Arguments>
 void launch_with(CUfunction function, const Grid& grid, Arguments... arguments) {

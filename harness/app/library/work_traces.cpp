@@ -58,16 +58,11 @@ void about_kernel(const cuda::SeenLaunch& launch, const std::function<void()>& a
 }
 
 experiment::KernelPoint point_of_launch(const Capture& capture, const RunningKernel& kernel) {
-  const auto shape = [](const std::array<std::uint64_t, 3>& sizes) { return cuda::Dim3(sizes[0], sizes[1], sizes[2]); };
   const auto captured = std::make_shared<const experiment::CapturedLaunch>(experiment::CapturedLaunch{capture, {}});
   return {.source = kernel.source,
           .arguments = captured_arguments(*captured, kernel.source->parameters),
           .capture = captured,
-          .grid = {.blocks = shape(capture.blocks),
-                   .threads = shape(capture.threads),
-                   .shared_bytes = capture.shared_bytes,
-                   .cooperative = capture.is_cooperative,
-                   .cluster = capture.cluster[0] > 0 ? std::optional(shape(capture.cluster)) : std::nullopt},
+          .grid = experiment::captured_grid(capture),
           .carveout = capture.carveout,
           .policies = experiment::Policies(kernel.source->accesses.size())};
 }
@@ -85,12 +80,8 @@ class KernelCopy {
     }
     CUfunction function = module_.function(recorder_.copy()->entry, point.carveout);
     experiment::allow_shape(function, point.grid);
-    std::vector<std::string> values = launch.capture.parameters;
-    std::vector<void*> pointers;
-    pointers.reserve(values.size());
-    for (std::string& bytes : values) pointers.push_back(bytes.data());
     return recorder_.record(point, [&] {
-      cuda::launch_kernel(function, point.grid, pointers.data());
+      cuda::launch_kernel(function, point.grid, launch.capture.parameters);
       cuda::synchronize();
     });
   }
@@ -181,8 +172,7 @@ WorkTraces trace_work(const Target& target, const std::function<void()>& work, c
   restore();
   std::vector<cuda::SeenLaunch> launches = cuda::launches_of(timed_work, most_traced_launches);
   if (launches.empty()) return {};
-  // All the SMs take turns at one counter, so a copy can take as many times as long as there are SMs.
-  if (const double copy_s = work_s * static_cast<double>(target.sms); copy_s > longest_copy_s)
+  if (const double copy_s = experiment::longest_recording_s(work_s, target); copy_s > longest_copy_s)
     throw Unavailable(formatted("the work takes {:.2g} s, and its instrumented copy may take {:.0f}", work_s, copy_s));
 
   WorkTraces traces;

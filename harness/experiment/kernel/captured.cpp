@@ -43,6 +43,15 @@ const CapturedMemory* CapturedLaunch::memory_of(std::uint64_t address) const {
   return ending;
 }
 
+cuda::Grid captured_grid(const Capture& capture) {
+  const auto shape = [](const std::array<std::uint64_t, 3>& sizes) { return cuda::Dim3(sizes[0], sizes[1], sizes[2]); };
+  return {.blocks = shape(capture.blocks),
+          .threads = shape(capture.threads),
+          .shared_bytes = capture.shared_bytes,
+          .cooperative = capture.is_cooperative,
+          .cluster = capture.cluster[0] > 0 ? std::optional(shape(capture.cluster)) : std::nullopt};
+}
+
 KernelArguments captured_arguments(const CapturedLaunch& capture,
                                    const std::vector<code::KernelParameter>& parameters) {
   check_captured_sizes(capture, parameters);

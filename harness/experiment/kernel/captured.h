@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/capture/capture.h"
+#include "cuda/handles.h"
 #include "experiment/kernel/arguments.h"
 #include "experiment/kernel/source.h"
 #include "measuring/buffer_windows.h"
@@ -17,6 +18,9 @@ struct CapturedLaunch : Capture {
   // The memory that holds the address, or else that ends there. Null if there is none.
   [[nodiscard]] const CapturedMemory* memory_of(std::uint64_t address) const;
 };
+
+// Without its access policy window, whose addresses can move.
+[[nodiscard]] cuda::Grid captured_grid(const Capture& capture);
 
 // The parameters keep the program's addresses. Each of those is a buffer, which reaches to the next one or to the end
 // of its allocation. Throws InputError, with no place, if the capture is of a kernel with other parameters.

@@ -76,13 +76,10 @@ void KernelGpu::prepare(const KernelPoint& point, const Variant& code) {
 }
 
 void KernelGpu::launch_prepared(const std::optional<measuring::AddressRange>& window) {
-  std::vector<void*> pointers;
-  pointers.reserve(memory_.parameters.size());
-  for (std::string& bytes : memory_.parameters) pointers.push_back(bytes.data());
   cuda::Grid grid = point_->grid;
   grid.window = window ? cuda::normal_window(window->begin, window->bytes()) : memory_.window;
   try {
-    cuda::launch_kernel(function_, grid, pointers.data());
+    cuda::launch_kernel(function_, grid, memory_.parameters);
   } catch (const cuda::CudaError& error) {
     if (error.code() != CUDA_ERROR_INVALID_VALUE && error.code() != CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES) throw;
     throw std::runtime_error(

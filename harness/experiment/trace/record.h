@@ -8,6 +8,11 @@ namespace cacheprobe::experiment {
 // Room for the trace of any kernel. Throws std::runtime_error.
 [[nodiscard]] cuda::DeviceMemory memory_for_traces(std::uint64_t capacity = trace_capacity);
 
+// All the SMs take turns at one counter, so a copy can take as many times as long as its kernel as there are SMs.
+[[nodiscard]] inline double longest_recording_s(double kernel_s, const Target& target) {
+  return kernel_s * static_cast<double>(target.sms);
+}
+
 // The instrumented copy of a kernel, and what it writes to such memory. Every call throws std::runtime_error.
 class TraceRecorder {
  public:

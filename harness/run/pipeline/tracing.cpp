@@ -16,11 +16,10 @@ Replay replay_for(const experiment::IndexedTrace& trace, const Point& point, con
   return {.reason = error.what()};
 }
 
-// All the SMs take turns at one counter, so the copy can take as many times as long as there are SMs. A launch that ran
-// past the limit would cost the point its time too.
+// A launch that ran past the limit would cost the point its time too.
 void check_time_to_trace(const Metrics& measured, const Target& target, std::optional<double> time_limit_s) {
   const Metric* time_us = measured.find("time_us");
-  const double longest_s = time_us != nullptr ? time_us->value / 1e6 * static_cast<double>(target.sms) : 0;
+  const double longest_s = time_us != nullptr ? experiment::longest_recording_s(time_us->value / 1e6, target) : 0;
   if (time_limit_s && longest_s > *time_limit_s)
     throw Unavailable(formatted("its instrumented copy may take {:.1f} s; give a longer --time-limit", longest_s));
 }

@@ -28,20 +28,11 @@ void launch_alone(const std::filesystem::path& code, unsigned seconds) {
   }
   const cuda::Module module(read_file(code));
   set_captured_variables(module, capture);
-  const auto sizes = [](const std::array<std::uint64_t, 3>& each) { return cuda::Dim3(each[0], each[1], each[2]); };
-  const cuda::Grid grid{.blocks = sizes(capture.blocks),
-                        .threads = sizes(capture.threads),
-                        .shared_bytes = capture.shared_bytes,
-                        .cooperative = capture.is_cooperative,
-                        .cluster = capture.cluster[0] > 0 ? std::optional(sizes(capture.cluster)) : std::nullopt};
+  const cuda::Grid grid = experiment::captured_grid(capture);
   CUfunction function = module.function(capture.kernel, capture.carveout);
   experiment::allow_shape(function, grid);
-  std::vector<std::string> parameters = moved_parameters(capture, placement.starts);
-  std::vector<void*> pointers;
-  pointers.reserve(parameters.size());
-  for (std::string& bytes : parameters) pointers.push_back(bytes.data());
   alarm(seconds);
-  cuda::launch_kernel(function, grid, pointers.data());
+  cuda::launch_kernel(function, grid, moved_parameters(capture, placement.starts));
   cuda::synchronize();
   alarm(0);
 }
