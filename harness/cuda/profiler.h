@@ -51,13 +51,12 @@ class Profiler {
   // For a caller that has time to spare now, and will want the expected groups soon. It makes room for as many ranges
   // at once as the requests since the last call had, and starts the first pass.
   void get_ready();
-  // It stays off until the next collect().
-  void switch_off();
 
  private:
   class CounterSet;
   class Session;
 
+  void switch_off();  // Until the next collect().
   [[nodiscard]] std::unique_ptr<Session> take_session(CounterSet& set);
   void collect_in_turns(const std::vector<Request>& requests, std::vector<Rows>& rows);
   [[nodiscard]] Rows collect_alone(const Request& request);
