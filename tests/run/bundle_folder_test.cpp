@@ -43,8 +43,10 @@ class BundleFolder : public testing::Test, protected Scratch {
   std::string manifest = bundle + "/" + manifest_name;
 };
 
-TEST_F(BundleFolder, IsQuotedInTheCommandToPaste) {
-  EXPECT_THAT(make().errors, HasSubstr("cacheprobe run '" + bundle + "'\n"));
+TEST_F(BundleFolder, IsQuotedInTheBoardsCommandWithoutThePcsPath) {
+  const std::string command = "cacheprobe run '" + fs::path(bundle).filename().string() + "'\n";
+  EXPECT_THAT(make().errors, HasSubstr(command));
+  EXPECT_THAT(cacheprobe({"bundle", bundle, "-o", bundle + "/"}).errors, HasSubstr(command));
 }
 
 TEST_F(BundleFolder, MayBeNamedByALinkThatDangles) {

@@ -84,13 +84,6 @@ TEST_F(Bundle, ASmallerModuleGetsItsOwnSizes) {
   }
 }
 
-TEST_F(Bundle, TheBoardsCommandHasNoPathOfThePc) {
-  SKIP_IF_EMULATED();
-  replace_file(config, one_stream);
-  EXPECT_THAT(cacheprobe({"bundle", "--target", "orin", config, "-o", folder / ""}).errors,
-              HasSubstr("there: cacheprobe run bundle\n"));
-}
-
 TEST_F(Bundle, APolicyThatTheBoardLacksIsARow) {
   const nlohmann::json points = bundled("nano", "stream = [{ size = '8KiB', policy = ['cg', 'L1::no_allocate'] }]");
   EXPECT_NE(points.at(0)["status"], "unsupported");
